@@ -35,7 +35,7 @@ from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs
 from lab.bisect.search.narrow import Search
-from lab.history.fingerprint import Role, role
+from lab.project.layout import Role, role
 
 OBJECTS, OBJECT_SECONDS, LINK_SECONDS, RUN_SECONDS = 600, 3, 60, 5
 ALL_OBJECTS = (1 << OBJECTS) - 1

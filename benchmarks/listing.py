@@ -13,10 +13,9 @@ from pathlib import Path
 
 from lab import state
 from lab.case.load import load_case
-from lab.report import record
 from lab.result import Result
 from lab.settings import Settings
-from lab.trial import Trial
+from lab.trial import Trial, record
 
 MODEL = state.bundled("cases") / "case-20117"
 

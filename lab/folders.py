@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lab import state
-from lab.case.forms import Form
 from lab.case.model import Case
+from lab.case.variants import ResolvedVariant
 from lab.errors import InputError, MachineError, is_disk_full
 
 _ADVICE = "Lab overwrites nothing. Name another folder with --output."
@@ -22,13 +22,13 @@ def require_new(folder: Path) -> None:
         raise InputError(f"{folder} already exists.", _ADVICE)
 
 
-def own_files(case: Case, form: Form) -> list[str]:
-    """The files to copy for one form of a case: all but the scripts of its other forms."""
+def own_files(case: Case, variant: ResolvedVariant) -> list[str]:
+    """The files to copy for one variant of a case: all but the scripts of its other variants."""
     scripts = {case.spec.script, *(variant.script for variant in case.spec.variants.values())}
-    text = case.read(form.script).decode(errors="replace")
+    text = case.read(variant.script).decode(errors="replace")
     # A variant may import or run the case's own script.
     others = {name for name in scripts if name and Path(name).stem not in text}
-    return [name for name in case.files if name == form.script or name not in others]
+    return [name for name in case.files if name == variant.script or name not in others]
 
 
 @contextmanager

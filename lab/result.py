@@ -43,7 +43,7 @@ class Seconds(Model):
     script: float = Field(0, description="The reported run alone, without the container's start.")
 
 
-class Change(Model):
+class VerdictChange(Model):
     """The verdict differs from that of an earlier TVM."""
 
     kind: Literal["fixed", "regressed"]
@@ -52,6 +52,9 @@ class Change(Model):
 
     def __str__(self) -> str:
         return f"{'Fixed' if self.kind == 'fixed' else 'Came back'} since TVM {self.since[:12]}"
+
+
+Change = VerdictChange  # as release 0.1 exports it
 
 
 class Result(Model):
@@ -70,7 +73,7 @@ class Result(Model):
     outcome: Outcome | None = Field(None, description="Null if nothing ran.")
     signature: Signature | None = Field(None, description="The one that the run was judged by.")
     observed: Signature | None = Field(None, description="The one taken from the outcome.")
-    change: Change | None = None
+    change: VerdictChange | None = None
     environment: EnvironmentFacts | None = None
     build: BuildKind | None = None
     deviations: tuple[Deviation, ...] = ()

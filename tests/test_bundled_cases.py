@@ -4,9 +4,9 @@ import ast
 
 import pytest
 
-from lab.case.forms import form_names, form_of
 from lab.case.load import load_case
-from lab.history.releases import wheel_table
+from lab.case.variants import variant_names, variant_of
+from lab.project.releases import wheel_table
 from lab.trial.prepare import own_locks, set_up
 from lab.trial.spec import Trial
 from tests.support.cli import ROOT
@@ -23,7 +23,7 @@ def each(cases):
 
 
 def each_form(cases):
-    forms = [(case, name) for case in cases for name in form_names(case)]
+    forms = [(case, name) for case in cases for name in variant_names(case)]
     ids = [f"{case.name}-{name}" for case, name in forms]
     return pytest.mark.parametrize(("case", "variant"), forms, ids=ids)
 
@@ -33,8 +33,8 @@ def test_a_bundled_case_loads_and_its_scripts_parse(folder):
     case = load_case(folder)
     assert case.bundled
     assert case.spec.signature
-    for name in form_names(case):
-        assert ast.parse(case.read(form_of(case, name).script)).body
+    for name in variant_names(case):
+        assert ast.parse(case.read(variant_of(case, name).script)).body
 
 
 @each(WHEEL_CASES)
@@ -52,7 +52,7 @@ def test_a_wheel_case_ships_a_current_lock(case, variant, settings):
     trial = Trial(case, variant=variant)
     setup = set_up(trial, settings)
     locked = [lock.request for lock in own_locks(trial)]
-    assert setup.tvm.plan(setup.wishes).request in locked, f"run `lab lock {case.name}`"
+    assert setup.tvm.plan(setup.constraints).request in locked, f"run `lab lock {case.name}`"
 
 
 def run(lab, case, runtime, *options):
@@ -67,7 +67,7 @@ def run(lab, case, runtime, *options):
 @each_form(CONFIRMED)
 def test_a_confirmed_case_gives_its_recorded_verdict(lab, runtime, case, variant):
     result = run(lab, case, runtime, "--variant", variant)
-    assert result["verdict"] == form_of(case, variant).expect
+    assert result["verdict"] == variant_of(case, variant).expect
 
 
 @pytest.mark.slow

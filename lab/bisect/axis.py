@@ -34,7 +34,7 @@ def along_axis(request: Request, settings: Settings, journal: Journal) -> Versio
     ends = [version_of(end) for end in (request.good, request.bad) if end]
     tvm = journal.hold("tvm", lambda _: set_up(request.trial, settings).tvm.ref)
     setup = set_up(replace(request.trial, tvm=tvm), settings)
-    held = setup.tvm.plan(setup.wishes).request
+    held = setup.tvm.plan(setup.constraints).request
     if axis in ("llvm", "cmake") and held.tvm_wheel:
         raise InputError(
             f"TVM {tvm} comes as a wheel, which is already built, so {axis} cannot move.",
@@ -44,7 +44,7 @@ def along_axis(request: Request, settings: Settings, journal: Journal) -> Versio
     def trial(version: str) -> Trial:
         pin = {axis: version} if axis in _TOOLS else {"packages": [f"{axis}=={version}"]}
         pins = request.trial.pins.overlaid(Pins.model_validate(pin))
-        return replace(setup.trial, variant=setup.form.name, pins=pins)
+        return replace(setup.trial, variant=setup.variant.name, pins=pins)
 
     if axis in _TOOLS:
         known = list(_tool_versions(settings, axis, ends))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from lab.bisect.search.line import Change
-from lab.history.fingerprint import Role, role
+from lab.project.layout import Role, role
 
 # How much likelier a commit is to be the culprit if it changed a file in the failure's frames, and
 # how much less likely if it changed only Python that the script never called.

@@ -10,7 +10,7 @@ from lab.bisect.clues import Clues, change_of
 from lab.bisect.search import graph as walk
 from lab.bisect.search.graph import Graph
 from lab.bisect.search.line import Change
-from lab.history.repository import Repository
+from lab.project.repository import Repository
 from lab.report.bisect.model import Point
 from lab.settings import Settings
 from lab.trial import Trial

@@ -13,9 +13,9 @@ from lab.bisect.search.graph import merge_base
 from lab.bisect.space import Versions
 from lab.case.model import Pins
 from lab.errors import InputError
-from lab.history import releases
-from lab.history.refs import Latest, Release, parse_ref
-from lab.history.repository import Repository, address_for
+from lab.project import releases
+from lab.project.refs import Latest, Release, parse_ref
+from lab.project.repository import Repository, address_for
 from lab.settings import Settings
 from lab.trial import Trial, set_up
 
@@ -91,5 +91,5 @@ def _check_distinct(good: str | None, bad: str) -> None:
 def _held_still(trial: Trial, settings: Settings, bad: str, newest: datetime.date) -> Trial:
     """One variant, that of the bad end, and one date for whatever the case leaves open."""
     setup = set_up(replace(trial, tvm=bad), settings)
-    pins = trial.pins.overlaid(Pins(date=setup.wishes.pins.date or newest))
-    return replace(trial, variant=setup.form.name, pins=pins)
+    pins = trial.pins.overlaid(Pins(date=setup.constraints.pins.date or newest))
+    return replace(trial, variant=setup.variant.name, pins=pins)

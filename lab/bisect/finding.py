@@ -9,7 +9,7 @@ from lab.bisect.request import Request
 from lab.bisect.runner import Runner, Way
 from lab.bisect.search.answer import Answer
 from lab.bisect.search.find import find
-from lab.case.forms import form_of
+from lab.case.variants import variant_of
 from lab.report.bisect.model import Step
 
 
@@ -41,5 +41,5 @@ def failure_of(request: Request, runner: Runner) -> Failure:
     trial = runner.space.trial(runner.space.bad)
     if request.build_failure:
         return BuildFailure(trial.signature.output if trial.signature else None)
-    signature = trial.signature or form_of(trial.case, trial.variant).signature
+    signature = trial.signature or variant_of(trial.case, trial.variant).signature
     return ScriptFailure(signature, may_be_import=request.axis != "tvm")

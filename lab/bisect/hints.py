@@ -11,8 +11,8 @@ from lab.bisect.runner import Way
 from lab.bisect.search.evidence import Probe
 from lab.bisect.search.graph import first_parents, path
 from lab.errors import NetworkError
-from lab.history.refs import Release
-from lab.history.releases import known_wheels
+from lab.project.refs import Release
+from lab.project.releases import known_wheels
 from lab.report.bisect.model import Step
 
 

@@ -5,7 +5,7 @@ from statistics import median
 from lab.bisect.commits import Commits
 from lab.bisect.runner import Runner, Way
 from lab.bisect.search.line import Costs
-from lab.environment.source.cache import read_records
+from lab.build.cache import read_records
 
 # Until something is measured: TVM's own CI builds in 30 minutes cold, and in 1 to 2 warm.
 _RUN_SECONDS, _FULL_SECONDS, _LINK_SHARE = 5.0, 1800.0, 1 / 30

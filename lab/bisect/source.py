@@ -14,7 +14,7 @@ from lab.bisect.runner import Runner, Way
 from lab.bisect.search.find import bad_end_reproduces, find
 from lab.bisect.search.graph import chain
 from lab.environment.source.options import Profile, SourceOptions
-from lab.environment.source.toolchains import Toolchain, toolchain_for, toolchain_serving
+from lab.project.toolchains import Toolchain, toolchain_for, toolchain_serving
 from lab.report.bisect.model import abbreviate
 
 # A flaky failure gets this many runs to show on a quick build before release builds take over.

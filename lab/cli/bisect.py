@@ -92,9 +92,9 @@ def command(
     from lab.bisect.request import Request
     from lab.cli import inputs
     from lab.cli.bisect_render import show_forecast, show_report
-    from lab.report.record import target_of
     from lab.settings import load_settings
     from lab.trial import Trial
+    from lab.trial.record import target_of
 
     settings = load_settings(
         gpus=gpus,

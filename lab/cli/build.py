@@ -39,23 +39,28 @@ def command(
     trial = Trial(case, tvm, variant, pins_from(packages, python, llvm, cuda), device)
     prepared = prepare(set_up(trial, settings), to_run=False)
     setup, engine = prepared.setup, prepared.runtime
-    layer = case_layer(prepared.installed.layer, case, setup.form.script)
+    layer = case_layer(prepared.installed.layer, case, setup.variant.script)
     engine.ensure(layer)
     image = folder = None
     if isinstance(engine, DockerRuntime):
         name = "-".join(re.findall(r"[a-z0-9]+", case.name.lower())) or "script"
-        suffix = "" if setup.form.name == "default" else f"-{setup.form.name}"
+        suffix = "" if setup.variant.name == "default" else f"-{setup.variant.name}"
         image = tag or f"{settings.image_prefix}/{name}:{setup.tvm.ref[:12]}{suffix}"
         engine.tag(layer, image)
     else:
         folder = engine.locate(prepared.installed.layer)
     if as_json:
-        built = {"format": 1, "case": case.name, "variant": setup.form.name, "ref": setup.tvm.ref}
+        built = {
+            "format": 1,
+            "case": case.name,
+            "variant": setup.variant.name,
+            "ref": setup.tvm.ref,
+        }
         deviations = [deviation.model_dump() for deviation in prepared.deviations]
         print_json(built | {"image": image, "folder": folder, "deviations": deviations})
         return
     say(f"Built {case.name} on TVM {setup.tvm.ref[:12]}: {image or folder}")
-    gpus = "--gpus all " * (setup.wishes.device == "gpu")
+    gpus = "--gpus all " * (setup.constraints.device == "gpu")
     say_fields(
         [
             *(("deviation", str(deviation)) for deviation in prepared.deviations),

@@ -17,8 +17,8 @@ def command(
     With no target, it takes the bundled cases whose TVM is built from source.
     """
     from lab.cli import inputs, render
-    from lab.report import batch, confirm
     from lab.settings import load_settings
+    from lab.trial import batch, confirm
 
     settings = load_settings(repo=repo, runtime=runtime, offline=offline)
     paths = (

@@ -11,8 +11,8 @@ def command(targets: options.Targets = None, as_json: options.Json = False) -> N
     """List the cases: the bundled ones, those in ./cases, and those in LAB_CASES."""
     from lab.case.lookup import load_target
     from lab.cli.inputs import targets_from
-    from lab.report.record import last_verdict
     from lab.settings import load_settings
+    from lab.trial.record import last_verdict
 
     settings = load_settings()
     rows: list[dict[str, Any]] = []

@@ -8,7 +8,7 @@ from lab.cli import options
 from lab.cli.output import print_json, say, say_table
 
 if TYPE_CHECKING:
-    from lab.report.batch import Item
+    from lab.trial.batch import Item
 
 Versions = Annotated[
     list[str] | None,
@@ -45,10 +45,9 @@ def command(
     from functools import partial
 
     from lab.cli import inputs, render
-    from lab.history.releases import all_wheels
-    from lab.report import batch
+    from lab.project.releases import all_wheels
     from lab.settings import load_settings
-    from lab.trial import Trial
+    from lab.trial import Trial, batch
 
     settings = load_settings(
         gpus=gpus,

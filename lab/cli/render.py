@@ -7,9 +7,9 @@ from lab.cli.output import error_document, say, say_fields, say_marked
 from lab.errors import LabError
 from lab.outcome.model import Frame, Outcome
 from lab.outcome.signature import describe
-from lab.report import batch
-from lab.report.batch import Item
 from lab.result import EnvironmentFacts, Result
+from lab.trial import batch
+from lab.trial.batch import Item
 
 _NOTED = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "scipy", "torch", "torchvision")
 _FRAMES_OF_EACH_KIND = 4

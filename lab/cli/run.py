@@ -12,7 +12,7 @@ from lab.cli.output import print_json
 from lab.errors import InputError, LabError
 
 if TYPE_CHECKING:
-    from lab.report.batch import Item
+    from lab.trial.batch import Item
 
 Expect = Annotated[
     Literal["passed", "reproduced", "failed", "unbuildable", "skipped"] | None,
@@ -56,9 +56,8 @@ def command(
 
     from lab.case.model import package_name
     from lab.cli import inputs, render
-    from lab.report import batch
     from lab.settings import load_settings
-    from lab.trial import Trial
+    from lab.trial import Trial, batch
 
     settings = load_settings(
         gpus=gpus,

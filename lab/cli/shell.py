@@ -39,9 +39,9 @@ def command(
     from lab import progress
     from lab.case.lookup import find_case
     from lab.cli.inputs import pins_from
-    from lab.environment.harness import job_for
     from lab.settings import load_settings
     from lab.trial import Trial, prepare, set_up
+    from lab.trial.harness import job_for
 
     settings = load_settings(gpus=gpus, memory=memory, repo=repo, runtime=runtime, offline=offline)
     case = find_case(target, settings)
@@ -50,7 +50,9 @@ def command(
     for deviation in prepared.deviations:
         progress.notice(f"Deviation, {deviation}")
     if line is None:
-        progress.notice(f"`python {prepared.setup.form.script}` runs the case. Edits are not kept.")
+        progress.notice(
+            f"`python {prepared.setup.variant.script}` runs the case. Edits are not kept."
+        )
     with prepared.card() as card:
         uuids, limits = [card.uuid] if card else [], prepared.setup.limits
         job = job_for(prepared.installed.layer, _START, case.files, limits, uuids)

@@ -10,22 +10,22 @@ def command(
     target: options.Target, variant: options.Variant = None, as_json: options.Json = False
 ) -> None:
     """Show a case: its pins, signature, deviations, variants and script."""
-    from lab.case.forms import form_of
     from lab.case.lookup import find_case
+    from lab.case.variants import variant_of
     from lab.outcome.signature import describe
-    from lab.report.record import signature_now
     from lab.settings import load_settings
+    from lab.trial.record import signature_now
 
     settings = load_settings()
     case = find_case(target, settings)
-    spec, form = case.spec, form_of(case, variant)
-    script = case.read(form.script).decode(errors="replace")
+    spec, shown = case.spec, variant_of(case, variant)
+    script = case.read(shown.script).decode(errors="replace")
     if as_json:
-        extra = {"case": case.name, "path": case.path, "variant": form.name, "source": script}
+        extra = {"case": case.name, "path": case.path, "variant": shown.name, "source": script}
         print_json(spec.model_dump(mode="json") | extra)
         return
-    pins = form.pins.model_dump(mode="json", exclude_defaults=True)
-    seen, fix, signature = spec.confirmed, spec.fix, signature_now(settings, case, form)
+    pins = shown.pins.model_dump(mode="json", exclude_defaults=True)
+    seen, fix, signature = spec.confirmed, spec.fix, signature_now(settings, case, shown)
     say(f"{case.name}: {spec.title}")
     say_fields(
         [
@@ -33,23 +33,23 @@ def command(
             ("about", textwrap.fill(spec.description or "", 86)),
             ("path", str(case.path)),
             ("pins", "\n".join(f"{name} = {_value(value)}" for name, value in pins.items())),
-            ("device", form.device),
+            ("device", shown.device),
             ("signature", describe(signature) if signature else None),
-            ("expects", form.expect),
+            ("expects", shown.expect),
             ("fix", ", ".join(value for _, value in fix or () if value)),
             (
                 "confirmed",
                 f"{seen.date}, TVM {seen.tvm}, {seen.where}" if seen else "not yet confirmed",
             ),
-            *(("needs", f"{need.file}, from {need.source}") for need in form.needs),
-            *(("deviation", textwrap.fill(str(d), 86)) for d in form.deviations),
+            *(("needs", f"{need.file}, from {need.source}") for need in shown.needs),
+            *(("deviation", textwrap.fill(str(d), 86)) for d in shown.deviations),
             *(
                 ("variant", textwrap.fill(f"{name}: {other.description or ''}", 86))
                 for name, other in spec.variants.items()
             ),
         ]
     )
-    say(f"\n# {form.script}\n{script.rstrip()}")
+    say(f"\n# {shown.script}\n{script.rstrip()}")
 
 
 def _value(value: object) -> str:

@@ -12,11 +12,11 @@ from packaging.version import Version
 from lab import progress
 from lab.case.lock import Artifact, Lock, Request
 from lab.case.model import Deviation, package_name
-from lab.environment import cuda, wheelless
+from lab.environment import cuda, missing_wheels
 from lab.environment.solve_python import fitting, solve_python
 from lab.errors import ConflictError, did_you_mean
-from lab.history import releases
 from lab.net.index import wheels_of
+from lab.project import releases
 from lab.settings import Settings
 
 FFI = "apache-tvm-ffi"
@@ -128,9 +128,11 @@ def _solve(
 ) -> Lock:
     specs = _own_specs(request)
     provided = {canonicalize_name(re.split(r"[^\w.+-]", spec)[0]) for spec in request.conda}
-    late = wheelless.stand_ins(settings, request)
+    late = missing_wheels.stand_ins(settings, request)
     specs += [name for name in late.conda if name not in provided]
-    provided |= set(map(canonicalize_name, (*late.conda, *wheelless.backports(request.python))))
+    provided |= set(
+        map(canonicalize_name, (*late.conda, *missing_wheels.backports(request.python)))
+    )
     own_days = late.days | own_days
     deviations: list[Deviation] = []
     if torch := _cpu_torch(settings, request, own_days, toolchains):
@@ -143,7 +145,7 @@ def _solve(
     )
     toolchain = toolchains(specs)
     deviations += [
-        wheelless.deviation(request, file.name, file.version)
+        missing_wheels.deviation(request, file.name, file.version)
         for file in (*wheels, *toolchain)
         if file.name in (late.conda if file.subdir else late.days)
     ]

@@ -9,8 +9,8 @@ from packaging.version import Version
 from lab.case.fields import Device
 from lab.case.lock import Lock, Request
 from lab.case.model import Deviation, Fix, Pins, package_name
-from lab.history import releases
-from lab.history.refs import Latest, Release, parse_ref
+from lab.project import releases
+from lab.project.refs import Latest, Release, parse_ref
 from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings
 
@@ -21,7 +21,7 @@ BuildKind = Literal["wheel", "reused", "incremental", "full"]
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Constraints:
     """What is asked of an environment."""
 
     pins: Pins  # the case's, with the user's on top
@@ -68,9 +68,11 @@ class Tvm(Protocol):
     def has_fix(self, fix: Fix) -> bool:
         """True only if that is certain."""
 
-    def plan(self, wishes: Wishes) -> Plan: ...
+    def plan(self, constraints: Constraints) -> Plan: ...
 
-    def install(self, runtime: Runtime, lock: Lock, packages: Layer, wishes: Wishes) -> Installed:
+    def install(
+        self, runtime: Runtime, lock: Lock, packages: Layer, constraints: Constraints
+    ) -> Installed:
         """TVM's layers on top of `packages`. Compiles if it must, and may raise Unbuildable."""
 
 

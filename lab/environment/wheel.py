@@ -11,9 +11,9 @@ from lab import progress
 from lab.case.lock import Lock, Request
 from lab.case.model import Deviation, Fix, Pins, package_name
 from lab.environment import cuda, stack
-from lab.environment.tvm import Installed, Plan, Wishes
+from lab.environment.tvm import Constraints, Installed, Plan
 from lab.errors import ConflictError
-from lab.history.releases import PROJECT, Wheel, wheel_table
+from lab.project.releases import PROJECT, Wheel, wheel_table
 from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings
 
@@ -47,10 +47,10 @@ class WheelTvm:
     def has_fix(self, fix: Fix) -> bool:
         return fix.release is not None and Version(fix.release) <= self.version
 
-    def plan(self, wishes: Wishes) -> Plan:
-        pins, defaults = wishes.pins, wheel_table()
-        python, deviations = self._python(wishes)
-        toolkit = pins.cuda or (defaults["cuda"] if wishes.device == "gpu" else None)
+    def plan(self, constraints: Constraints) -> Plan:
+        pins, defaults = constraints.pins, wheel_table()
+        python, deviations = self._python(constraints)
+        toolkit = pins.cuda or (defaults["cuda"] if constraints.device == "gpu" else None)
         compiler = defaults["compiler"]
         packages = [spec for spec in pins.packages if package_name(spec) != PROJECT]
         if toolkit:
@@ -63,27 +63,29 @@ class WheelTvm:
             packages=tuple(sorted(packages)),
             date=pins.date or self.wheel.uploaded,
             tvm_wheel=self.ref,
-            cpu_torch=pins.torch_from is None and wishes.device == "cpu",
+            cpu_torch=pins.torch_from is None and constraints.device == "cpu",
             cuda=toolkit,
-            negotiable=wishes.negotiable,
+            negotiable=constraints.negotiable,
         )
         return Plan(request, (*deviations, *self._built_in(pins)))
 
-    def install(self, runtime: Runtime, lock: Lock, packages: Layer, wishes: Wishes) -> Installed:
-        if wishes.pins.cuda:
+    def install(
+        self, runtime: Runtime, lock: Lock, packages: Layer, constraints: Constraints
+    ) -> Installed:
+        if constraints.pins.cuda:
             progress.notice(
-                f"On a wheel, CUDA {wishes.pins.cuda} is only the compiler: TVM {self.ref} "
+                f"On a wheel, CUDA {constraints.pins.cuda} is only the compiler: TVM {self.ref} "
                 f"itself was built with CUDA {wheel_table()['cuda']}."
             )
         return Installed(stack.wheel_layer(self.settings, packages, lock), "wheel")
 
-    def _python(self, wishes: Wishes) -> tuple[str, list[Deviation]]:
-        wanted, default = wishes.pins.python, wheel_table()["python"]
+    def _python(self, constraints: Constraints) -> tuple[str, list[Deviation]]:
+        wanted, default = constraints.pins.python, wheel_table()["python"]
         needs = self.wheel.requires_python
         if wanted in (None, "3") or SpecifierSet(needs).contains(str(wanted)):
             return default if wanted in (None, "3") else wanted, []
         reason = f"TVM {self.ref} needs Python {needs}."
-        if wishes.firm.python:
+        if constraints.firm.python:
             raise ConflictError(
                 f"Python is pinned to {wanted}, but {reason}", "Change one of them."
             )

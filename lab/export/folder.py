@@ -7,7 +7,6 @@ from pathlib import Path
 
 from lab import progress, state
 from lab.case.model import package_name
-from lab.environment.harness import job_for
 from lab.errors import NoAnswer
 from lab.export.dockerfile import dockerfile, install_script
 from lab.export.issue import issue_text
@@ -16,6 +15,7 @@ from lab.result import Result
 from lab.runtime.protocol import Files, Limits
 from lab.settings import Settings
 from lab.trial import Prepared, Trial, prepare, run_trial, set_up
+from lab.trial.harness import job_for
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def _require_failure(result: Result) -> None:
 
 def _files(prepared: Prepared, result: Result) -> Files:
     setup, case = prepared.setup, prepared.setup.trial.case
-    script, names = setup.form.script, own_files(case, setup.form)
-    base = prepared.base.pinned or setup.wishes.pins.base or setup.settings.base
+    script, names = setup.variant.script, own_files(case, setup.variant)
+    base = prepared.base.pinned or setup.constraints.pins.base or setup.settings.base
     # The shell stays as process 1, where Python would ignore the signal that ends a crash.
     command = f'python {shlex.quote(f"./{script}")}\nexit "$?"\n'
     job = job_for(prepared.installed.layer, command, {}, Limits(), [x.uuid for x in prepared.gpus])
@@ -66,7 +66,7 @@ def _files(prepared: Prepared, result: Result) -> Files:
         base,
         case.read(script).decode("utf-8-sig", "replace"),
         [name for name in names if name not in (script, "report.txt")],
-        set(map(package_name, setup.wishes.pins.packages)),
+        set(map(package_name, setup.constraints.pins.packages)),
     )
     files: dict[str, Path | bytes] = {
         "Dockerfile": dockerfile(base, job).encode(),

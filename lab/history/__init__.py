@@ -1,1 +1,1 @@
-"""Where TVM comes from: its git history, its refs and its releases."""
+"""Git: mirrors, commits, trees and submodules. Nothing here knows TVM."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from lab.history.fingerprint import Entry, Fingerprint, Tally
 from lab.history.git import Git
+from lab.project.layout import Entry, Fingerprint, Tally
 
 _FIELDS = "--format=%H%x00%P%x00%ct%x00%an%x00%s"
 _ABSENT = "000000"
@@ -27,7 +27,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Change:
+class CommitDiff:
     """A commit, the paths in which it differs from its first parent, and its fingerprint."""
 
     commit: Commit
@@ -48,7 +48,7 @@ def read_tree(git: Git, commit: str) -> list[Entry]:
     return entries
 
 
-def read_changes(git: Git, old: str | None, new: str, limit: int | None = None) -> list[Change]:
+def read_changes(git: Git, old: str | None, new: str, limit: int | None = None) -> list[CommitDiff]:
     """The first parents of `new` that `old` does not reach, oldest first, ending in `new`."""
     output = git(
         "log",
@@ -61,7 +61,9 @@ def read_changes(git: Git, old: str | None, new: str, limit: int | None = None) 
     tally = Tally(read_tree(git, new))
     changes = []
     for commit, diff in _split_log(output):
-        changes.append(Change(commit, tuple(after.path for _, after in diff), tally.fingerprint()))
+        changes.append(
+            CommitDiff(commit, tuple(after.path for _, after in diff), tally.fingerprint())
+        )
         # The log runs backwards, so undoing the diff gives the next commit's tree.
         for before, after in diff:
             if after.mode != _ABSENT:

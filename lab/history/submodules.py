@@ -10,7 +10,7 @@ from lab.errors import NetworkError, Unbuildable
 from lab.history.commits import read_tree
 from lab.history.git import Git
 from lab.history.mirror import Mirror, is_local
-from lab.history.repository import Repository
+from lab.project.repository import Repository
 from lab.text import redact
 
 

@@ -13,7 +13,6 @@ from lab.case.load import CASE_FILE, parse_case_file
 from lab.case.model import Attachment
 from lab.errors import LabError
 from lab.folders import new_folder, require_new
-from lab.history.repository import Repository, address_for
 from lab.intake import attachments, remote, text
 from lab.intake.draft import REPORT_FILE, SCRIPT_FILE, Draft
 from lab.intake.failure import find_signature
@@ -23,6 +22,7 @@ from lab.intake.reading import clean_lines, read_report
 from lab.intake.report import Found, Line, Report
 from lab.intake.script import Script, find_script
 from lab.intake.stated import stated_versions
+from lab.project.repository import Repository, address_for
 from lab.python_source import syntax_error, undefined_names
 from lab.settings import Settings
 

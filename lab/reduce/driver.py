@@ -69,7 +69,7 @@ class _Shrinker:
         self, prepared: Prepared, oracle: Oracle, folder: Path, step: progress.Step
     ) -> None:
         self.changes: dict[str, Change] = {}
-        self._case, self._script = prepared.setup.trial.case, prepared.setup.form.script
+        self._case, self._script = prepared.setup.trial.case, prepared.setup.variant.script
         self._oracle, self._folder, self._step = oracle, folder, step
         self._best: dict[str, bytes] = {}
 
@@ -151,7 +151,7 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
     setup, case = prepared.setup, prepared.setup.trial.case
     # A pin that gave way to this TVM would be firm at the new case's own, and conflict.
     yielded = {each.pin for each in (*prepared.plan.deviations, *prepared.lock.deviations)}
-    pins = setup.wishes.pins.model_dump()
+    pins = setup.constraints.pins.model_dump()
     pins = {name: value for name, value in pins.items() if name not in yielded}
     pins["packages"] = [
         package_name(spec) if package_name(spec) in yielded else spec for spec in pins["packages"]
@@ -160,16 +160,16 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
         title=case.spec.title,
         report=case.spec.report,
         description=f"Reduced from {case.name} by `lab reduce`.",
-        script=setup.form.script,
-        device=setup.wishes.device,
+        script=setup.variant.script,
+        device=setup.constraints.device,
         pins=pins | {"tvm": setup.tvm.ref},
         limits=case.spec.limits,
         signature=signature,
         fix=case.spec.fix,
-        deviations=setup.form.deviations,
+        deviations=setup.variant.deviations,
     )
     document = {"format": state.FORMAT, **spec.model_dump(exclude_defaults=True)}
     with new_folder(folder) as staging:
-        for name in own_files(case, setup.form):
+        for name in own_files(case, setup.variant):
             state.write_atomic(staging / name, case.read(name))
         state.write_atomic(staging / CASE_FILE, tomlkit.dumps(document))

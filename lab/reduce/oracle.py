@@ -7,13 +7,13 @@ from typing import Any
 
 from lab import state
 from lab.case.model import Signature
-from lab.environment.harness import Harness, Run
 from lab.errors import InputError, NoAnswer
 from lab.outcome.signature import signature_of
 from lab.outcome.verdict import judge
 from lab.reduce.graph import Graph
 from lab.runtime.gpu import Gpu
 from lab.trial import Prepared
+from lab.trial.harness import Harness, Run
 
 MODEL_FILE = "model.onnx"
 INPUTS_FILE = "inputs.npz"
@@ -98,7 +98,7 @@ class Oracle:
     def _run_script(self, files: Mapping[str, bytes], signature: Signature | None) -> Run:
         self.runs += 1
         watch = [signature.output] if signature and signature.output else []
-        return self._run(self._prepared.setup.form.script, files, watch, seconds=self._seconds)
+        return self._run(self._prepared.setup.variant.script, files, watch, seconds=self._seconds)
 
     def _run(
         self, script: str, files: Mapping[str, bytes], watch: Sequence[str] = (), **options: Any

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from lab.errors import LabError
-from lab.report import batch
-from lab.report.batch import Item
 from lab.result import Result
 from lab.text import plain, redact
+from lab.trial import batch
+from lab.trial.batch import Item
 
 _LOG_TAIL = 20_000
 

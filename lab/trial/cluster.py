@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from lab import __version__
-from lab.case.forms import form_of
+from lab.case.variants import variant_of
 from lab.errors import InputError, LabError, MachineError, NetworkError
-from lab.history.releases import latest_wheel
+from lab.project.releases import latest_wheel
 from lab.result import Result
 from lab.runtime import choose
 from lab.settings import Settings, load_settings
@@ -33,7 +33,7 @@ def cluster_pool(settings: Settings) -> Iterator[Submit]:
         sent = {name: value for name in _SENT if (value := getattr(settings, name)) is not None}
 
         def submit(trial: Trial) -> Future[Result]:
-            wants_gpu = (trial.device or form_of(trial.case, trial.variant).device) == "gpu"
+            wants_gpu = (trial.device or variant_of(trial.case, trial.variant).device) == "gpu"
             # With no GPU in the cluster the trial must still run, to be skipped and not to hang.
             resources = {"GPU": 1} if wants_gpu and has_gpus else None
             # Not pure, or Dask would merge the repeats of a trial into one.

@@ -1,11 +1,11 @@
-"""Locking a case: every form of it, at its own pins."""
+"""Locking a case: every variant of it, at its own pins."""
 
 from pathlib import Path
 
-from lab.case.forms import form_names
 from lab.case.load import LOCK_FILE
 from lab.case.lock import Lock, write_locks
 from lab.case.model import Case
+from lab.case.variants import variant_names
 from lab.environment.locks import lock_for
 from lab.runtime.bases import recorded_digest
 from lab.settings import Settings
@@ -14,17 +14,17 @@ from lab.trial.spec import Trial
 
 
 def lock_case(settings: Settings, case: Case, refresh: bool) -> tuple[Path | None, dict[str, Lock]]:
-    """The lock of each form, and the file that now holds them; a bare script has none."""
+    """The lock of each variant, and the file that now holds them; a bare script has none."""
     own = [] if refresh else own_locks(Trial(case))
     distinct: list[Lock] = []
     locks = {}
-    for name in form_names(case):
+    for name in variant_names(case):
         setup = set_up(Trial(case, variant=name), settings)
-        request = setup.tvm.plan(setup.wishes).request
+        request = setup.tvm.plan(setup.constraints).request
         lock = next((lock for lock in distinct if lock.request == request), None)
         if lock is None:
             lock = lock_for(settings, request, own, refresh)
-            image = setup.wishes.pins.base or settings.base
+            image = setup.constraints.pins.base or settings.base
             if not lock.pins_base(image):
                 lock = lock.model_copy(update={"base": recorded_digest(settings.home, image)})
             distinct.append(lock)

@@ -9,22 +9,22 @@ from packaging.requirements import Requirement
 
 from lab import progress
 from lab.case.fields import Device, Verdict
-from lab.case.forms import Form, form_for, form_of
 from lab.case.load import LOCK_FILE
 from lab.case.lock import Lock, read_locks
 from lab.case.model import Case, Deviation, Pins, Signature, package_name
+from lab.case.variants import ResolvedVariant, variant_for, variant_of
 from lab.environment import stack
-from lab.environment.harness import Harness, Run, open_harness
 from lab.environment.locks import lock_for
-from lab.environment.tvm import Installed, Plan, Tvm, Wishes, find_tvm
+from lab.environment.tvm import Constraints, Installed, Plan, Tvm, find_tvm
 from lab.errors import MachineError, Skipped
-from lab.history.releases import PROJECT, wheel_table
 from lab.outcome.model import Frame, Outcome
 from lab.outcome.parse import outcome_of
+from lab.project.releases import PROJECT, wheel_table
 from lab.runtime import gpu
 from lab.runtime.choose import open_runtime
 from lab.runtime.protocol import Base, Limits, Runtime
 from lab.settings import Settings, parse_memory
+from lab.trial.harness import Harness, Run, open_harness
 from lab.trial.spec import Trial
 
 _SECONDS = 600.0
@@ -40,24 +40,27 @@ class Setup:
     trial: Trial
     settings: Settings
     tvm: Tvm
-    form: Form
-    wishes: Wishes
+    variant: ResolvedVariant
+    constraints: Constraints
     at_own_tvm: bool
 
     @property
     def signature(self) -> Signature | None:
-        return self.trial.signature or self.form.signature
+        return self.trial.signature or self.variant.signature
 
     @property
     def expected(self) -> Verdict | None:
-        trial, form, fix = self.trial, self.form, self.trial.case.spec.fix
+        trial, variant, fix = self.trial, self.variant, self.trial.case.spec.fix
         if trial.expect:
             return trial.expect
-        if form.pins.overlaid(trial.pins) != form.pins or self.wishes.device != form.device:
+        if (
+            variant.pins.overlaid(trial.pins) != variant.pins
+            or self.constraints.device != variant.device
+        ):
             return None
         if self.at_own_tvm:
-            return form.expect
-        return "passed" if fix and not form.stand_in and self.tvm.has_fix(fix) else None
+            return variant.expect
+        return "passed" if fix and not variant.stand_in and self.tvm.has_fix(fix) else None
 
     @property
     def limits(self) -> Limits:
@@ -87,7 +90,7 @@ class Prepared:
 
     @property
     def deviations(self) -> tuple[Deviation, ...]:
-        sources = (self.setup.form, self.base, self.plan, self.lock)
+        sources = (self.setup.variant, self.base, self.plan, self.lock)
         return tuple(deviation for source in sources for deviation in source.deviations)
 
     @contextmanager
@@ -117,21 +120,21 @@ class Prepared:
 
 def set_up(trial: Trial, settings: Settings) -> Setup:
     case = trial.case
-    form = form_of(case, trial.variant)
+    variant = variant_of(case, trial.variant)
     named = _named_in(trial.pins) or trial.tvm
-    tvm = find_tvm(settings, trial.tvm or named or _own_ref(form), trial.source)
-    at_own_tvm = named is None or tvm.is_same(_own_ref(form))
+    tvm = find_tvm(settings, trial.tvm or named or _own_ref(variant), trial.source)
+    at_own_tvm = named is None or tvm.is_same(_own_ref(variant))
     if trial.variant is None and not at_own_tvm:
-        form = form_for(case, tvm.version)
-        at_own_tvm = tvm.is_same(_own_ref(form))
-    pins = form.pins.overlaid(trial.pins)
-    device: Device = trial.device or form.device
-    wishes = Wishes(pins, firm=pins if at_own_tvm else trial.pins, device=device)
-    return Setup(trial, settings, tvm, form, wishes, at_own_tvm)
+        variant = variant_for(case, tvm.version)
+        at_own_tvm = tvm.is_same(_own_ref(variant))
+    pins = variant.pins.overlaid(trial.pins)
+    device: Device = trial.device or variant.device
+    constraints = Constraints(pins, firm=pins if at_own_tvm else trial.pins, device=device)
+    return Setup(trial, settings, tvm, variant, constraints, at_own_tvm)
 
 
-def _own_ref(form: Form) -> str:
-    return form.pins.tvm or _named_in(form.pins) or "latest"
+def _own_ref(variant: ResolvedVariant) -> str:
+    return variant.pins.tvm or _named_in(variant.pins) or "latest"
 
 
 def _named_in(pins: Pins) -> str | None:
@@ -147,27 +150,27 @@ def prepare(setup: Setup, to_run: bool = True) -> Prepared:
     """Build what is missing. Raises Skipped or Unbuildable, and checks the cheap things first."""
     trial, settings = setup.trial, setup.settings
     if to_run:
-        _check_attachments(trial.case, setup.form)
-    plan = setup.tvm.plan(setup.wishes)
+        _check_attachments(trial.case, setup.variant)
+    plan = setup.tvm.plan(setup.constraints)
     # A pull request or a fork is a stranger's code, even under a case that ships with lab.
     own_code = plan.request.tvm_wheel or (setup.at_own_tvm and settings.repo is None)
     runtime = open_runtime(settings, trusted=trial.case.bundled and bool(own_code))
-    gpus = _gpus(setup, runtime, plan) if to_run and setup.wishes.device == "gpu" else []
+    gpus = _gpus(setup, runtime, plan) if to_run and setup.constraints.device == "gpu" else []
     lock = setup.lock(plan)
     base = runtime.base(_base_name(setup, lock))
     packages = stack.packages_layer(settings, stack.toolchain_layer(settings, base, lock), lock)
-    installed = setup.tvm.install(runtime, lock, packages, setup.wishes)
+    installed = setup.tvm.install(runtime, lock, packages, setup.constraints)
     runtime.ensure(installed.layer)
     return Prepared(setup, runtime, base, plan, lock, installed, tuple(gpus))
 
 
 def _base_name(setup: Setup, lock: Lock) -> str:
-    name = setup.wishes.pins.base or setup.settings.base
+    name = setup.constraints.pins.base or setup.settings.base
     return str(lock.base) if lock.pins_base(name) else name
 
 
-def _check_attachments(case: Case, form: Form) -> None:
-    for need in form.needs:
+def _check_attachments(case: Case, variant: ResolvedVariant) -> None:
+    for need in variant.needs:
         if need.file not in case.files:
             raise Skipped(
                 f"It needs the file {need.file}. Get it from {need.source}, and put it at "

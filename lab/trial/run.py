@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from lab import progress, state
-from lab.environment.harness import Run
 from lab.errors import InputError, Skipped, Unbuildable
 from lab.outcome.frames import short_path
 from lab.outcome.model import Outcome
@@ -17,6 +16,7 @@ from lab.outcome.verdict import Judgement, judge
 from lab.result import EnvironmentFacts, Result, Seconds, TvmFacts
 from lab.runtime.gpu import Gpu
 from lab.settings import Settings
+from lab.trial.harness import Run
 from lab.trial.prepare import Prepared, Setup, gpu_required, prepare, set_up
 from lab.trial.spec import Trial
 
@@ -44,7 +44,7 @@ def run_trial(trial: Trial, settings: Settings) -> Result:
             setup,
             verdict=stop.kind,
             reason=" ".join(filter(None, (stop.message, stop.advice))),
-            deviations=setup.form.deviations,
+            deviations=setup.variant.deviations,
             seconds=Seconds(prepare=round(time.monotonic() - started, 2)),
         )
 
@@ -65,7 +65,7 @@ def _run(prepared: Prepared, preparing: float) -> Result:
             if trial.repeat > 1:
                 step.advance()
     assert told is not None
-    unfixed = setup.form.expect == "reproduced" and not setup.at_own_tvm and not setup.expected
+    unfixed = setup.variant.expect == "reproduced" and not setup.at_own_tvm and not setup.expected
     return _result(
         setup,
         verdict=told.judgement.verdict,
@@ -94,7 +94,7 @@ def _attempt(prepared: Prepared, card: Gpu | None) -> _Attempt:
     signature = setup.signature
     watch = [signature.output] if signature and signature.output else []
     with gpu_required(trial), prepared.harness(card) as harness:
-        run = harness.run(setup.form.script, watch=watch, coverage=trial.coverage)
+        run = harness.run(setup.variant.script, watch=watch, coverage=trial.coverage)
     outcome = prepared.outcome(run)
     if outcome.kind == "exit" and (outcome.message or "").startswith(_REJECTED_MODEL):
         raise InputError(
@@ -110,11 +110,11 @@ def _result(setup: Setup, **found: Any) -> Result:
         signature = signature.model_copy(update={"guess": False})
     return Result(
         case=setup.trial.case.name,
-        variant=setup.form.name,
+        variant=setup.variant.name,
         ref=setup.tvm.ref,
         tvm_date=setup.tvm.date,
         expected=setup.expected,
-        stand_in=setup.form.stand_in,
+        stand_in=setup.variant.stand_in,
         signature=signature,
         **found,
     )
@@ -127,7 +127,7 @@ def _facts(prepared: Prepared, seen: dict[str, Any], card: Gpu | None) -> Enviro
         runtime=runtime.name,
         image=runtime.locate(installed.layer) if runtime.name == "docker" else None,
         base=prepared.base.pinned,
-        device=prepared.setup.wishes.device,
+        device=prepared.setup.constraints.device,
         gpu=card,
         tvm=TvmFacts(
             version=seen.get("tvm_version"),

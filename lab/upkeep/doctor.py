@@ -14,11 +14,11 @@ import docker.errors
 from lab.errors import LabError, MachineError, from_os_error
 from lab.history.git import Git, GitError
 from lab.history.mirror import REACH_SECONDS
-from lab.history.releases import PROJECT, wheel_table
-from lab.history.repository import address_for
 from lab.net import http
 from lab.net.index import wheels_of
 from lab.net.sources import sources
+from lab.project.releases import PROJECT, wheel_table
+from lab.project.repository import address_for
 from lab.runtime import bubblewrap, gpu
 from lab.runtime.choose import open_runtime
 from lab.runtime.docker import DockerRuntime

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from lab.case.forms import form_for, form_of
 from lab.case.load import load_case, parse_case_file
+from lab.case.variants import variant_for, variant_of
 from lab.errors import InputError
 
 CLEAN = """\
@@ -139,11 +139,11 @@ def test_a_port_applies_from_its_version_and_leaves_the_old_pins_behind(load):
         + '[variants.control]\nexpect = "passed"\n'
         + '[variants.port]\napplies_from = "0.25.0"\npins.packages = ["onnx"]\n'
     )
-    assert form_for(case, Version("0.19.0")).name == "default"
-    port = form_for(case, Version("0.25.0rc0"))
+    assert variant_for(case, Version("0.19.0")).name == "default"
+    port = variant_for(case, Version("0.25.0rc0"))
     assert (port.name, port.pins.packages, port.pins.date) == ("port", ("onnx",), None)
-    control = form_of(case, "control")
+    control = variant_of(case, "control")
     assert (control.pins, control.expect) == (case.spec.pins, "passed")
     with pytest.raises(InputError) as error:
-        form_of(case, "contrl")
+        variant_of(case, "contrl")
     assert "Did you mean control" in error.value.advice

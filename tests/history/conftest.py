@@ -1,7 +1,6 @@
 import pytest
 
-from lab.history.repository import Repository
-from tests.support.tvm_repo import TvmRepo
+from lab.project.repository import Repository
 
 
 @pytest.fixture(autouse=True)
@@ -11,11 +10,6 @@ def git_config(tmp_path, monkeypatch):
     path.touch()
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(path))
     return path
-
-
-@pytest.fixture
-def tvm(tmp_path):
-    return TvmRepo(tmp_path / "tvm")
 
 
 @pytest.fixture

@@ -3,8 +3,9 @@ import socket
 import pytest
 
 from lab.errors import InputError, NetworkError
-from lab.history import mirror, repository
-from lab.history.repository import UPSTREAM, address_for
+from lab.history import mirror
+from lab.project import repository
+from lab.project.repository import UPSTREAM, address_for
 from tests.support.tvm_repo import CPP_BUG
 
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from lab.errors import InputError, MachineError
-from lab.report import batch, ci
-from lab.report.batch import Item
+from lab.report import ci
 from lab.result import Change
+from lab.trial import batch
+from lab.trial.batch import Item
 from tests.support import tools
 from tests.support.results import result
 

@@ -1,1 +1,1 @@
-"""TVM built from source: the toolchain of its time, the build, and the cache of builds."""
+"""TVM built from source: from a commit and its pins to a plan, and to layers."""

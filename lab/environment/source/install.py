@@ -6,11 +6,11 @@ Together they look like a checkout after `make`, which is where every TVM looks 
 import io
 
 from lab import state
-from lab.environment.source.builds import Build
+from lab.build.builder import Build
 from lab.history.archive import write_archive
-from lab.history.fingerprint import PYTHON_ROOTS, Role, role
-from lab.history.repository import Repository
 from lab.history.submodules import parts
+from lab.project.layout import PYTHON_ROOTS, Role, role
+from lab.project.repository import Repository
 from lab.runtime.protocol import Files, Layer
 
 _LIBRARY = """\

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lab.environment.source.toolchains import Toolchain
+from lab.project.toolchains import Toolchain
 
 Profile = Literal["release", "quick"]
 

@@ -7,9 +7,9 @@ from packaging.version import Version
 from lab.case.lock import Request
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
-from lab.environment.source.toolchains import Toolchain
-from lab.environment.tvm import Plan, Wishes
-from lab.history.releases import PROJECT
+from lab.environment.tvm import Constraints, Plan
+from lab.project.releases import PROJECT
+from lab.project.toolchains import Toolchain
 
 # Linking against the oldest glibc makes a build load on any base. LLVM's static libraries need
 # zlib's headers, and libbacktrace is built by make.
@@ -19,16 +19,16 @@ CUDA_HEADERS = ("cuda-cudart-dev", "cuda-nvrtc-dev")
 _FROM_SOURCE = (PROJECT, "apache-tvm-ffi")
 
 
-def plan_for(toolchain: Toolchain, wishes: Wishes, day: datetime.date) -> Plan:
+def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date) -> Plan:
     """`day` is the commit's, and dates the packages of a case that has no date."""
-    pins = wishes.pins
-    versions, deviations = _versions(toolchain, wishes)
+    pins = constraints.pins
+    versions, deviations = _versions(toolchain, constraints)
     day = pins.date or day
     if day < toolchain.since and any(deviation.pin == "python" for deviation in deviations):
         reason = f"That day had no packages for Python {versions['python']}."
         deviations.append(_deviation("date", day, toolchain.since, reason))
         day = toolchain.since
-    toolkit = pins.cuda or (toolchain.cuda if wishes.device == "gpu" else None)
+    toolkit = pins.cuda or (toolchain.cuda if constraints.device == "gpu" else None)
     if toolkit and not pins.compiler:
         versions["compiler"] = cuda.host_compiler(toolkit, versions["compiler"])
     conda = [
@@ -53,21 +53,23 @@ def plan_for(toolchain: Toolchain, wishes: Wishes, day: datetime.date) -> Plan:
         conda=tuple(conda),
         packages=tuple(sorted(packages.values())),
         date=day,
-        cpu_torch=pins.torch_from is None and wishes.device == "cpu",
+        cpu_torch=pins.torch_from is None and constraints.device == "cpu",
         cuda=toolkit,
-        negotiable=wishes.negotiable,
+        negotiable=constraints.negotiable,
     )
     return Plan(request, tuple(deviations), toolchain.name)
 
 
-def _versions(toolchain: Toolchain, wishes: Wishes) -> tuple[dict[str, str], list[Deviation]]:
+def _versions(
+    toolchain: Toolchain, constraints: Constraints
+) -> tuple[dict[str, str], list[Deviation]]:
     """A pin that is too old for this TVM gives way, unless it is firm: then the build tells."""
     versions, deviations = {}, []
     for pin, least in toolchain.minimums:
-        own, wanted = getattr(toolchain, pin), getattr(wishes.pins, pin)
+        own, wanted = getattr(toolchain, pin), getattr(constraints.pins, pin)
         if pin == "python" and wanted == "3":
             wanted = None
-        if wanted and Version(wanted) < Version(least) and not getattr(wishes.firm, pin):
+        if wanted and Version(wanted) < Version(least) and not getattr(constraints.firm, pin):
             deviations.append(_deviation(pin, wanted, own, f"This TVM needs {least} or later."))
             wanted = None
         versions[pin] = wanted or own

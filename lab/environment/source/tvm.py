@@ -6,18 +6,18 @@ from functools import cached_property
 
 from packaging.version import Version
 
+from lab.build.builder import Builder
+from lab.build.recipe import Recipe
 from lab.case.lock import Lock
 from lab.case.model import Fix
-from lab.environment.source.builds import Builder
 from lab.environment.source.install import library_layer, python_layer
-from lab.environment.source.needs import read_version
 from lab.environment.source.options import SourceOptions
 from lab.environment.source.plan import plan_for
-from lab.environment.source.recipe import Recipe
-from lab.environment.source.toolchains import toolchain_for
-from lab.environment.tvm import Installed, Plan, Wishes
+from lab.environment.tvm import Constraints, Installed, Plan
 from lab.history.commits import Commit
-from lab.history.repository import Repository, address_for
+from lab.project.needs import read_version
+from lab.project.repository import Repository, address_for
+from lab.project.toolchains import toolchain_for
 from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings
 
@@ -54,13 +54,15 @@ class SourceTvm:
         # A tree's version is a development one until its release, and the fix may come any time.
         return bool(fix.release and self.version and Version(fix.release) <= self.version)
 
-    def plan(self, wishes: Wishes) -> Plan:
+    def plan(self, constraints: Constraints) -> Plan:
         commit = self._commit
         toolchain = self._options.toolchain or toolchain_for(self._repository, commit.hash)
-        return plan_for(toolchain, wishes, commit.date.date())
+        return plan_for(toolchain, constraints, commit.date.date())
 
-    def install(self, runtime: Runtime, lock: Lock, packages: Layer, wishes: Wishes) -> Installed:
-        recipe = Recipe.of(lock, wishes.pins, self._options.profile)
+    def install(
+        self, runtime: Runtime, lock: Lock, packages: Layer, constraints: Constraints
+    ) -> Installed:
+        recipe = Recipe.of(lock, constraints.pins, self._options.profile)
         builder = Builder(self._settings, runtime, self._repository, packages.stack[0], recipe)
         other = self._options.library_from
         build = builder.provide((self._repository.resolve(other) if other else self._commit).hash)

@@ -7,8 +7,8 @@ from lab.case.model import Pins
 from lab.environment import cuda
 from lab.environment.resolve import resolve
 from lab.environment.source.plan import plan_for
-from lab.environment.source.toolchains import Toolchain
-from lab.environment.tvm import Wishes
+from lab.environment.tvm import Constraints
+from lab.project.toolchains import Toolchain
 
 DAY = datetime.date(2024, 3, 1)
 TOOLCHAIN = Toolchain(
@@ -21,7 +21,7 @@ TOOLCHAIN = Toolchain(
 
 def plan(firm=True, device="cpu", **pinned):
     pins = Pins(**pinned)
-    return plan_for(TOOLCHAIN, Wishes(pins, pins if firm else Pins(), device), DAY)
+    return plan_for(TOOLCHAIN, Constraints(pins, pins if firm else Pins(), device), DAY)
 
 
 def test_pins_replace_the_toolchains_own():

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from lab.case.forms import form_names, form_of
 from lab.case.load import load_case
+from lab.case.variants import variant_names, variant_of
 from lab.trial import Trial
 from lab.trial.prepare import own_locks, set_up
 from tests.support.cli import ROOT
@@ -53,10 +53,10 @@ def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
     folder, tvm = on_generated_tree(name, tmp_path)
     case, settings = load_case(folder), replace(settings, home=tmp_path, repo=str(tvm.path))
     locked = [lock.request for lock in own_locks(Trial(case))]
-    for variant in form_names(case):
-        if not form_of(case, variant).is_port:
+    for variant in variant_names(case):
+        if not variant_of(case, variant).is_port:
             setup = set_up(Trial(case, variant=variant), settings)
-            assert setup.tvm.plan(setup.wishes).request in locked
+            assert setup.tvm.plan(setup.constraints).request in locked
 
 
 def test_the_lost_model_is_a_skip_that_needs_no_clone(lab, tmp_path):

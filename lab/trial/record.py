@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab import state
-from lab.case.forms import Form, form_of
 from lab.case.lookup import remember_last
 from lab.case.model import DEFAULT_VARIANT, Case, Pins, Signature
-from lab.result import Change, Result
+from lab.case.variants import ResolvedVariant, variant_of
+from lab.result import Result, VerdictChange
 from lab.settings import Settings
 from lab.text import redact
 from lab.trial.spec import Trial
@@ -47,14 +47,14 @@ def last_verdict(settings: Settings, case: Case) -> str | None:
     return next((entry.verdict for entry in _entries(settings, case, DEFAULT_VARIANT)), None)
 
 
-def signature_now(settings: Settings, case: Case, form: Form) -> Signature | None:
-    """The form's signature, which is no longer a guess once a stored run has matched it."""
-    if not form.signature or not form.signature.guess:
-        return form.signature
-    sure = form.signature.model_copy(update={"guess": False})
-    entries = (e for e in _entries(settings, case, form.name) if e.verdict == "reproduced")
+def signature_now(settings: Settings, case: Case, variant: ResolvedVariant) -> Signature | None:
+    """The variant's signature, which is no longer a guess once a stored run has matched it."""
+    if not variant.signature or not variant.signature.guess:
+        return variant.signature
+    sure = variant.signature.model_copy(update={"guess": False})
+    entries = (e for e in _entries(settings, case, variant.name) if e.verdict == "reproduced")
     matched = ((state.read_json(entry.path) or {}).get("signature") for entry in entries)
-    return sure if sure.model_dump(mode="json") in matched else form.signature
+    return sure if sure.model_dump(mode="json") in matched else variant.signature
 
 
 def target_of(case: Case) -> str:
@@ -69,13 +69,13 @@ def _folder(settings: Settings, case: Case, variant: str) -> Path:
 
 def _subject(trial: Trial, result: Result) -> str:
     """Runs compare only if TVM alone differs."""
-    form = form_of(trial.case, result.variant)
+    variant = variant_of(trial.case, result.variant)
     asked = (
-        form.pins.overlaid(trial.pins),
-        trial.signature or form.signature,
-        trial.device or form.device,
+        variant.pins.overlaid(trial.pins),
+        trial.signature or variant.signature,
+        trial.device or variant.device,
     )
-    return state.digest(trial.case.read(form.script), result.variant, asked)[:10]
+    return state.digest(trial.case.read(variant.script), result.variant, asked)[:10]
 
 
 def _entries(settings: Settings, case: Case, variant: str) -> Iterator[_Entry]:
@@ -87,7 +87,7 @@ def _entries(settings: Settings, case: Case, variant: str) -> Iterator[_Entry]:
             yield _Entry(folder / name, *parts[1:])
 
 
-def _change(settings: Settings, trial: Trial, result: Result, subject: str) -> Change | None:
+def _change(settings: Settings, trial: Trial, result: Result, subject: str) -> VerdictChange | None:
     if result.verdict not in _OPPOSITE:
         return None
     earlier = [
@@ -111,7 +111,7 @@ def _change(settings: Settings, trial: Trial, result: Result, subject: str) -> C
         return None
     good, bad = (result.ref, since) if result.verdict == "passed" else (since, result.ref)
     command = ["lab", "bisect", target_of(trial.case), "--good", good, "--bad", bad]
-    return Change(
+    return VerdictChange(
         kind="fixed" if result.verdict == "passed" else "regressed",
         since=since,
         bisect=shlex.join(command + _flags(settings, trial, result)),
@@ -124,7 +124,7 @@ def _on_record(trial: Trial, result: Result, came_back: bool) -> str | None:
         return (
             (fix.release or fix.commit) if result.build == "wheel" else (fix.commit or fix.release)
         )
-    return form_of(trial.case, result.variant).pins.tvm if result.looks_fixed else None
+    return variant_of(trial.case, result.variant).pins.tvm if result.looks_fixed else None
 
 
 def _flags(settings: Settings, trial: Trial, result: Result) -> list[str]:

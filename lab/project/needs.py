@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from lab.history.commits import read_tree
-from lab.history.fingerprint import PYTHON_ROOTS
-from lab.history.repository import Repository
+from lab.project.layout import PYTHON_ROOTS
+from lab.project.repository import Repository
 
 _ANY = Version("0")
 # What Cython sources are written for. 3.1 came in May 2025, and dropped names that older ones use.

@@ -1,6 +1,6 @@
 import pytest
 
-from lab.history.fingerprint import role
+from lab.project.layout import role
 from tests.support.tvm_repo import CPP_BUG, CPP_FIX, PYTHON_BUG, Link
 
 ROLES = {

@@ -8,11 +8,11 @@ from lab import progress
 from lab.errors import InputError, NetworkError, did_you_mean
 from lab.history import commits
 from lab.history.checkout import snapshot
-from lab.history.commits import Change, Commit
-from lab.history.fingerprint import Fingerprint, Tally
+from lab.history.commits import Commit, CommitDiff
 from lab.history.git import Git, GitError
 from lab.history.mirror import HEAD, Mirror
-from lab.history.refs import Checkout, Day, Latest, Name, PullRequest, Release, parse_ref
+from lab.project.layout import Fingerprint, Tally
+from lab.project.refs import Checkout, Day, Latest, Name, PullRequest, Release, parse_ref
 
 UPSTREAM = "https://github.com/apache/tvm"
 # Here the `unity` branch became main. Before it, main is this merge's second parent.
@@ -66,7 +66,7 @@ class Repository:
     def commit(self, commit: str) -> Commit:
         return commits.read_commit(self._git, commit)
 
-    def changes(self, old: str | None, new: str, limit: int | None = None) -> list[Change]:
+    def changes(self, old: str | None, new: str, limit: int | None = None) -> list[CommitDiff]:
         """The first parents of `new` that `old` does not reach, oldest first, ending in `new`."""
         return commits.read_changes(self._git, old, new, limit)
 

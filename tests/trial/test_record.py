@@ -1,9 +1,8 @@
 import pytest
 
 from lab.case.model import Case, CaseFile, Pins
-from lab.report import record
 from lab.settings import Settings
-from lab.trial import Trial
+from lab.trial import Trial, record
 from tests.support.results import result
 
 

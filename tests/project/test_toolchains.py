@@ -3,9 +3,9 @@ import datetime
 import pytest
 from packaging.version import Version
 
-from lab.environment.source.needs import read_version
-from lab.environment.source.toolchains import table, toolchain_for, toolchain_serving
-from lab.history.repository import Repository
+from lab.project.needs import read_version
+from lab.project.repository import Repository
+from lab.project.toolchains import table, toolchain_for, toolchain_serving
 from tests.support import tvm_trees
 from tests.support.tvm_repo import TvmRepo
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lab import state
-from lab.environment.source.cache import Entry, Record, SharedCache
-from lab.environment.source.compile import Compilation, Compiled
-from lab.environment.source.failures import BuildFailed
-from lab.environment.source.needs import read_needs
-from lab.environment.source.recipe import Recipe
+from lab.build.cache import Entry, Record, SharedCache
+from lab.build.compile import Compilation, Compiled
+from lab.build.failures import BuildFailed
+from lab.build.recipe import Recipe
 from lab.history.archive import write_archive
-from lab.history.repository import Repository
 from lab.history.submodules import parts
+from lab.project.needs import read_needs
+from lab.project.repository import Repository
 from lab.runtime import owner
 from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings

@@ -1,4 +1,4 @@
-"""Running a case at its own pins in all its forms, and recording in it that it reproduced."""
+"""Running a case at its own pins in all its variants, and recording in it that it reproduced."""
 
 import datetime
 from collections.abc import Iterator
@@ -8,16 +8,15 @@ from pathlib import Path
 import tomlkit
 
 from lab import progress, state
-from lab.case.forms import form_names, form_of
 from lab.case.load import CASE_FILE, load_case
 from lab.case.model import DEFAULT_VARIANT
+from lab.case.variants import variant_names, variant_of
 from lab.errors import LabError
-from lab.history.refs import Name, parse_ref
-from lab.report import batch
+from lab.project.refs import Name, parse_ref
 from lab.result import Result
 from lab.settings import Settings
 from lab.text import decode
-from lab.trial import Trial
+from lab.trial import Trial, batch
 
 
 def built_from_source() -> list[Path]:
@@ -31,13 +30,13 @@ def built_from_source() -> list[Path]:
 def confirm(settings: Settings, folder: Path) -> Iterator[batch.Item]:
     """A port runs on another TVM, so it says nothing about the report and is left out."""
     case = load_case(folder)
-    for name in form_names(case):
-        if form_of(case, name).is_port:
+    for name in variant_names(case):
+        if variant_of(case, name).is_port:
             continue
         (item,) = batch.run_targets(settings, [folder], partial(Trial, variant=name))
         yield item
         if isinstance(item.answer, LabError):
-            return  # The other forms would only meet it again.
+            return  # The other variants would only meet it again.
         if name == DEFAULT_VARIANT and item.answer.verdict == "reproduced":
             _record(folder / CASE_FILE, item.answer)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from lab.environment.source import failures
-from lab.environment.source.compile import jobs_for
+from lab.build import failures
+from lab.build.compile import jobs_for
 from lab.errors import is_disk_full
 from lab.runtime.protocol import Capacity
 

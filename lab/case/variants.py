@@ -1,4 +1,4 @@
-"""A case in one of its forms: itself or a variant, with everything inherited filled in."""
+"""The case itself or one of its variants, with everything inherited filled in."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from lab.errors import InputError, did_you_mean
 
 
 @dataclass(frozen=True)
-class Form:
+class ResolvedVariant:
     name: str
     script: str
     device: Device
@@ -23,18 +23,18 @@ class Form:
     is_port: bool
 
 
-def form_names(case: Case) -> list[str]:
+def variant_names(case: Case) -> list[str]:
     return [DEFAULT_VARIANT, *case.spec.variants]
 
 
-def form_of(case: Case, name: str | None = None) -> Form:
-    """The form called `name`.
+def variant_of(case: Case, name: str | None = None) -> ResolvedVariant:
+    """The variant called `name`.
 
     A port belongs to another time than the report, so it inherits neither the pins nor what
     could not be met of them.
     """
     spec, name = case.spec, name or DEFAULT_VARIANT
-    if name not in (names := form_names(case)):
+    if name not in (names := variant_names(case)):
         raise InputError(
             f"{case.name} has no variant {name!r}.",
             f"{did_you_mean(name, names)}Its variants are {', '.join(names)}.",
@@ -43,7 +43,7 @@ def form_of(case: Case, name: str | None = None) -> Form:
     is_port = variant.applies_from is not None
     signature = variant.signature or spec.signature
     inherited_needs = () if is_port else spec.needs
-    return Form(
+    return ResolvedVariant(
         name=name,
         script=variant.script or spec.script,
         device=variant.device or spec.device,
@@ -57,7 +57,7 @@ def form_of(case: Case, name: str | None = None) -> Form:
     )
 
 
-def form_for(case: Case, tvm_version: Version | None) -> Form:
+def variant_for(case: Case, tvm_version: Version | None) -> ResolvedVariant:
     """The newest port that applies to this version of TVM, or else the case itself."""
     ports = [
         (Version(variant.applies_from), name)
@@ -65,4 +65,4 @@ def form_for(case: Case, tvm_version: Version | None) -> Form:
         if variant.applies_from and tvm_version
         if Version(variant.applies_from).release <= (*tvm_version.release, 0)
     ]
-    return form_of(case, max(ports)[1] if ports else None)
+    return variant_of(case, max(ports)[1] if ports else None)

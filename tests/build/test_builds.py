@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from lab.build.cache import read_records
 from lab.case.lookup import load_target
-from lab.environment.source.cache import read_records
 from lab.environment.source.options import SourceOptions
-from lab.history.repository import UPSTREAM
+from lab.project.repository import UPSTREAM
 from lab.settings import Settings
 from lab.trial import Trial, run_trial
 from tests.support import tvm_trees

@@ -1,16 +1,16 @@
-"""Choosing a toolchain from images/toolchains.toml, by what a commit declares and by its date."""
+"""Choosing a toolchain from toolchains.toml, by what a commit declares and by its date."""
 
 import datetime
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from packaging.version import Version
 
-from lab import state
-from lab.environment.source.needs import Needs, read_needs
-from lab.history.repository import Repository
+from lab.project.needs import Needs, read_needs
+from lab.project.repository import Repository
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Row:
 
 @cache
 def table() -> list[Row]:
-    text = (state.bundled("images") / "toolchains.toml").read_text()
+    text = (Path(__file__).with_name("toolchains.toml")).read_text()
     return [Row(**row) for row in tomllib.loads(text)["toolchain"]]
 
 

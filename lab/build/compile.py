@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from lab import progress, state
-from lab.environment.source import failures
-from lab.environment.source.cache import ARCHIVE, Entry
-from lab.environment.source.recipe import Recipe, scripts
+from lab.build import failures
+from lab.build.cache import ARCHIVE, Entry
+from lab.build.recipe import Recipe, scripts
 from lab.errors import FREE_SPACE, MachineError, is_disk_full
 from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
 from lab.text import last_lines

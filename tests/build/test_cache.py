@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from lab import state
-from lab.environment.source.cache import RECORD, Entry, Record, SharedCache
+from lab.build.cache import RECORD, Entry, Record, SharedCache
 from lab.errors import InputError
 
 

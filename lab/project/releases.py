@@ -4,6 +4,7 @@ import datetime
 import tomllib
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
@@ -29,7 +30,7 @@ class Wheel:
 
 @cache
 def wheel_table() -> dict[str, Any]:
-    return tomllib.loads((state.bundled("images") / "wheels.toml").read_text())
+    return tomllib.loads((Path(__file__).with_name("wheels.toml")).read_text())
 
 
 def known_wheels(settings: Settings) -> list[Wheel]:

@@ -13,10 +13,9 @@ from lab.case.lookup import load_target
 from lab.case.model import Case
 from lab.errors import LabError, from_os_error
 from lab.outcome.signature import describe
-from lab.report import record
 from lab.result import Result
 from lab.settings import Settings
-from lab.trial import Trial, run_trial
+from lab.trial import Trial, record, run_trial
 from lab.trial.pool import trial_pool
 
 _GRAVEST_FIRST = (4, 2, 1, 3, 0)

@@ -1,0 +1,1 @@
+"""All that lab knows of TVM: its layout, versions, toolchains and quirks."""
