@@ -53,6 +53,7 @@ Repeat = Annotated[
 _EXIT_CODES = {"found": 0, "no-change": 1, "range": 3}
 
 
+@options.grouped
 def command(
     context: typer.Context,
     target: Target = None,
@@ -67,45 +68,19 @@ def command(
     metric: Metric = None,
     find: Find = None,
     confidence: Confidence = 0.99,
-    variant: options.Variant = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    gpus: options.Gpus = None,
-    require_gpu: options.RequireGpu = False,
-    match: options.Match = None,
+    *,
+    shared: options.BatchOptions,
     repeat: Repeat = 1,
-    timeout: options.Timeout = None,
-    memory: options.Memory = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the release or commit that brought a failure, or fixed it."""
     from lab.bisect import driver
     from lab.bisect.forecast import forecast
     from lab.bisect.request import Request
-    from lab.cli import inputs
     from lab.cli.bisect_render import show_forecast, show_report
-    from lab.settings import load_settings
-    from lab.trial import Trial
     from lab.trial.record import target_of
 
-    settings = load_settings(
-        gpus=gpus,
-        timeout=timeout,
-        memory=memory,
-        repo=repo,
-        runtime=runtime,
-        offline=offline,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    settings = shared.settings()
     if bad is None:
         if resume and not (good or target):
             _resume_last(context, settings)
@@ -116,15 +91,7 @@ def command(
     named = [target or target_of(case)] if case.path.exists() else []
     words = ("lab", "bisect", *named, *_flags(context))
     request = Request(
-        Trial(
-            case,
-            tvm=tvm,
-            variant=variant,
-            pins=inputs.pins_from(packages, python, llvm, cuda),
-            device=device,
-            signature=inputs.signature_from(match),
-            require_gpu=require_gpu,
-        ),
+        shared.trial(case, tvm=tvm),
         good=good,
         bad=bad,
         axis="tvm" if axis == "apache-tvm" else axis,

@@ -11,32 +11,24 @@ from lab.cli.output import print_json, say, say_fields
 Tag = Annotated[str | None, typer.Option("--tag", metavar="NAME", help="The image's name.")]
 
 
+@options.grouped
 def command(
     target: options.Target,
     tvm: options.Tvm = None,
-    variant: options.Variant = None,
+    *,
+    shared: options.EnvironmentOptions,
     tag: Tag = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
     as_json: options.Json = False,
 ) -> None:
     """Build a case's environment, as one image that runs the case without lab."""
     from lab.case.lookup import find_case
-    from lab.cli.inputs import pins_from
     from lab.environment.stack import case_layer
     from lab.runtime.docker import DockerRuntime
-    from lab.settings import load_settings
-    from lab.trial import Trial, prepare, set_up
+    from lab.trial import prepare, set_up
 
-    settings = load_settings(repo=repo, runtime=runtime, offline=offline)
+    settings = shared.settings()
     case = find_case(target, settings)
-    trial = Trial(case, tvm, variant, pins_from(packages, python, llvm, cuda), device)
+    trial = shared.trial(case, tvm=tvm)
     prepared = prepare(set_up(trial, settings), to_run=False)
     setup, engine = prepared.setup, prepared.runtime
     layer = case_layer(prepared.installed.layer, case, setup.variant.script)

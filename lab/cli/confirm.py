@@ -16,14 +16,13 @@ def command(
 
     With no target, it takes the bundled cases whose TVM is built from source.
     """
-    from lab.cli import inputs, render
+    from lab.cli import render
+    from lab.cli.targets import targets_from
     from lab.settings import load_settings
     from lab.trial import batch, confirm
 
     settings = load_settings(repo=repo, runtime=runtime, offline=offline)
-    paths = (
-        inputs.targets_from(targets, False, settings) if targets else confirm.built_from_source()
-    )
+    paths = targets_from(targets, False, settings) if targets else confirm.built_from_source()
     if script := next((path for path in paths if not path.is_dir()), None):
         raise InputError(f"{script} is not a case.", "Make one of it with `lab import`.")
     items = []

@@ -14,40 +14,25 @@ Output = Annotated[
 ]
 
 
+@options.grouped
 def command(
     target: options.Target,
     output: Output = None,
     tvm: options.Tvm = None,
-    variant: options.Variant = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    match: options.Match = None,
+    *,
+    shared: options.RunOptions,
     repeat: options.Repeat = 1,
-    timeout: options.Timeout = None,
-    memory: options.Memory = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a bug report, and a folder that reproduces it with Docker alone."""
     from lab.case.lookup import find_case
-    from lab.cli import inputs
     from lab.export.folder import export_case
     from lab.folders import default_folder
-    from lab.settings import load_settings
     from lab.text import format_size
-    from lab.trial import Trial
 
-    settings = load_settings(
-        timeout=timeout, memory=memory, repo=repo, runtime=runtime, offline=offline
-    )
+    settings = shared.settings()
     case = find_case(target, settings)
-    pins, signature = inputs.pins_from(packages, python, llvm, cuda), inputs.signature_from(match)
-    trial = Trial(case, tvm, variant, pins, device, signature, repeat=repeat)
+    trial = shared.trial(case, tvm=tvm, repeat=repeat)
     done = export_case(trial, settings, output or default_folder(case, "export"))
     report = done.folder / "issue.md"
     if as_json:

@@ -17,58 +17,28 @@ Versions = Annotated[
 Pre = Annotated[bool, typer.Option("--pre", help="Every wheel, and not only the final releases.")]
 
 
+@options.grouped
 def command(
     targets: options.Targets = None,
     versions: Versions = None,
     pre: Pre = False,
-    variant: options.Variant = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    gpus: options.Gpus = None,
-    require_gpu: options.RequireGpu = False,
+    *,
+    shared: options.BatchOptions,
     allow_skips: options.AllowSkips = False,
-    match: options.Match = None,
     repeat: options.Repeat = 1,
-    timeout: options.Timeout = None,
-    memory: options.Memory = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a table of cases against versions of TVM. With no target, every case."""
     from functools import partial
 
-    from lab.cli import inputs, render
+    from lab.cli import render
+    from lab.cli.targets import targets_from
     from lab.project.releases import all_wheels
-    from lab.settings import load_settings
-    from lab.trial import Trial, batch
+    from lab.trial import batch
 
-    settings = load_settings(
-        gpus=gpus,
-        timeout=timeout,
-        memory=memory,
-        repo=repo,
-        runtime=runtime,
-        offline=offline,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    trial_of = partial(
-        Trial,
-        variant=variant,
-        pins=inputs.pins_from(packages, python, llvm, cuda),
-        device=device,
-        signature=inputs.signature_from(match),
-        repeat=repeat,
-        require_gpu=require_gpu,
-    )
-    paths = inputs.targets_from(targets, not targets, settings)
+    settings = shared.settings()
+    trial_of = shared.trials(repeat=repeat)
+    paths = targets_from(targets, not targets, settings)
     refs = [ref for given in versions or () for ref in given.split(",")] or [
         str(wheel.version) for wheel in all_wheels(settings) if wheel.is_final or pre
     ]

@@ -1,9 +1,17 @@
 """The options that several commands share. Nothing heavy is imported here."""
 
+import inspect
 from collections.abc import Callable
-from typing import Annotated, Literal
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from lab.case.model import Case
+    from lab.settings import Settings
+    from lab.trial import Trial
 
 
 def complete_case(incomplete: str) -> list[str]:
@@ -66,3 +74,74 @@ Scheduler = Annotated[
 Offline = Annotated[bool | None, Option("--offline", help="Use only what lab already has.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
 AllowSkips = Annotated[bool, Option("--allow-skips", help="Count `skipped` as success.")]
+
+
+@dataclass(frozen=True)
+class EnvironmentOptions:
+    """What chooses an environment. Each group below adds to the one before it."""
+
+    variant: Variant = None
+    packages: With = None
+    python: Python = None
+    llvm: Llvm = None
+    cuda: Cuda = None
+    device: Device = None
+    repo: Repo = None
+    runtime: Runtime = None
+    offline: Offline = None
+
+    def settings(self) -> "Settings":
+        from lab.settings import load_settings
+
+        return load_settings(**vars(self))
+
+    def trial(self, case: "Case", **more: Any) -> "Trial":
+        return self.trials(**more)(case)
+
+    def trials(self, **more: Any) -> Callable[..., "Trial"]:
+        """Makes the trial of any case. A bad option is refused here, and so only once."""
+        from lab.cli.inputs import trials_from
+
+        return trials_from(vars(self), **more)
+
+
+@dataclass(frozen=True)
+class SandboxOptions(EnvironmentOptions):
+    gpus: Gpus = None
+    memory: Memory = None
+
+
+@dataclass(frozen=True)
+class RunOptions(SandboxOptions):
+    require_gpu: RequireGpu = False
+    match: Match = None
+    timeout: Timeout = None
+
+
+@dataclass(frozen=True)
+class BatchOptions(RunOptions):
+    jobs: Jobs = None
+    scheduler: Scheduler = None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of a parameter that is a group, and give the command the group."""
+    parameters: list[inspect.Parameter] = []
+    groups = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
+            groups[parameter.name] = group
+            parameters += inspect.signature(group).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    by_name = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    call.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call

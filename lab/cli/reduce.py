@@ -15,40 +15,25 @@ Output = Annotated[
 ]
 
 
+@options.grouped
 def command(
     target: options.Target,
     output: Output = None,
     tvm: options.Tvm = None,
-    variant: options.Variant = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    match: options.Match = None,
+    *,
+    shared: options.RunOptions,
     repeat: options.Repeat = 1,
-    timeout: options.Timeout = None,
-    memory: options.Memory = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
     as_json: options.Json = False,
 ) -> None:
     """Shrink a failing script or ONNX model for as long as it fails in the same way."""
     from lab.case.lookup import find_case
-    from lab.cli import inputs
     from lab.folders import default_folder
     from lab.outcome.signature import describe
     from lab.reduce.driver import reduce_case
-    from lab.settings import load_settings
-    from lab.trial import Trial
 
-    settings = load_settings(
-        timeout=timeout, memory=memory, repo=repo, runtime=runtime, offline=offline
-    )
+    settings = shared.settings()
     case = find_case(target, settings)
-    pins, signature = inputs.pins_from(packages, python, llvm, cuda), inputs.signature_from(match)
-    trial = Trial(case, tvm, variant, pins, device, signature, repeat=repeat)
+    trial = shared.trial(case, tvm=tvm, repeat=repeat)
     done = reduce_case(trial, settings, output or default_folder(case, "reduced"))
     if as_json:
         print_json(

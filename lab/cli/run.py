@@ -24,29 +24,16 @@ Shard = Annotated[
 ]
 
 
+@options.grouped
 def command(
     targets: options.Targets = None,
     everything: options.All = False,
     tvm: options.Tvm = None,
-    variant: options.Variant = None,
+    *,
+    shared: options.BatchOptions,
     expect: Expect = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    gpus: options.Gpus = None,
-    require_gpu: options.RequireGpu = False,
     allow_skips: options.AllowSkips = False,
-    match: options.Match = None,
     repeat: options.Repeat = 1,
-    timeout: options.Timeout = None,
-    memory: options.Memory = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     shard: Shard = None,
     junit: Junit = None,
     as_json: options.Json = False,
@@ -55,34 +42,14 @@ def command(
     from functools import partial
 
     from lab.case.model import package_name
-    from lab.cli import inputs, render
-    from lab.settings import load_settings
-    from lab.trial import Trial, batch
+    from lab.cli import render
+    from lab.cli.targets import is_one_target, targets_from
+    from lab.trial import batch
 
-    settings = load_settings(
-        gpus=gpus,
-        timeout=timeout,
-        memory=memory,
-        repo=repo,
-        runtime=runtime,
-        offline=offline,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    pins = inputs.pins_from(packages, python, llvm, cuda)
-    trial_of = partial(
-        Trial,
-        tvm=tvm,
-        variant=variant,
-        pins=pins,
-        device=device,
-        signature=inputs.signature_from(match),
-        expect=expect,
-        repeat=repeat,
-        require_gpu=require_gpu,
-    )
-    paths = _sharded(inputs.targets_from(targets, everything, settings), shard)
-    single = bool(targets) and not shard and inputs.is_one_target(targets or [], paths)
+    settings = shared.settings()
+    trial_of = shared.trials(tvm=tvm, expect=expect, repeat=repeat)
+    paths = _sharded(targets_from(targets, everything, settings), shard)
+    single = bool(targets) and not shard and is_one_target(targets or [], paths)
     if junit:
         _check_writable(junit)
     on_item = None if single else partial(render.show_line, err=as_json)
@@ -94,7 +61,7 @@ def command(
         documents = [render.document(item) for item in items]
         print_json(documents[0] if single else documents)
     elif single and not isinstance(items[0].answer, LabError):
-        render.show_result(items[0].answer, [package_name(spec) for spec in pins.packages])
+        render.show_result(items[0].answer, [package_name(spec) for spec in shared.packages or ()])
     else:
         render.show_summary(items)
     raise typer.Exit(batch.exit_code(items, allow_skips))

@@ -17,35 +17,25 @@ exec bash --norc
 """
 
 
+@options.grouped
 def command(
     target: options.Target,
     tvm: options.Tvm = None,
-    variant: options.Variant = None,
+    *,
+    shared: options.SandboxOptions,
     line: Command = None,
-    packages: options.With = None,
-    python: options.Python = None,
-    llvm: options.Llvm = None,
-    cuda: options.Cuda = None,
-    device: options.Device = None,
-    gpus: options.Gpus = None,
-    memory: options.Memory = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
 ) -> None:
     """Open a shell in a case's environment, in a copy of its folder."""
     from dataclasses import replace
 
     from lab import progress
     from lab.case.lookup import find_case
-    from lab.cli.inputs import pins_from
-    from lab.settings import load_settings
-    from lab.trial import Trial, prepare, set_up
+    from lab.trial import prepare, set_up
     from lab.trial.harness import job_for
 
-    settings = load_settings(gpus=gpus, memory=memory, repo=repo, runtime=runtime, offline=offline)
+    settings = shared.settings()
     case = find_case(target, settings)
-    trial = Trial(case, tvm, variant, pins_from(packages, python, llvm, cuda), device)
+    trial = shared.trial(case, tvm=tvm)
     prepared = prepare(set_up(trial, settings))
     for deviation in prepared.deviations:
         progress.notice(f"Deviation, {deviation}")
