@@ -15,6 +15,9 @@ from lab.environment import cuda
 from lab.runtime.protocol import Base, Files, Layer
 from lab.settings import Settings
 
+# Raise it when images/toolchain.sh or images/crash.c would fill the layer differently. Every user
+# then installs every environment again.
+TOOLCHAIN_EPOCH = 1
 _UV = """\
 "$LAB_INPUT/uv" pip install --quiet --no-config --no-cache --offline --no-index --no-deps \\
     --compile-bytecode --python "$LAB_TOOLCHAIN/bin/python" --target "{0}/python" \\
@@ -34,7 +37,6 @@ python -c 'import tvm; print(tvm.target.codegen.llvm_version_major())' \\
 
 def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
     images = state.bundled("images")
-    crash = (images / "crash.c").read_bytes()
 
     def inputs() -> Files:
         paths = _fetch(settings, lock.toolchain, "the toolchain")
@@ -42,7 +44,7 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
             **{f"conda/{name}": path for name, path in paths.items()},
             "order": "".join(f"{name}\n" for name in paths).encode(),
             "micromamba": _installer(settings, "micromamba"),
-            "crash.c": crash,
+            "crash.c": images / "crash.c",
         }
 
     names = {"python": "Python", "gxx_impl_linux-64": "g++", "llvmdev": "LLVM"}
@@ -52,10 +54,11 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
         "toolchain",
         base,
         (images / "toolchain.sh").read_text(),
-        state.digest(_hashes(lock.toolchain), crash),
+        _hashes(lock.toolchain),
         inputs,
         title=", ".join(held),
         env=cuda.toolchain_variables(lock),
+        epoch=TOOLCHAIN_EPOCH,
     )
 
 

@@ -52,11 +52,13 @@ class Layer:
     title: str = field(default="", compare=False)  # for people: "TVM 0.26.0"
     env: Mapping[str, str] = field(default_factory=dict)  # values may use $LAB_<LAYER>
     command: tuple[str, ...] = ("bash",)  # what its image runs by itself; part of `identity`
+    epoch: int | None = None  # stands for `script` in the key, so that rewording it costs nothing
 
     @property
     def key(self) -> str:
         under = self.parent.key if isinstance(self.parent, Layer) else self.parent.image
-        return f"{self.name}-{state.digest(under, self.script, self.identity, dict(self.env))}"
+        recipe = self.epoch or self.script
+        return f"{self.name}-{state.digest(under, recipe, self.identity, dict(self.env))}"
 
     @property
     def stack(self) -> list["Layer"]:
