@@ -4,11 +4,10 @@ import re
 import shlex
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import docker.errors
 from docker.types import DeviceRequest, Mount, Ulimit
 
 from lab import progress
@@ -95,19 +94,12 @@ class DockerRuntime:
         with self._create(job, tty=terminal.is_interactive()) as box:
             return terminal.connect(box)
 
-    def remove_volume(self, key: str) -> None:
-        with self.engine.calls() as api, suppress(docker.errors.NotFound):
-            api.remove_volume(self._volume(key))
-
     def tag(self, layer: Layer, name: str) -> None:
         """Give the layer's image a name of the user's."""
         if not re.fullmatch(r"([\w.-]+(:\d+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*(:\w[\w.-]*)?", name):
             raise InputError(f"{name!r} is not an image name.", "Use one like my-case:1.")
         with self.engine.calls() as api:
             api.tag(self.locate(layer), *container.split_tag(name), force=True)
-
-    def _volume(self, key: str) -> str:
-        return f"{self.settings.image_prefix}-{key}"
 
     def _build(self, layer: Layer, inputs: Files) -> None:
         parent = (
@@ -149,9 +141,9 @@ class DockerRuntime:
             "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
             **job.env,
         }
-        labels = {MADE_BY_LAB: self.settings.image_prefix}
+        prefix = self.settings.image_prefix
         mounts = [
-            Mount(f"{EXCHANGE}/{volumes[name]}", self._volume(key), labels=labels)
+            Mount(f"{EXCHANGE}/{volumes[name]}", f"{prefix}-{key}", labels={MADE_BY_LAB: prefix})
             for name, key in job.volumes.items()
         ]
         layers.record_use(self.settings.home, job.volumes.values())

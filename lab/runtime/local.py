@@ -83,9 +83,6 @@ class LocalRuntime:
         with self._staged(job) as (argv, env):
             return subprocess.call(argv, env=env)
 
-    def remove_volume(self, key: str) -> None:
-        state.remove_tree(self._root / "volumes" / key)
-
     def _build(self, layer: Layer, inputs: Files) -> None:
         # Built in place, since conda writes its prefix into files. The mark makes it count.
         folder = Path(self.locate(layer))

@@ -143,8 +143,6 @@ class Runtime(Protocol):
     def shell(self, job: Job) -> int:
         """Run the job on the user's terminal."""
 
-    def remove_volume(self, key: str) -> None: ...
-
 
 def execute(runtime: Runtime, job: Job, stdout: Sink = discard, stderr: Sink = discard) -> Exit:
     """Run a job to its end."""
