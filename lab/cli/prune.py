@@ -25,12 +25,12 @@ def command(
 ) -> None:
     """Show what takes the space, and remove the least recently used to fit a budget."""
     from lab.settings import load_settings
-    from lab.upkeep.holdings import bytes_by_kind, records
+    from lab.upkeep.disk_usage import bytes_by_kind, records
     from lab.upkeep.prune import prune
 
     settings = load_settings(cache_budget=budget, runtime=runtime)
     pruned, kept = prune(settings, dry_run), records(settings.home)
-    sizes, going = bytes_by_kind(pruned.held), bytes_by_kind(pruned.removed)
+    sizes, going = bytes_by_kind(pruned.cached), bytes_by_kind(pruned.removed)
     freed = going.total()
     if as_json:
         removed = [{"kind": h.kind, "name": h.name, "bytes": h.size} for h in pruned.removed]

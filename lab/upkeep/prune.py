@@ -9,37 +9,37 @@ from lab.errors import EngineError
 from lab.runtime import owner
 from lab.runtime.docker import DockerRuntime
 from lab.settings import Settings
-from lab.upkeep.holdings import Holding, in_engine, on_disk
+from lab.upkeep.disk_usage import CacheEntry, in_engine, on_disk
 
 
 @dataclass(frozen=True)
 class Pruned:
-    held: list[Holding]
-    removed: list[Holding]
+    cached: list[CacheEntry]
+    removed: list[CacheEntry]
 
 
 def over_budget(
-    held: Sequence[Holding], budget: int, busy_since: float = math.inf
-) -> list[Holding]:
+    cached: Sequence[CacheEntry], budget: int, busy_since: float = math.inf
+) -> list[CacheEntry]:
     """The least recently used that must go. What a running lab may be using stays."""
-    excess = sum(holding.size for holding in held) - budget
+    excess = sum(entry.size for entry in cached) - budget
     chosen = []
-    for holding in sorted(held, key=lambda holding: (holding.used, -holding.depth)):
-        if (excess <= 0 < budget) or holding.used >= busy_since:
+    for entry in sorted(cached, key=lambda entry: (entry.used, -entry.depth)):
+        if (excess <= 0 < budget) or entry.used >= busy_since:
             break
-        chosen.append(holding)
-        excess -= holding.size
+        chosen.append(entry)
+        excess -= entry.size
     return chosen
 
 
 def prune(settings: Settings, dry_run: bool) -> Pruned:
     with progress.step("Measuring what lab keeps"):
-        held = list(on_disk(settings.home))
+        cached = list(on_disk(settings.home))
         owner.clear_dead(settings.home)
         try:
             if settings.runtime != "local":
-                held += in_engine(DockerRuntime(settings).engine, settings)
+                cached += in_engine(DockerRuntime(settings).engine, settings)
         except EngineError as error:
             progress.notice(f"{error.message}\nImages and volumes are left out.")
-    chosen = over_budget(held, settings.cache_budget, owner.busy_since(settings.home))
-    return Pruned(held, [holding for holding in chosen if dry_run or holding.remove()])
+    chosen = over_budget(cached, settings.cache_budget, owner.busy_since(settings.home))
+    return Pruned(cached, [entry for entry in chosen if dry_run or entry.remove()])

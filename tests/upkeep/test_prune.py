@@ -7,25 +7,25 @@ from hypothesis import strategies as st
 
 from lab.runtime.docker import DockerRuntime
 from lab.runtime.protocol import Base, Job, Layer, execute
-from lab.upkeep.holdings import Holding
+from lab.upkeep.disk_usage import CacheEntry
 from lab.upkeep.prune import over_budget
 from tests.support import engine
 
 
 @given(st.lists(st.tuples(st.integers(1, 50), st.integers(0, 9))), st.integers(0, 200))
 def test_the_oldest_go_and_no_more_than_must(things, budget):
-    held = [Holding("x", str(n), size, used, bool) for n, (size, used) in enumerate(things)]
-    gone = over_budget(held, budget)
-    kept = [holding for holding in held if holding not in gone]
-    left = sum(holding.size for holding in kept)
+    cached = [CacheEntry("x", str(n), size, used, bool) for n, (size, used) in enumerate(things)]
+    gone = over_budget(cached, budget)
+    kept = [entry for entry in cached if entry not in gone]
+    left = sum(entry.size for entry in kept)
     assert left <= budget
     assert all(old.used <= new.used for old in gone for new in kept)
     assert not gone or left + gone[-1].size > budget
 
 
 def test_what_a_running_lab_has_used_stays():
-    held = [Holding("x", "old", 1, 10, bool), Holding("x", "busy", 1, 30, bool)]
-    assert over_budget(held, 0, busy_since=20) == held[:1]
+    cached = [CacheEntry("x", "old", 1, 10, bool), CacheEntry("x", "busy", 1, 30, bool)]
+    assert over_budget(cached, 0, busy_since=20) == cached[:1]
 
 
 def test_only_labs_own_caches_go(lab, tmp_path):

@@ -29,7 +29,7 @@ _RECORDS = {"results": "results", "logs": "logs", "bisects": "bisects", "git": "
 
 
 @dataclass(frozen=True)
-class Holding:
+class CacheEntry:
     kind: str
     name: str
     size: int
@@ -38,10 +38,10 @@ class Holding:
     depth: int = 0  # of an image in its stack; those on top must go first
 
 
-def bytes_by_kind(holdings: Iterable[Holding]) -> Counter[str]:
+def bytes_by_kind(entries: Iterable[CacheEntry]) -> Counter[str]:
     sizes: Counter[str] = Counter()
-    for holding in holdings:
-        sizes[holding.kind] += holding.size
+    for entry in entries:
+        sizes[entry.kind] += entry.size
     return sizes
 
 
@@ -62,16 +62,16 @@ def records(home: Path) -> dict[str, int]:
     return {kind: size_of(home / name) for name, kind in _RECORDS.items()}
 
 
-def on_disk(home: Path) -> Iterator[Holding]:
+def on_disk(home: Path) -> Iterator[CacheEntry]:
     for folder, kind in _CACHES.items():
         for path in (home / folder).glob("*"):
             # LAB_HOME may be a folder with other things in it, even ones called `downloads`.
             if re.fullmatch(r"uv|conda|([\w-]+-)?[0-9a-f]{20,64}(\.part)?", path.name):
                 used = _last_use(home, path.name, path.lstat().st_mtime)
-                yield Holding(kind, path.name, size_of(path), used, partial(_remove_path, path))
+                yield CacheEntry(kind, path.name, size_of(path), used, partial(_remove_path, path))
 
 
-def in_engine(engine: Engine, settings: Settings) -> Iterator[Holding]:
+def in_engine(engine: Engine, settings: Settings) -> Iterator[CacheEntry]:
     with engine.calls() as api:
         label = {"label": f"{MADE_BY_LAB}={settings.image_prefix}"}
         ours = {volume["Name"] for volume in api.volumes(filters=label)["Volumes"] or []}
@@ -83,10 +83,10 @@ def in_engine(engine: Engine, settings: Settings) -> Iterator[Holding]:
             key, size = name.removeprefix(f"{settings.image_prefix}-"), volume["UsageData"]["Size"]
             remove = partial(_remove_from_engine, engine, "remove_volume", name)
             used = _last_use(settings.home, key, 0)
-            yield Holding(_CACHES["local/volumes"], name, max(size, 0), used, remove)
+            yield CacheEntry(_CACHES["local/volumes"], name, max(size, 0), used, remove)
 
 
-def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Iterator[Holding]:
+def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Iterator[CacheEntry]:
     """Lab's layers, but for those under an image that someone has named or built on them."""
     prefix = settings.image_prefix
     own_name = re.compile(rf"{re.escape(prefix)}/(?:(\w+):([0-9a-f]{{20}})|base:.*|unpacked:.*)")
@@ -113,7 +113,7 @@ def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Itera
         size = image["Size"] - images.get(image["ParentId"], {"Size": 0})["Size"]
         for name in names(image):
             remove = partial(_remove_from_engine, engine, "remove_image", name)
-            yield Holding("images", name, size, used[key], remove, len(stack(image)))
+            yield CacheEntry("images", name, size, used[key], remove, len(stack(image)))
 
 
 def _last_use(home: Path, key: str, otherwise: float) -> float:
