@@ -80,6 +80,8 @@ class Git:
     ) -> Iterator[subprocess.Popen[bytes]]:
         inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        if (self.folder / "HEAD").is_file() and (self.folder / "objects").is_dir():
+            settings.append("--git-dir=.")  # From 3.0, git uses a bare repository only if told to.
         try:
             process = subprocess.Popen(
                 ["git", "-C", str(self.folder), *settings, *args],

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lab import state
-from lab.errors import FREE_SPACE, InputError, MachineError, NetworkError, is_disk_full
+from lab.errors import FREE_SPACE, InputError, LabError, MachineError, NetworkError, is_disk_full
 from lab.history.git import Git, GitError
 from lab.text import redact
 
@@ -82,16 +82,24 @@ class Mirror:
         folder = self.git.folder
         folder.parent.mkdir(parents=True, exist_ok=True)
         with state.locked(self._home, f"git-{folder.stem}", f"fetching {self.name}"):
+            if folder.exists() and "sha256" in (folder / "config").read_text():
+                # An older lab took git's default, and such a mirror could fetch nothing of TVM's.
+                shutil.rmtree(folder)
             if not folder.exists():
-                draft = folder.with_suffix(".new")
-                shutil.rmtree(draft, ignore_errors=True)
-                Git(folder.parent)("init", "--quiet", "--bare", "--template=", str(draft))
-                draft.rename(folder)
+                self._create()
             # Any lock of git's own was left by a lab that was killed.
             for stale in [*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")]:
                 stale.unlink(missing_ok=True)
             yield self.git
             state.mark_used(folder)
+
+    def _create(self) -> None:
+        """In TVM's hash and with refs as files, whatever git's defaults have become."""
+        draft = self.git.folder.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        init = ("init", "--quiet", "--bare", "--template=", "--object-format=sha1", str(draft))
+        Git(draft.parent)(*init, variables={"GIT_DEFAULT_REF_FORMAT": "files"})
+        draft.rename(self.git.folder)
 
     def _lists(self, ref: str) -> bool:
         with self.writing() as git:
@@ -111,7 +119,12 @@ class Mirror:
             except GitError as error:
                 raise self._failure(error) from None
 
-    def _failure(self, error: GitError) -> MachineError:
+    def _failure(self, error: GitError) -> LabError:
+        if "mismatched algorithms" in error.message:
+            return InputError(
+                f"{self.name} names its commits by SHA-256, and TVM's history has SHA-1.",
+                "Give --repo a clone of TVM, or make it with `git init --object-format=sha1`.",
+            )
         if is_disk_full(error):
             return MachineError(f"The disk filled up while copying {self.name}.", f"{FREE_SPACE}.")
         if self.local:
