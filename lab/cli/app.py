@@ -6,13 +6,15 @@ import importlib
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
 
 from lab import __version__
+from lab.cli import streams
 from lab.cli.output import error_document, print_json, say_error
-from lab.errors import InputError, LabError, from_os_error
+from lab.errors import InputError, LabError, MachineError, from_os_error
 
 _COMMANDS = (
     "run bisect matrix list show import reduce export build lock shell confirm doctor prune schema"
@@ -52,8 +54,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
             signal.signal(number, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    streams.guard()
     # Collecting while modules load, and again on the way out, is a fifth of what a warm run adds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -64,9 +65,11 @@ def main() -> NoReturn:
             raise KeyboardInterrupt
         sys.stdout.flush()
         sys.exit(code if isinstance(code, int) else 0)
-    except BrokenPipeError:  # as in `lab list | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+    except streams.OutputLost as lost:
+        if isinstance(lost.error, BrokenPipeError):  # as in `lab list | head`
+            sys.exit(128 + signal.SIGPIPE)
+        advice = "Send it somewhere that can take it. Finished work is kept."
+        _fail(MachineError(f"Cannot write to standard output: {lost.error.strerror}.", advice))
     except (KeyboardInterrupt, typer.Abort):
         _fail(_Interrupted("Interrupted.", "Finished work is kept."))
     except typer.TyperException as error:
@@ -79,13 +82,14 @@ def main() -> NoReturn:
     except Exception as error:
         # Python's own exit code would be 1, which means a verdict here.
         if os.environ.get("LAB_DEBUG"):
-            raise
+            sys.excepthook(type(error), error, error.__traceback__)
         advice = "This is a bug in lab. LAB_DEBUG=1 shows the traceback for a report."
         _fail(LabError(f"{type(error).__name__}: {error}", advice))
 
 
 def _fail(error: LabError) -> NoReturn:
     if "--json" in sys.argv:
-        print_json(error_document(error))
+        with suppress(streams.OutputLost):
+            print_json(error_document(error))
     say_error(error)
     sys.exit(error.exit_code)
