@@ -2,12 +2,20 @@
 
 import ast
 import warnings
+from importlib.util import decode_source
 
-from pyflakes.checker import Checker
-from pyflakes.messages import UndefinedName
+from lab.errors import InputError
 
 
-def parse(source: str) -> ast.Module | None:
+def decode_script(content: bytes, name: object = "The script") -> str:
+    """The text that Python itself reads from `content`."""
+    try:
+        return decode_source(content)
+    except (SyntaxError, UnicodeError, LookupError):
+        raise InputError(f"{name} is not text in UTF-8.", "Save it as UTF-8.") from None
+
+
+def parse(source: str | bytes) -> ast.Module | None:
     """The tree of `source`, or None. Nothing is run."""
     try:
         with warnings.catch_warnings():
@@ -32,6 +40,9 @@ def syntax_error(source: str) -> SyntaxError | None:
 
 def undefined_names(source: str) -> dict[str, int]:
     """Each name that is used and never defined, with the line of its first use."""
+    from pyflakes.checker import Checker
+    from pyflakes.messages import UndefinedName
+
     tree = parse(source)
     if tree is None:
         return {}

@@ -43,6 +43,14 @@ class Seconds(Model):
     script: float = Field(0, description="The reported run alone, without the container's start.")
 
 
+class Tally(Model):
+    """The runs of a repeated trial that ended in one way."""
+
+    runs: int
+    verdict: Verdict
+    failure: str | None = None
+
+
 class VerdictChange(Model):
     """The verdict differs from that of an earlier TVM."""
 
@@ -70,6 +78,8 @@ class Result(Model):
     stand_in: bool = Field(False, description="The variant only resembles the report.")
     runs: int = 0
     reproductions: int = 0
+    tallies: tuple[Tally, ...] = Field((), description="The ways in which the runs ended.")
+    kept: tuple[str, ...] = Field((), description="The files that --keep brought back.")
     outcome: Outcome | None = Field(None, description="Null if nothing ran.")
     signature: Signature | None = Field(None, description="The one that the run was judged by.")
     observed: Signature | None = Field(None, description="The one taken from the outcome.")

@@ -31,6 +31,7 @@ def reset_work_folder(replacements):
         for name in names:
             shutil.copy(os.path.join(folder, name), target)
     for name, content in replacements.items():
+        os.makedirs(os.path.join(work, os.path.dirname(name)), exist_ok=True)
         with open(os.path.join(work, name), "wb") as file:
             file.write(base64.b64decode(content))
     os.chdir(work)
@@ -54,6 +55,7 @@ def serve():
         answers.flush()
 
     lab_supervisor.take_charge()
+    facts = None
     for line in sys.stdin.buffer:
         request = json.loads(line.decode())
         if request["gpu"]:
@@ -67,7 +69,7 @@ def serve():
         if run.is_child:
             answers.close()
             return request, run.reports
-        facts = lab_facts.installed()  # while the script starts, so that it costs no time
+        facts = facts or lab_facts.installed()  # while the script starts, so that it costs no time
         end = run.watch()
         end.update(facts=facts, files=collect(request["collect"]))
         answer(end=end)

@@ -16,11 +16,17 @@ from lab.settings import parse_memory
 Verdict = Literal["passed", "reproduced", "failed", "unbuildable", "skipped"]
 OutcomeKind = Literal["ok", "exception", "signal", "exit", "timeout", "oom"]
 Device = Literal["cpu", "gpu"]
+Origin = Literal["thread", "worker", "caught"]
 
 
 class Model(BaseModel):
     # Building validators on first use keeps them out of the start-up of commands that need none.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def added(default: Any, description: str | None = None) -> Any:
+    """A field that format 1 gained later. Unset, it is in no dump, so that stored keys hold."""
+    return Field(default, description=description, exclude_if=lambda x: x == default, repr=False)
 
 
 def _shaped(pattern: str, wanted: str) -> AfterValidator:
@@ -70,6 +76,25 @@ def _memory(text: str) -> str:
     return text
 
 
+def _type_names(names: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    for name in (names,) if isinstance(names, str) else names:
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise ValueError(f"{name!r} is not a name such as ValueError or SIGSEGV")
+    return names
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    return text
+
+
+def _not_labs(name: str) -> str:
+    if name.startswith("LAB_"):
+        raise ValueError(f"{name} starts with LAB_, as only lab's own variables may")
+    return name
+
+
 def _on_off(value: Any) -> Any:
     return ("ON" if value else "OFF") if isinstance(value, bool) else value
 
@@ -99,4 +124,9 @@ CMakeValue = Annotated[
     str, BeforeValidator(_on_off), _shaped(r"[\w .,;:/=+-]*", "a plain CMake value")
 ]
 Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
+TypeNames = Annotated[str | tuple[str, ...], AfterValidator(_type_names)]
+VariableName = Annotated[
+    str, _shaped(r"[A-Za-z_]\w*", "the name of a variable"), AfterValidator(_not_labs)
+]
+Word = Annotated[str, AfterValidator(_no_nul)]
 Memory = Annotated[str, AfterValidator(_memory)]

@@ -1,7 +1,6 @@
 """Reading a case's folder, with errors that name the line and the field."""
 
 import datetime
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,12 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from lab import state
 from lab.case import model
+from lab.case.files import CASE_FILE as CASE_FILE
+from lab.case.files import LOCK_FILE as LOCK_FILE
+from lab.case.files import Contents
 from lab.case.model import Case, CaseFile
 from lab.errors import InputError, did_you_mean
 from lab.text import decode
 
-CASE_FILE = "case.toml"
-LOCK_FILE = "lock.json"
 _FORMAT_ADVICE = "`lab schema case` prints the format."
 _TABLES: dict[str, type[BaseModel]] = {
     "pins": model.Pins,
@@ -33,7 +33,9 @@ _TABLES: dict[str, type[BaseModel]] = {
 def load_case(folder: Path) -> Case:
     folder = folder.resolve()
     spec = read_case_file(folder / CASE_FILE)
-    files = _files_of(folder)
+    contents = Contents()
+    contents.add_folder(folder)
+    files = contents.files
     scripts = {spec.script, *(variant.script for variant in spec.variants.values())}
     for script in sorted(filter(None, scripts)):
         if script not in files:
@@ -41,7 +43,8 @@ def load_case(folder: Path) -> Case:
                 f"{folder / CASE_FILE}: the script {script} is not in the case's folder.",
                 f"{did_you_mean(script, files)}Add it, or name another with `script`.",
             )
-    return Case(folder.name, folder, spec, files, folder.parent == state.bundled("cases"))
+    bundled = folder.parent == state.bundled("cases")
+    return Case(folder.name, folder, spec, bundled=bundled, **contents.parts())
 
 
 def read_case_file(path: Path) -> CaseFile:
@@ -106,7 +109,8 @@ def explain(error: ValidationError) -> tuple[tuple[str | int, ...], str]:
         "tuple_type": 'it must be a list, as in ["a", "b"]',
         "model_type": "it must be a table, under a heading in brackets",
     }.get(first["type"], first["msg"].removeprefix("Value error, "))
-    return tuple(part for part in first["loc"] if part != "[key]"), wording
+    # The others name a part of a mapping, or a branch of a union.
+    return tuple(part for part in first["loc"] if "[" not in str(part)), wording
 
 
 def _field_error(error: ValidationError, text: str, path: Path) -> InputError:
@@ -152,21 +156,3 @@ def _line_of(place: Sequence[str | int], text: str) -> int:
             best, best_depth = start, depth
         start = count + 1
     return best
-
-
-def _files_of(folder: Path, under: str = "") -> dict[str, Path | bytes]:
-    files: dict[str, Path | bytes] = {}
-    for entry in list(os.scandir(os.path.join(folder, under))):
-        name = under + entry.name
-        if entry.name[0] == "." or entry.name == "__pycache__":
-            continue
-        if entry.is_symlink() and not Path(entry).resolve().is_relative_to(folder):
-            raise InputError(
-                f"{entry.path} is a link that leaves the case's folder.",
-                "A run sees only the case: copy the file into it.",
-            )
-        if entry.is_dir(follow_symlinks=False):
-            files |= _files_of(folder, f"{name}/")
-        elif entry.is_file() and name not in (CASE_FILE, LOCK_FILE):
-            files[name] = Path(entry.path)
-    return files

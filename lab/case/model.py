@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from pydantic import Field, model_validator
 
 from lab.case import fields
-from lab.case.fields import Device, Model, OutcomeKind, Verdict
+from lab.case.fields import Device, Model, Origin, OutcomeKind, Verdict, added
 
 DEFAULT_VARIANT = "default"
 
@@ -52,12 +52,22 @@ class Signature(Model):
     """The reported failure. Every part that is present must match."""
 
     kind: OutcomeKind | None = None
-    type: str | None = Field(None, description="The exception's class, or the signal's name.")
+    type: fields.TypeNames | None = Field(
+        None, description="The exception's class or the signal's name, or a list of either."
+    )
     message: fields.Pattern | None = Field(None, description="Searched in the message.")
     output: fields.Pattern | None = Field(None, description="Searched in all that was printed.")
     frames: tuple[str, ...] = Field((), description="Function names, outermost first.")
-    statement: str | None = Field(None, description="The script's line that fails.")
+    statement: str | None = Field(None, description="The script's statement that fails.")
+    test: str | None = added(None, "The test that fails, as in Class::test_name[1].")
+    origin: Origin | None = added(None, "Where it fails, if the main thread never sees it.")
     guess: bool = Field(False, description="Read from a report, and not yet seen to match.")
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The names that `type` allows, without their modules."""
+        names = (self.type,) if isinstance(self.type, str) else self.type or ()
+        return tuple(name.rpartition(".")[2] for name in names)
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -113,6 +123,9 @@ class Variant(Model):
 
     description: str | None = None
     script: fields.CasePath | None = None
+    test: fields.Word | None = added(None)
+    arguments: tuple[fields.Word, ...] | None = added(None)
+    env: dict[fields.VariableName, fields.Word] = added({})
     device: Device | None = None
     expect: Verdict | None = None
     applies_from: fields.ReleaseName | None = Field(
@@ -133,6 +146,9 @@ class CaseFile(Model):
     report: str | None = Field(None, description="The address of the report.")
     description: str | None = None
     script: fields.CasePath = "repro.py"
+    test: fields.Word | None = added(None, "The one test of the script to run.")
+    arguments: tuple[fields.Word, ...] = added((), "The script's command line.")
+    env: dict[fields.VariableName, fields.Word] = added({}, "Variables to set for the script.")
     device: Device = "cpu"
     expect: Verdict | None = Field(
         None, description="The verdict at the case's own pins; `reproduced` if it has a signature."
@@ -163,6 +179,14 @@ class Case:
     # What a run gets a copy of, by name. Bytes let a case travel, or exist only in memory.
     files: dict[str, Path | bytes] = field(default_factory=dict)
     bundled: bool = False
+    links: dict[str, str] = field(default_factory=dict)  # name: where it points, within the case
+    folders: tuple[str, ...] = ()  # the empty ones
+
+    @property
+    def size(self) -> int:
+        return sum(
+            len(x) if isinstance(x, bytes) else x.stat().st_size for x in self.files.values()
+        )
 
     def read(self, name: str) -> bytes:
         content = self.files[name]

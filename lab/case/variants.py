@@ -6,6 +6,7 @@ from packaging.version import Version
 
 from lab.case.fields import Device, Verdict
 from lab.case.model import DEFAULT_VARIANT, Attachment, Case, Deviation, Pins, Signature, Variant
+from lab.case.tests import only_defines_tests
 from lab.errors import InputError, did_you_mean
 
 
@@ -21,6 +22,18 @@ class ResolvedVariant:
     deviations: tuple[Deviation, ...]
     stand_in: bool
     is_port: bool
+    test: str | None
+    arguments: tuple[str, ...]
+    env: dict[str, str]
+
+
+def plain_command(case: Case, variant: ResolvedVariant) -> list[str]:
+    """What runs the variant without lab, in a folder that holds the case."""
+    target = f"./{variant.script}"
+    if variant.test or only_defines_tests(case.read(variant.script)):
+        node = f"{target}::{variant.test}" if variant.test else target
+        return ["python", "-m", "pytest", "-s", node, *variant.arguments]
+    return ["python", target, *variant.arguments]
 
 
 def variant_names(case: Case) -> list[str]:
@@ -54,6 +67,9 @@ def variant_of(case: Case, name: str | None = None) -> ResolvedVariant:
         deviations=(*(() if is_port else spec.deviations), *variant.deviations),
         stand_in=variant.stand_in,
         is_port=is_port,
+        test=variant.test or spec.test,
+        arguments=spec.arguments if variant.arguments is None else variant.arguments,
+        env=spec.env | variant.env,
     )
 
 

@@ -1,12 +1,13 @@
 """From the values of the shared options to what the rest of lab takes."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from lab.case.extras import with_extras
 from lab.case.load import explain
-from lab.case.model import Pins, Signature
+from lab.case.model import Case, Pins, Signature, Variant
 from lab.errors import InputError
 from lab.trial import Trial
 
@@ -14,19 +15,41 @@ _FLAGS = {"packages": "--with", "output": "--match"}
 M = TypeVar("M", bound=BaseModel)
 
 
-def trials_from(given: dict[str, Any], **more: Any) -> partial[Trial]:
-    """`given` are the values of a group of options, and `more` the command's own fields."""
+def trials_from(
+    given: dict[str, Any], tests_at: str | None = None, **more: Any
+) -> Callable[..., Trial]:
+    """`given` are the values of a group of options, and `more` the command's own fields.
+
+    `tests_at` is the TVM that one of its own tests is taken from, if the user names none.
+    """
     tools = {name: given[name] for name in ("python", "llvm", "cuda")}
     match = given.get("match")
-    return partial(
-        Trial,
-        variant=given["variant"],
-        pins=_checked(Pins, packages=given["packages"] or (), **tools),
-        device=given["device"],
-        signature=None if match is None else _checked(Signature, output=match),
-        require_gpu=given.get("require_gpu", False),
+    env = _variables(given.get("env") or [])
+    fields = {
+        "variant": given["variant"],
+        "pins": _checked(Pins, packages=given["packages"] or (), **tools),
+        "device": given["device"],
+        "signature": None if match is None else _checked(Signature, output=match),
+        "require_gpu": given.get("require_gpu", False),
         **more,
-    )
+    }
+    if given["profile"]:
+        from lab.environment.source.options import SourceOptions
+
+        fields["source"] = SourceOptions(profile=given["profile"])
+
+    def trial_of(case: Case, **own: Any) -> Trial:
+        case = with_extras(case, given.get("files") or (), env, given.get("arguments") or ())
+        return Trial(case, **(fields | own))
+
+    return trial_of
+
+
+def _variables(assignments: list[str]) -> dict[str, str]:
+    if bare := next((text for text in assignments if "=" not in text), None):
+        raise InputError(f"--env: {bare!r} has no value.", "Write it as NAME=VALUE.")
+    env = dict(text.partition("=")[::2] for text in assignments)
+    return _checked(Variant, env=env).env if env else {}
 
 
 def _checked(model: type[M], **values: Any) -> M:

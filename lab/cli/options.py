@@ -4,9 +4,11 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from lab.case.model import Case
@@ -72,6 +74,28 @@ Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run trials on a Dask cluster.")
 ]
 Offline = Annotated[bool | None, Option("--offline", help="Use only what lab already has.")]
+Profile = Annotated[
+    Literal["quick", "release", "debug"] | None,
+    Option("--profile", help="How TVM is built from source."),
+]
+File = Annotated[
+    list[Path] | None,
+    Option("--file", metavar="PATH", help="Give the script a file or folder. Repeatable."),
+]
+Env = Annotated[
+    list[str] | None, Option("--env", metavar="NAME=VALUE", help="Set a variable. Repeatable.")
+]
+Arguments = Annotated[
+    list[str] | None,
+    Option("--arg", metavar="TEXT", help="An argument of the script, as is all that follows --."),
+]
+TestFrom = Annotated[
+    str | None,
+    Option("--test-from", metavar="REF", help="The TVM to take a target in tests/python/ from."),
+]
+Keep = Annotated[
+    Path | None, Option("--keep", metavar="DIR", help="A new folder for what the script writes.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
 AllowSkips = Annotated[bool, Option("--allow-skips", help="Count `skipped` as success.")]
 
@@ -89,6 +113,7 @@ class EnvironmentOptions:
     repo: Repo = None
     runtime: Runtime = None
     offline: Offline = None
+    profile: Profile = None
 
     def settings(self) -> "Settings":
         from lab.settings import load_settings
@@ -109,6 +134,10 @@ class EnvironmentOptions:
 class SandboxOptions(EnvironmentOptions):
     gpus: Gpus = None
     memory: Memory = None
+    files: File = None
+    env: Env = None
+    arguments: Arguments = None
+    test_from: TestFrom = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +151,19 @@ class RunOptions(SandboxOptions):
 class BatchOptions(RunOptions):
     jobs: Jobs = None
     scheduler: Scheduler = None
+
+
+class Command(TyperCommand):
+    """What follows `--` is for the script, once a target has been named."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args and any(parameter.name == "arguments" for parameter in self.params):
+            own, rest = args[: args.index("--")], args[args.index("--") + 1 :]
+            values = self.make_parser(ctx).parse_args(list(own))[0]
+            named = (values.get("target"), values.get("targets"))
+            if any(value and isinstance(value, str | tuple) for value in named):
+                args = [*own, *(word for argument in rest for word in ("--arg", argument))]
+        return super().parse_args(ctx, args)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -18,7 +18,7 @@ _WIDEST_STATE = len("unbuildable")
 
 def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
     """`asked_for` are more packages whose versions are worth a place."""
-    say_marked(result.verdict, f" {_title(result)}")
+    say_marked(result.verdict, f" {title_of(result)}")
     outcome, signature = result.outcome, result.signature or result.observed
     change = result.change
     runs = f"reproduced in {result.reproductions} of {result.runs}" if result.runs > 1 else None
@@ -44,7 +44,7 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
 
 def show_line(item: Item, err: bool = False) -> None:
     answer = item.answer
-    title = item.name if isinstance(answer, LabError) else _title(answer, item.name)
+    title = item.name if isinstance(answer, LabError) else title_of(answer, item.name)
     headline = textwrap.shorten(item.headline, 120, placeholder=" ...")
     say_marked(
         item.state, f"{title}{': ' * bool(headline)}{headline}", width=_WIDEST_STATE, err=err
@@ -85,7 +85,7 @@ def document(item: Item) -> dict[str, object]:
     return item.answer.model_dump(mode="json")
 
 
-def _title(result: Result, name: str | None = None) -> str:
+def title_of(result: Result, name: str | None = None) -> str:
     variant = "" if result.variant == "default" else f" ({result.variant})"
     title = f"{name or result.case}{variant} on TVM {result.ref[:12]}"
     if result.verdict == result.expected:

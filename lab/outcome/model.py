@@ -2,7 +2,7 @@
 
 import re
 
-from lab.case.fields import Model, OutcomeKind
+from lab.case.fields import Model, Origin, OutcomeKind
 
 _TVM_PYTHON = re.compile(r"(tvm|tvm_ffi|topi)/.*\.py")
 _PLUMBING = re.compile(
@@ -40,7 +40,14 @@ class Outcome(Model):
     type: str | None = None  # the exception's class or the signal's name
     message: str | None = None
     frames: tuple[Frame, ...] = ()  # outermost first
-    statement: str | None = None  # the script's line that was running
+    statement: str | None = None  # the script's statement that was running
+    test: str | None = None  # the test that was running, as in Class::test_name[1]
+    origin: Origin | None = None  # set if the main thread never saw it, or caught it
+    tolerated: bool = False  # the script or TVM expects it, as a tuner expects to lose workers
+    others: tuple["Outcome", ...] = ()  # the run's other failures; a signature may match any
+    skipped: str | None = None  # why, if it has tests and none of them ran
+    network: str | None = None  # the address that it wanted, if it failed for want of a network
+    missing_file: str | None = None  # a local file that it failed to open, and was not given
 
     @property
     def in_tvm_import(self) -> bool:

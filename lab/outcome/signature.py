@@ -26,8 +26,8 @@ def mismatch(signature: Signature, outcome: Outcome, output: str) -> str | None:
         return f"the outcome is {outcome.kind}, not {signature.kind or 'the reported one'}"
     if outcome.kind == "ok" and not signature.output:
         return "it did not fail"
-    if signature.type and signature.type.rpartition(".")[2] != outcome.type:
-        return f"the type is {outcome.type or 'none'}, not {signature.type}"
+    if signature.types and outcome.type not in signature.types:
+        return f"the type is {outcome.type or 'none'}, not {' or '.join(signature.types)}"
     if signature.message and not re.search(signature.message, outcome.message or "", re.MULTILINE):
         return f"the message does not match {signature.message}"
     if signature.output and not re.search(signature.output, output, re.MULTILINE):
@@ -48,8 +48,11 @@ def _first_missing(wanted: Iterable[str], frames: Iterable[Frame]) -> str | None
 
 
 def signature_of(outcome: Outcome) -> Signature | None:
-    """A signature that fits this failure on other runs and versions too. None for a pass."""
-    if outcome.kind == "ok":
+    """A signature that fits this failure on other runs and versions too.
+
+    None for a pass, and for a failure that only the sandbox has.
+    """
+    if outcome.kind == "ok" or outcome.network or outcome.missing_file:
         return None
     if outcome.kind in ("timeout", "oom"):
         return Signature(kind=outcome.kind)
@@ -112,7 +115,7 @@ def _literal(text: str) -> str:
 
 def describe(signature: Signature) -> str:
     """One line for people."""
-    parts = [signature.type or signature.kind or ""]
+    parts = [" or ".join(signature.types) or signature.kind or ""]
     if signature.message:
         parts.append(f"/{signature.message}/")
     if signature.output:

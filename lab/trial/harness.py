@@ -49,7 +49,7 @@ def job_for(layer: Layer, command: str, files: Files, limits: Limits, gpus: Sequ
         command if gpus else _NO_DRIVER + command,
         {f"case/{name}": content for name, content in files.items()}
         | {"harness": state.bundled("images") / "harness"},
-        _VARIABLES,
+        _VARIABLES | {"LAB_DEVICE": "gpu" if gpus else "cpu"},
         limits=limits,
         gpus=tuple(gpus),
     )

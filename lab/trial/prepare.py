@@ -67,7 +67,7 @@ class Setup:
         own = self.trial.case.spec.limits
         memory = self.settings.memory or (parse_memory(own.memory) if own.memory else _MEMORY)
         # The folders are in memory. A full one should read as that, and not as `oom`.
-        scratch = min(_SCRATCH, memory // 4)
+        scratch = min(_SCRATCH, memory // 4) + self.trial.case.size
         return Limits(self.settings.timeout or own.timeout or _SECONDS, memory, _PROCESSES, scratch)
 
     def lock(self, plan: Plan) -> Lock:

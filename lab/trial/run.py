@@ -3,6 +3,8 @@
 import re
 import time
 import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,7 +40,7 @@ def run_trial(trial: Trial, settings: Settings) -> Result:
     setup = set_up(trial, settings)
     try:
         prepared = prepare(setup)
-        return _run(prepared, time.monotonic() - started)
+        return run_prepared(prepared, time.monotonic() - started)
     except (Skipped, Unbuildable) as stop:
         return _result(
             setup,
@@ -49,7 +51,10 @@ def run_trial(trial: Trial, settings: Settings) -> Result:
         )
 
 
-def _run(prepared: Prepared, preparing: float) -> Result:
+def run_prepared(
+    prepared: Prepared, preparing: float = 0, warm: Callable[..., Run] | None = None
+) -> Result:
+    """`warm` stands for the `run` of a harness that is already open."""
     setup, trial = prepared.setup, prepared.setup.trial
     title = f"Running {trial.case.name} on TVM {setup.tvm.ref[:12]}"
     with (
@@ -58,7 +63,7 @@ def _run(prepared: Prepared, preparing: float) -> Result:
     ):
         started, told, reproductions = time.monotonic(), None, 0
         for _ in range(trial.repeat):
-            attempt = _attempt(prepared, card)
+            attempt = _attempt(prepared, card, warm)
             reproductions += attempt.judgement.verdict == "reproduced"
             if told is None or _RANK[attempt.judgement.verdict] < _RANK[told.judgement.verdict]:
                 told = attempt
@@ -89,12 +94,13 @@ def _run(prepared: Prepared, preparing: float) -> Result:
     )
 
 
-def _attempt(prepared: Prepared, card: Gpu | None) -> _Attempt:
+def _attempt(prepared: Prepared, card: Gpu | None, warm: Callable[..., Run] | None) -> _Attempt:
     setup, trial = prepared.setup, prepared.setup.trial
     signature = setup.signature
     watch = [signature.output] if signature and signature.output else []
-    with gpu_required(trial), prepared.harness(card) as harness:
-        run = harness.run(setup.variant.script, watch=watch, coverage=trial.coverage)
+    with gpu_required(trial), ExitStack() as stack:
+        start = warm or stack.enter_context(prepared.harness(card)).run
+        run = start(setup.variant.script, watch=watch, coverage=trial.coverage)
     outcome = prepared.outcome(run)
     if outcome.kind == "exit" and (outcome.message or "").startswith(_REJECTED_MODEL):
         raise InputError(

@@ -1,6 +1,7 @@
 """What to try."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lab.case.fields import Device, Verdict
@@ -27,3 +28,4 @@ class Trial:
     coverage: bool = False  # report the files of TVM in which a function was called
     source: "SourceOptions | None" = None
     locks: tuple[Lock, ...] | None = None  # None: read them from the case's folder
+    keep: Path | None = None  # a new folder, for the files that the script writes

@@ -1,0 +1,37 @@
+"""What the command line adds to a case: files, variables and arguments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lab.case.files import Contents
+from lab.case.model import Case
+
+
+def with_extras(
+    case: Case, paths: Sequence[Path], env: Mapping[str, str], arguments: Sequence[str]
+) -> Case:
+    """`case` as if it held these. They win over its own, and over those of its variants."""
+    if not (paths or env or arguments):
+        return case
+    contents = Contents(dict(case.files), dict(case.links), list(case.folders))
+    for path in paths:
+        contents.add_given(path, _name_of(path, case, arguments))
+    given = {"arguments": tuple(arguments)} if arguments else {}
+    variants = {
+        name: variant.model_copy(update={"env": {**variant.env, **env}, **given} if env else given)
+        for name, variant in case.spec.variants.items()
+    }
+    changes = {"env": {**case.spec.env, **env}, "variants": variants, **given}
+    return replace(case, spec=case.spec.model_copy(update=changes), **contents.parts())
+
+
+def _name_of(path: Path, case: Case, arguments: Sequence[str]) -> str:
+    """Where the script looks for it: as an argument names it, or else from the script's folder."""
+    home = case.path if case.path.is_dir() else case.path.parent
+    typed = any(Path(word.rpartition("=")[2]) == path for word in arguments)
+    place = path.parent.resolve() / path.name if path.name not in ("", "..") else path.resolve()
+    for root in (Path.cwd(), home) if typed else (home, Path.cwd()):
+        if place.is_relative_to(root.resolve()):
+            return place.relative_to(root.resolve()).as_posix()
+    return place.name
