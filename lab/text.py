@@ -1,7 +1,8 @@
 """Text that people typed or that scripts printed."""
 
-import codecs
 import re
+
+import webencodings
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -25,9 +26,13 @@ def redact(text: str) -> str:
 
 def decode(data: bytes) -> str:
     """A file as an editor saved it: UTF-8 or UTF-16, with or without a BOM, any line ends."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text: str = webencodings.decode(data, "utf-8", "strict")[0]
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def is_hash(text: str) -> bool:
+    """Whether it has the shape of a commit's hash, whole or abbreviated."""
+    return re.fullmatch(r"[0-9a-fA-F]{7,40}", text) is not None
 
 
 def parse_size(text: str) -> int:

@@ -1,15 +1,14 @@
 """Reading commits and trees out of git. Every commit named here is a full hash."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from lab.history.git import Git
-from lab.project.layout import Entry, Fingerprint, Tally
 
 _FIELDS = "--format=%H%x00%P%x00%ct%x00%an%x00%s"
-_ABSENT = "000000"
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,24 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class CommitDiff:
-    """A commit, the paths in which it differs from its first parent, and its fingerprint."""
+class Entry:
+    """A file or a submodule in a git tree."""
 
-    commit: Commit
-    paths: tuple[str, ...]
-    fingerprint: Fingerprint
+    path: str
+    mode: str
+    id: str
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == "160000"
+
+    @property
+    def exists(self) -> bool:
+        """False for the empty side of a diff that adds or removes it."""
+        return self.mode != "000000"
+
+
+Diff = list[tuple[Entry, Entry]]  # each path before and after
 
 
 def read_commit(git: Git, commit: str) -> Commit:
@@ -48,33 +59,28 @@ def read_tree(git: Git, commit: str) -> list[Entry]:
     return entries
 
 
-def read_changes(git: Git, old: str | None, new: str, limit: int | None = None) -> list[CommitDiff]:
-    """The first parents of `new` that `old` does not reach, oldest first, ending in `new`."""
+def read_blobs(git: Git, names: Iterable[str]) -> dict[str, str]:
+    """The text of each blob that exists, by its id or by `COMMIT:PATH`, from one process."""
+    found = {}
+    with git.start("cat-file", "--batch") as reader:
+        assert reader.stdin and reader.stdout
+        for name in names:
+            reader.stdin.write(os.fsencode(f"{name}\n"))
+            reader.stdin.flush()
+            if (size := reader.stdout.readline().split()[-1]).isdigit():
+                found[name] = reader.stdout.read(int(size) + 1)[:-1].decode(errors="replace")
+    return found
+
+
+def read_log(
+    git: Git, revisions: Iterable[str], paths: Iterable[str] = ()
+) -> list[tuple[Commit, Diff]]:
+    """Each commit with how it differs from its first parent, newest first."""
     output = git(
-        "log",
-        *("--first-parent", "--diff-merges=first-parent", "--root", "--ignore-submodules=none"),
-        *("--raw", "--no-renames", "--no-abbrev", "-z", _FIELDS),
-        *([f"--max-count={limit}"] if limit else []),
-        f"{old}..{new}" if old else new,
-        "--",
+        *("log", "--diff-merges=first-parent", "--root", "--ignore-submodules=none"),
+        *("--raw", "--no-renames", "--no-abbrev", "-z", _FIELDS, *revisions, "--", *paths),
     )
-    tally = Tally(read_tree(git, new))
-    changes = []
-    for commit, diff in _split_log(output):
-        changes.append(
-            CommitDiff(commit, tuple(after.path for _, after in diff), tally.fingerprint())
-        )
-        # The log runs backwards, so undoing the diff gives the next commit's tree.
-        for before, after in diff:
-            if after.mode != _ABSENT:
-                tally.remove(after)
-            if before.mode != _ABSENT:
-                tally.add(before)
-    return changes[::-1]
-
-
-def _split_log(output: str) -> list[tuple[Commit, list[tuple[Entry, Entry]]]]:
-    log: list[tuple[Commit, list[tuple[Entry, Entry]]]] = []
+    log: list[tuple[Commit, Diff]] = []
     fields = iter(output.split("\0")[:-1])
     for field in fields:
         field = field.lstrip("\n")

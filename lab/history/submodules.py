@@ -10,7 +10,7 @@ from lab.errors import NetworkError, Unbuildable
 from lab.history.commits import read_tree
 from lab.history.git import Git
 from lab.history.mirror import Mirror, is_local
-from lab.project.repository import Repository
+from lab.history.repository import GitRepository
 from lab.text import redact
 
 
@@ -30,7 +30,7 @@ class _Parent:
     clone: Path | None  # the user's copy: a working tree, or a folder under .git/modules
 
 
-def parts(repository: Repository, commit: str, needed: Callable[[str], bool]) -> list[Part]:
+def parts(repository: GitRepository, commit: str, needed: Callable[[str], bool]) -> list[Part]:
     """TVM at `commit` and, at any depth, each submodule whose path is `needed`."""
     clone, mirror = repository.clone, repository.mirror
     origin = (clone and clone.ask("config", "remote.origin.url")) or mirror.address
@@ -38,7 +38,9 @@ def parts(repository: Repository, commit: str, needed: Callable[[str], bool]) ->
     return list(_walk(repository, top, needed))
 
 
-def _walk(repository: Repository, parent: _Parent, needed: Callable[[str], bool]) -> Iterator[Part]:
+def _walk(
+    repository: GitRepository, parent: _Parent, needed: Callable[[str], bool]
+) -> Iterator[Part]:
     yield parent.part
     git = parent.part.mirror.git
     declared = _declared(git, parent.part.commit)
@@ -98,7 +100,7 @@ def _users_copy(clone: Path | None, name: str, path: str) -> Path | None:
 
 
 def _fetch(
-    repository: Repository, path: str, commit: str, clone: Path | None, address: str
+    repository: GitRepository, path: str, commit: str, clone: Path | None, address: str
 ) -> Mirror:
     if clone:
         copy = Mirror(repository.home, str(clone))

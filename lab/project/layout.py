@@ -1,9 +1,7 @@
-"""Which files of TVM feed what, and hashes of each kind. Pure."""
+"""Which files of TVM feed what. Pure."""
 
 import enum
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
 from functools import lru_cache
 
 
@@ -34,6 +32,28 @@ _PYTHON_ENDINGS = (".py", ".pyi", ".rly", ".g4", ".interp", ".tokens", ".json")
 # Python that the build itself runs.
 _BUILD_SCRIPTS = ("python/setup.py", "vta/python/vta/pkg_config.py")
 
+# The median share of files that one header reaches, by its folder under include/tvm, from the
+# include graphs of TVM's commits from 2019 to 2026.
+_HEADER_REACH = {
+    "runtime": 0.92,
+    "ffi": 0.91,
+    "node": 0.88,
+    "ir": 0.76,
+    "target": 0.41,
+    "tir": 0.37,
+    "arith": 0.22,
+    "relay": 0.17,
+    "meta_schedule": 0.09,
+    "relax": 0.06,
+    "topi": 0.02,
+}
+_PRIVATE_REACH = 0.01
+# These two are not measured: a folder that is not listed, and one source file among some 500.
+_PUBLIC_REACH, _SOURCE_REACH = 0.3, 0.002
+_INCLUDED_EVERYWHERE = tuple(
+    f"3rdparty/{name}" for name in ("dlpack", "dmlc-core", "tvm-ffi", "HalideIR")
+)
+
 
 @lru_cache(maxsize=1 << 16)
 def role(path: str) -> Role:
@@ -50,54 +70,12 @@ def role(path: str) -> Role:
     return Role.NATIVE
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A file or a submodule in a git tree."""
-
-    path: str
-    mode: str
-    id: str
-
-    @property
-    def is_submodule(self) -> bool:
-        return self.mode == "160000"
-
-
-@dataclass(frozen=True)
-class Fingerprint:
-    """Two commits with one `native` share a build. With one `python` too, they run alike."""
-
-    native: str
-    python: str
-
-
-class Tally:
-    """The fingerprint of a tree as a sum of hashes, so that a diff updates it.
-
-    One `git log` then gives the fingerprints of a whole history.
-    """
-
-    # Wide enough that nobody can search for a set of files with a given sum.
-    _BYTES = 512
-
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._sums = dict.fromkeys(Role, 0)
-        for entry in entries:
-            self.add(entry)
-
-    def add(self, entry: Entry) -> None:
-        self._sums[role(entry.path)] += self._weight(entry)
-
-    def remove(self, entry: Entry) -> None:
-        self._sums[role(entry.path)] -= self._weight(entry)
-
-    def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self._digest(Role.NATIVE), self._digest(Role.PYTHON))
-
-    def _weight(self, entry: Entry) -> int:
-        text = f"{entry.mode} {entry.id} {entry.path}".encode(errors="surrogateescape")
-        return int.from_bytes(hashlib.shake_256(text).digest(self._BYTES))
-
-    def _digest(self, kind: Role) -> str:
-        total = self._sums[kind] % (1 << 8 * self._BYTES)
-        return hashlib.sha256(total.to_bytes(self._BYTES)).hexdigest()
+def reach(path: str) -> float:
+    """The share of TVM's object files that a change of this native file recompiles."""
+    if path in _INCLUDED_EVERYWHERE:
+        return 1.0
+    if not path.endswith((".h", ".hpp", ".cuh")):
+        return _SOURCE_REACH
+    if found := re.search(r"(?:^|/)include/(?:tvm/)?([^/]+)", path):
+        return _HEADER_REACH.get(found[1], _PUBLIC_REACH)
+    return _PRIVATE_REACH

@@ -2,13 +2,12 @@
 
 import re
 import tomllib
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from lab.history.commits import read_tree
 from lab.project.layout import PYTHON_ROOTS
@@ -67,15 +66,6 @@ def read_needs(repository: Repository, commit: str) -> Needs:
         tools=_tools(paths),
         packages=tuple(sorted(set(packages))),
     )
-
-
-def read_version(repository: Repository, commit: str) -> Version | None:
-    """What `tvm.__version__` will be."""
-    for path in _VERSION_FILES:
-        if match := re.search(r'__version__ = "(.+?)"', repository.read(commit, path) or ""):
-            with suppress(InvalidVersion):
-                return Version(match[1])
-    return None
 
 
 def _tools(paths: set[str]) -> tuple[str, ...]:

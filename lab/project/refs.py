@@ -8,9 +8,10 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from lab.errors import InputError
+from lab.text import is_hash
 
 _KINDS = (
-    "Give a release (0.26.0), latest, a commit, a tag, a branch, a date (2021-11-03), "
+    "Give a version (0.26.0, 0.8.dev0), latest, a commit, a tag, a branch, a date (2021-11-03), "
     "pr/123, or the path of a checkout (./tvm)."
 )
 
@@ -32,6 +33,16 @@ class Release:
         bases = dict.fromkeys([base, f"{base}.0", base.removesuffix(".0")])
         endings = [f".{suffix}", suffix] if suffix else [""]
         return [f"v{base}{ending}" for base in bases for ending in endings]
+
+
+@dataclass(frozen=True)
+class Development(Release):
+    """What a tree prints between releases: 0.8.dev0, or 0.14.dev273 if it counts from a tag."""
+
+
+@dataclass(frozen=True)
+class Unity:
+    """The branch on which Relax was developed in 2023, whether or not a repository still has it."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +72,10 @@ class Name:
 
     @property
     def is_hash(self) -> bool:
-        return re.fullmatch(r"[0-9a-fA-F]{7,40}", self.text) is not None
+        return is_hash(self.text)
 
 
-Ref = Latest | Release | Day | PullRequest | Checkout | Name
+Ref = Latest | Release | Unity | Day | PullRequest | Checkout | Name
 
 
 def parse_ref(text: str) -> Ref:
@@ -72,6 +83,8 @@ def parse_ref(text: str) -> Ref:
         raise InputError(f"{text!r} is not a TVM ref.", _KINDS)
     if text == "latest":
         return Latest()
+    if text == "unity":
+        return Unity()
     if match := re.fullmatch(r"pr/([0-9]+)", text):
         return PullRequest(int(match[1]))
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
@@ -106,4 +119,4 @@ def _release(text: str) -> Release | Name:
     # A development build's version ends in its commit: 0.9.dev0+g1a2b3c4d5.
     if match := re.match(r"g([0-9a-f]{7,40})\b", version.local or ""):
         return Name(match[1])
-    return Release(version)
+    return Development(Version(version.public)) if version.is_devrelease else Release(version)

@@ -12,8 +12,10 @@ from packaging.version import Version
 from lab import state
 from lab.errors import InputError, did_you_mean
 from lab.settings import Settings
+from lab.text import is_hash
 
 PROJECT = "apache-tvm"
+FFI = "apache-tvm-ffi"
 _LEAST_PYTHON = ">=3.10"
 
 
@@ -37,8 +39,12 @@ def known_wheels(settings: Settings) -> list[Wheel]:
     """Those that lab has heard of, oldest first. Asks no index."""
     wheels = {name: Wheel(Version(name), day) for name, day in wheel_table()["uploaded"].items()}
     stored = state.read_json(settings.home / "releases.json") or {}
+    # PyPI once had 0.9.0 to 0.11.1, and a mirror may still. Those are built from their tags, so
+    # that a result does not depend on the mirror.
+    oldest = min(wheels.values()).version
     for name, (day, python) in stored.get("wheels", {}).items():
-        wheels[name] = Wheel(Version(name), datetime.date.fromisoformat(day), python)
+        if Version(name) >= oldest:
+            wheels[name] = Wheel(Version(name), datetime.date.fromisoformat(day), python)
     return sorted(wheels.values())
 
 
@@ -51,6 +57,15 @@ def all_wheels(settings: Settings) -> list[Wheel]:
 
 def latest_wheel(settings: Settings) -> Wheel:
     return [wheel for wheel in all_wheels(settings) if not wheel.version.is_prerelease][-1]
+
+
+def release_of(commit: str) -> str | None:
+    """The release whose wheel was built from this commit, which may be abbreviated."""
+    own = wheel_table()["commits"].items()
+    return next(
+        (name for name, short in own if is_hash(commit) and short.startswith(commit.lower()[:9])),
+        None,
+    )
 
 
 def find_wheel(settings: Settings, version: Version) -> Wheel | None:

@@ -1,190 +1,139 @@
-"""TVM's history: refs resolved to commits, and questions about them."""
+"""TVM's repository: every name that people give a TVM, resolved to a commit."""
 
 import datetime
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from lab import progress
-from lab.errors import InputError, NetworkError, did_you_mean
-from lab.history import commits
-from lab.history.checkout import snapshot
-from lab.history.commits import Commit, CommitDiff
-from lab.history.git import Git, GitError
-from lab.history.mirror import HEAD, Mirror
-from lab.project.layout import Fingerprint, Tally
-from lab.project.refs import Checkout, Day, Latest, Name, PullRequest, Release, parse_ref
+from packaging.version import Version
+
+from lab.case.model import Deviation
+from lab.history.commits import Commit, read_tree
+from lab.history.repository import GitRepository
+from lab.project import lines, refs, versions
+from lab.project.fingerprint import CommitDiff, Fingerprint, Tally, read_changes
+from lab.project.lines import Line, Lines
 
 UPSTREAM = "https://github.com/apache/tvm"
-# Here the `unity` branch became main. Before it, main is this merge's second parent.
-UNITY_MERGE = "e4b1d684b45655fa9d76e0fb244e6c4fcba66c1f"
-# In a user's clone the local `main` is often stale, or holds their own work.
-_MAIN = (
-    *("refs/remotes/upstream/main", "refs/remotes/origin/main"),
-    *("refs/heads/main", "refs/heads/master", HEAD),
-)
 
 
-def address_for(repo: str | None, *refs: str) -> str:
-    """The repository that holds `refs`: a checkout among them, else `repo`, else upstream."""
-    checkouts = [ref.path for ref in map(parse_ref, refs) if isinstance(ref, Checkout)]
+def address_for(repo: str | None, *named: str) -> str:
+    """The repository that holds the refs: a checkout among them, else `repo`, else upstream."""
+    checkouts = [ref.path for ref in map(refs.parse_ref, named) if isinstance(ref, refs.Checkout)]
     return str(checkouts[0]) if checkouts else repo or UPSTREAM
 
 
-class Repository:
-    """One repository, through its mirror. It is fetched at most once, and only when needed.
+@dataclass(frozen=True)
+class Reporter:
+    """What a case tells of the TVM that its reporter had, beyond the name."""
 
-    `resolve` takes what a user typed. Every other method takes the full hashes that it returns.
-    """
+    day: datetime.date | None = None
+    uses_relax: bool = False
 
+
+@dataclass(frozen=True)
+class Choice:
+    commit: Commit
+    deviations: tuple[Deviation, ...] = ()  # if the name alone did not settle it
+
+
+class Repository(GitRepository):
     def __init__(self, home: Path, address: str = UPSTREAM, *, offline: bool = False) -> None:
-        self.home = home
-        self.offline = offline
-        self.mirror = Mirror(home, address)
-        self.clone = _open_clone(self.mirror) if self.mirror.local else None
-        self._git = self.mirror.git
-        self._fetched = False
+        super().__init__(home, address, offline=offline)
+        self._fingerprints: dict[str, Fingerprint] = {}
 
     def resolve(self, text: str) -> Commit:
-        found: str | None
-        match parse_ref(text):
-            case Checkout(path):
-                found = self._checkout(path)
-            case PullRequest(number):
-                found = self._pull_request(number)
-            case Day(date):
-                found = self._day(date)
-            case Latest():
-                found = self._newest_release()
-            case Release() as release:
-                found = self._release(release)
-            case Name() as name:
-                found = self._name(name)
-        if found is None:
-            raise self._not_found(text)
-        return self.commit(found)
+        return self.choose(text, Reporter()).commit
 
-    def commit(self, commit: str) -> Commit:
-        return commits.read_commit(self._git, commit)
+    def choose(self, text: str, reporter: Reporter) -> Choice:
+        """Of a name that spans many commits, the one of the reporter's day, or else the last."""
+        span, whence = self._span(text, uses_relax=False), ""
+        if span and reporter.uses_relax and not lines.has_relax(self._git, _pick(span, reporter)):
+            unity = self._span(text, uses_relax=True)
+            if unity and lines.has_relax(self._git, _pick(unity, reporter)):
+                span, whence = unity, " The script uses Relax, which only `unity` had then."
+        if not span:
+            raise self.not_found(text)
+        commit = self.commit(_pick(span, reporter))
+        if len(span) == 1 and not whence:
+            return Choice(commit)
+        first, last = min(span.values()), max(span.values())
+        which = "the last" if reporter.day is None else f"the nearest to {reporter.day}"
+        many = f"{len(span)} commits from {first} to {last} go by that name, and this is {which}."
+        reason = (many * (len(span) > 1) + whence).strip()
+        deviation = Deviation(pin="tvm", wanted=text, used=commit.hash[:10], reason=reason)
+        return Choice(commit, (deviation,))
 
-    def changes(self, old: str | None, new: str, limit: int | None = None) -> list[CommitDiff]:
+    def span(self, text: str, uses_relax: bool = False) -> Line:
+        """Every commit that `text` may mean, with its day. Empty if there is none."""
+        return (uses_relax and self._span(text, True)) or self._span(text, False)
+
+    def changes(self, old: str | None, new: str) -> list[CommitDiff]:
         """The first parents of `new` that `old` does not reach, oldest first, ending in `new`."""
-        return commits.read_changes(self._git, old, new, limit)
+        return read_changes(self._git, old, new)
 
     def fingerprint(self, commit: str) -> Fingerprint:
-        return Tally(commits.read_tree(self._git, commit)).fingerprint()
+        if commit not in self._fingerprints:
+            self._fingerprints[commit] = Tally(read_tree(self._git, commit)).fingerprint()
+        return self._fingerprints[commit]
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self._git.ask("merge-base", one, other)
+    @cached_property
+    def lines(self) -> Lines:
+        tip = self.main()
+        found = lines.read_lines(self._git, tip) if tip else Lines({}, {})
+        if not found.unity and (branch := self.named("unity")):  # It has not been merged.
+            return Lines(found.main, lines.first_parents(self._git, branch))
+        return found
 
-    def is_ancestor(self, old: str, new: str) -> bool:
-        return self._git.ask("merge-base", "--is-ancestor", old, new) is not None
+    def _span(self, text: str, uses_relax: bool) -> Line:
+        found: str | None
+        match refs.parse_ref(text):
+            case refs.Development(version) as ref:
+                return self._developing(version, uses_relax) or self._alone(self.tagged(ref.tags))
+            case refs.Unity():
+                unity, main = self.lines.unity, self.lines.main
+                return {commit: day for commit, day in unity.items() if commit not in main}
+            case refs.Day(date):
+                found = lines.on_day(self._line(uses_relax), date)
+            case refs.Checkout(path):
+                found = self.checkout(path)
+            case refs.PullRequest(number):
+                found = self.pull_request(number)
+            case refs.Latest():
+                found = self._newest_release()
+            case refs.Release() as release:
+                found = self.tagged(release.tags)
+            case refs.Name(name):
+                found = self.named(name)
+                if not found and re.fullmatch(r"v\d+(\.\d+)+\.dev\d*", name):
+                    return self._span(name[1:], uses_relax)
+        return self._alone(found)
 
-    def read(self, commit: str, path: str) -> str | None:
-        """The text of a file, or None if the commit has none there."""
-        return self._git.ask("cat-file", "blob", f"{commit}:{path}")
+    def _line(self, uses_relax: bool) -> Line:
+        return self.lines.unity if uses_relax else self.lines.main
 
-    def is_published(self, commit: str) -> bool:
-        """Whether a branch or a tag leads to `commit`. None does to a pull request or to edits."""
-        arguments = ("for-each-ref", "--format=%(refname)", "--contains", commit)
-        refs = self._git(*arguments, "refs/heads", "refs/tags", "refs/remotes").split()
-        # CI systems and review tools keep pull requests among a clone's remote branches.
-        return any(not re.search(r"/(pull|pr)[/-]\d", ref) for ref in refs)
+    def _alone(self, commit: str | None) -> Line:
+        return {commit: self.commit(commit).date.date()} if commit else {}
 
-    def main(self) -> str | None:
-        self._fetch()
-        return next(filter(None, map(self.mirror.find, _MAIN)), None)
-
-    def _fetch(self) -> None:
-        if not self._fetched and self._may_fetch:
-            with progress.step(f"Fetching {self.mirror.name}"):
-                self.mirror.update()
-            self._fetched = True
-
-    @property
-    def _may_fetch(self) -> bool:
-        return self.mirror.local or not self.offline
-
-    def _name(self, name: Name) -> str | None:
-        cannot_move = name.text if name.is_hash else f"refs/tags/{name.text}"
-        if (name.is_hash or not self.clone) and (found := self.mirror.find(cannot_move)):
-            return found
-        self._fetch()
-        if self.clone:
-            # Only the clone knows its own HEAD, reflog and stash.
-            names = (name.text, f"origin/{name.text}")
-            wanted = next(filter(None, map(self.clone.commit_named, names)), None)
-        else:
-            wanted = self.mirror.find(re.sub(r"^HEAD\b", HEAD, name.text))
-            if wanted is None and name.is_hash and len(name.text) == 40 and self._may_fetch:
-                wanted = name.text.lower()
-        if wanted and (self.mirror.has(wanted) or self.mirror.fetch_commit(wanted)):
-            return wanted
-        return None
-
-    def _release(self, release: Release) -> str | None:
-        tags = [f"refs/tags/{tag}" for tag in release.tags]
-        if not any(map(self.mirror.find, tags)):
-            self._fetch()
-        return next(filter(None, map(self.mirror.find, tags)), None)
+    def _developing(self, version: Version, uses_relax: bool) -> Line:
+        line = self._line(uses_relax)
+        commits = list(line)
+        found = versions.printing(self._git, commits, version) if line else []
+        if line and not found and version.dev:
+            exact = versions.counted(self._git, commits, version)
+            found = (
+                [exact]
+                if exact
+                else versions.printing(self._git, commits, versions.first_of(version))
+            )
+        return {commit: line[commit] for commit in found}
 
     def _newest_release(self) -> str | None:
-        self._fetch()
+        self.fetch()
         tags = self._git.ask("tag", "--list", "--sort=-version:refname", "v*") or ""
-        finals = [tag for tag in tags.split() if re.fullmatch(r"v[\d.]+(post\d+)?", tag)]
-        return self.mirror.find(f"refs/tags/{finals[0]}") if finals else None
-
-    def _day(self, date: datetime.date) -> str | None:
-        tip = self.main()
-        if tip is None:
-            return None
-        end = datetime.datetime.combine(date, datetime.time.max, datetime.UTC)
-        if self.mirror.has(UNITY_MERGE) and end < (merge := self.commit(UNITY_MERGE)).date:
-            tip = merge.parents[-1]
-        before = f"--min-age={max(0, int(end.timestamp()))}"
-        return self._git("rev-list", "--first-parent", "-1", before, tip, "--").strip() or None
-
-    def _pull_request(self, number: int) -> str | None:
-        if self._may_fetch:
-            self._fetch()  # The branches tell which of its commits are already published.
-            self.mirror.fetch_pull(number)
-        return self.mirror.find(f"refs/pull/{number}/head")
-
-    def _checkout(self, path: Path) -> str:
-        if str(path) != self.mirror.address:
-            raise InputError(
-                f"The checkout {path} is not part of {self.mirror.name}.",
-                "Name one checkout at a time; lab takes the history from it.",
-            )
-        self._fetch()
-        return snapshot(self.home, path)
-
-    def _not_found(self, text: str) -> InputError | NetworkError:
-        if not self._may_fetch:
-            return NetworkError(
-                f"{text} has not been fetched from {self.mirror.name}, and lab is offline.",
-                "Run once without --offline, or pass --repo with a local clone.",
-            )
-        listed = self._git("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags")
-        advice = "Fetch it into that clone" if self.clone else "If it is in a fork, pass --repo"
-        if (self._git.folder / "shallow").exists():
-            advice = "That clone is shallow: deepen it with `git fetch --unshallow`"
-        return InputError(
-            f"{self.mirror.name} has no commit for {text}.",
-            f"{did_you_mean(text, listed.split())}{advice}.",
-        )
+        return self.tagged(tag for tag in tags.split() if re.fullmatch(r"v[\d.]+(post\d+)?", tag))
 
 
-def _open_clone(mirror: Mirror) -> Git:
-    clone = Git(Path(mirror.address))
-    try:
-        inside = clone("rev-parse", "--show-prefix").strip()
-    except GitError as error:
-        problem = error.message
-    else:
-        if not inside:
-            return clone
-        problem = "it is a folder inside one"
-    raise InputError(
-        f"{mirror.name} is not a git repository: {problem}",
-        "Give --repo a URL, or the top folder of a clone of TVM.",
-    )
+def _pick(span: Line, reporter: Reporter) -> str:
+    return lines.on_day(span, reporter.day or datetime.date.max) or next(iter(span))

@@ -3,9 +3,9 @@ import datetime
 import pytest
 from packaging.version import Version
 
-from lab.project.needs import read_version
 from lab.project.repository import Repository
 from lab.project.toolchains import table, toolchain_for, toolchain_serving
+from lab.project.versions import read_version
 from tests.support import tvm_trees
 from tests.support.tvm_repo import TvmRepo
 
@@ -45,7 +45,7 @@ def test_each_period_gets_its_row_and_tools(tmp_path, period, name, tools):
     tvm = TvmRepo(tmp_path / "tvm", period)
     toolchain = toolchain_for(opened(tvm), tvm.first)
     assert (toolchain.name, toolchain.tools) == (name, tools)
-    assert read_version(opened(tvm), tvm.first) == Version(tvm_trees.VERSIONS[period])
+    assert read_version(opened(tvm).mirror.git, tvm.first) == Version(tvm_trees.VERSIONS[period])
 
 
 def test_an_old_tree_with_a_new_date_keeps_the_toolchain_of_its_standard(tvm):

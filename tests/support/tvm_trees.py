@@ -43,6 +43,16 @@ def header(revision=0):
     return f"#pragma once\nconstexpr int kIr = {revision};\n"
 
 
+def generated_version(fallback):
+    """A libinfo.py that prefers the version that a build writes."""
+    return dedent(f"""\
+        try:
+            from ._version import version as __version__
+        except ImportError:
+            __version__ = "{fallback}"
+        """)
+
+
 def submodules(period):
     """Each submodule's files by its path. A nested dictionary is a submodule of that one."""
     dlpack = {"include/dlpack/dlpack.h": "#pragma once\n#define DLPACK_VERSION 1\n"}

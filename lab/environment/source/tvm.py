@@ -15,9 +15,9 @@ from lab.environment.source.options import SourceOptions
 from lab.environment.source.plan import plan_for
 from lab.environment.tvm import Constraints, Installed, Plan
 from lab.history.commits import Commit
-from lab.project.needs import read_version
 from lab.project.repository import Repository, address_for
 from lab.project.toolchains import toolchain_for
+from lab.project.versions import read_version
 from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings
 
@@ -39,7 +39,7 @@ class SourceTvm:
 
     @property
     def version(self) -> Version | None:
-        return read_version(self._repository, self._commit.hash)
+        return read_version(self._repository.mirror.git, self._commit.hash)
 
     @property
     def date(self) -> datetime.date | None:

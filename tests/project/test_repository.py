@@ -4,7 +4,6 @@ import pytest
 
 from lab.errors import InputError, NetworkError
 from lab.history import mirror
-from lab.project import repository
 from lab.project.repository import UPSTREAM, address_for
 from tests.support.tvm_repo import CPP_BUG
 
@@ -58,17 +57,6 @@ def test_a_date_is_main_at_the_end_of_that_day(tvm, opened):
     assert [opened(tvm.path).resolve(day).hash for day in days] == [tvm.first, last, after_midnight]
     with pytest.raises(InputError, match="no commit for 1969-01-01"):
         opened(tvm.path).resolve("1969-01-01")
-
-
-def test_a_date_before_the_unity_merge_is_on_the_old_main(tvm, opened, monkeypatch):
-    tvm.git("switch", "-c", "old-main")
-    (old_main,) = tvm.grow(1)
-    tvm.git("switch", "main")
-    tvm.grow(1)
-    tvm.set_day("2021-12-01")
-    monkeypatch.setattr(repository, "UNITY_MERGE", tvm.commit({}, "Merge", merge=old_main))
-    assert opened(tvm.path).resolve("2021-11-20").hash == old_main
-    assert opened(tvm.path).resolve("2021-12-01").hash == tvm.head
 
 
 def test_a_pull_request_is_fetched_and_is_not_published(tvm, opened):

@@ -1,0 +1,1 @@
+from tests.history.conftest import git_config, opened  # noqa: F401
