@@ -1,1 +1,1 @@
-"""A report becomes a case."""
+"""A report becomes a case: `sources`, then `text`, then `facts`, then the draft."""

@@ -10,10 +10,8 @@ from tomlkit.items import Item, Table
 
 from lab import state
 from lab.case.model import Attachment, Deviation, Signature
-from lab.intake.report import Found
+from lab.intake.report import REPORT_FILE, Found
 
-SCRIPT_FILE = "repro.py"
-REPORT_FILE = "report.txt"
 _QUOTED = 60
 
 

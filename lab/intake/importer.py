@@ -13,15 +13,19 @@ from lab.case.load import CASE_FILE, parse_case_file
 from lab.case.model import Attachment
 from lab.errors import LabError
 from lab.folders import new_folder, require_new
-from lab.intake import attachments, remote, text
-from lab.intake.draft import REPORT_FILE, SCRIPT_FILE, Draft
-from lab.intake.failure import find_signature
-from lab.intake.files import missing_files
+from lab.intake.draft import Draft
+from lab.intake.facts.data_files import missing_files
+from lab.intake.facts.failure import find_signature
+from lab.intake.facts.script import Script, find_script
+from lab.intake.facts.versions.stated import stated_versions
 from lab.intake.pins import add_needs_of, add_pins
-from lab.intake.reading import clean_lines, read_report
-from lab.intake.report import Found, Line, Report
-from lab.intake.script import Script, find_script
-from lab.intake.stated import stated_versions
+from lab.intake.remote import Sites
+from lab.intake.report import REPORT_FILE, SCRIPT_FILE, Found, Line, Report
+from lab.intake.sources import attachments
+from lab.intake.sources.read import read_file, read_source
+from lab.intake.sources.sites import github
+from lab.intake.text.lines import split_lines
+from lab.intake.text.parse import clean_lines, read_report
 from lab.project.repository import Repository, address_for
 from lab.python_source import syntax_error, undefined_names
 from lab.settings import Settings
@@ -39,11 +43,11 @@ class Imported:
 def import_report(
     source: str,
     settings: Settings,
-    sites: remote.Sites,
+    sites: Sites,
     attach: Sequence[Path] = (),
     output: Path | None = None,
 ) -> Imported:
-    lines = clean_lines(_text_of(source, settings, sites))
+    lines = clean_lines(read_source(source, settings, sites))
     report = read_report(lines)
     folder = output or Path("cases", _name_for(report, source))
     require_new(folder)
@@ -74,12 +78,6 @@ def import_report(
     return Imported(folder, draft, sorted(files))
 
 
-def _text_of(source: str, settings: Settings, sites: remote.Sites) -> str:
-    if remote.is_remote(source) and not Path(source[:200]).is_file():
-        return text.decode(remote.fetch_report(source, settings, sites).encode(), source)
-    return text.decode(text.read_bytes(source), "Standard input" if source == "-" else source)
-
-
 def _name_for(report: Report, source: str) -> str:
     if report.url and (found := re.search(r"/(issues|pull|t/[^/]+)/(\d+)", report.url.value)):
         return f"{'forum' if found[1].startswith('t/') else 'case'}-{found[2]}"
@@ -98,7 +96,7 @@ def _default_title(report: Report) -> str:
 
 
 def _look_up(
-    commit: str, settings: Settings, sites: remote.Sites, draft: Draft
+    commit: str, settings: Settings, sites: Sites, draft: Draft
 ) -> tuple[str, datetime.date] | None:
     """Ask what is on disk, then GitHub: one request is cheaper than cloning TVM."""
     try:
@@ -108,7 +106,7 @@ def _look_up(
         if settings.offline or settings.repo:
             return None
     try:
-        return remote.github_commit(commit, settings, sites)
+        return github.find_commit(commit, settings, sites)
     except LabError as error:
         draft.warnings.append(f"The commit could not be checked. {error.message}")
         return None
@@ -120,7 +118,7 @@ def _settle_script(
     """The text of the script: the report's, else an attached one, else lab's own for a model."""
     script = find_script(report)
     if script is None and (name := _only(files, ".py")):
-        lines = text.split_lines(text.decode(text.read_bytes(str(files.pop(name))), name).rstrip())
+        lines = split_lines(read_file(str(files.pop(name))).rstrip())
         script = Script(lines, [f"took the script from the attached {name}"], attached=True)
     if script is None:
         return _stand_in(draft, files)

@@ -11,10 +11,10 @@ from packaging.version import InvalidVersion, Version
 from lab.case.model import Deviation
 from lab.case.script import imported_modules, imported_packages
 from lab.intake.draft import Draft
+from lab.intake.facts.script import Script
+from lab.intake.facts.versions.software import PACKAGES
+from lab.intake.facts.versions.stated import IN_PASSING
 from lab.intake.report import Found
-from lab.intake.script import Script
-from lab.intake.stated import IN_PASSING
-from lab.intake.subjects import PACKAGES
 
 # The full hash and the day of a commit, or None where that cannot be looked up.
 CommitLookup = Callable[[str], tuple[str, datetime.date] | None]

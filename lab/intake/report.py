@@ -4,6 +4,8 @@ import datetime
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
+SCRIPT_FILE = "repro.py"
+REPORT_FILE = "report.txt"
 T = TypeVar("T")
 
 

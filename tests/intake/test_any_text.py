@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from lab.case.load import parse_case_file
 from lab.intake.draft import Draft
+from lab.intake.facts.versions.stated import stated_versions
 from lab.intake.pins import add_pins
-from lab.intake.reading import clean_lines, read_report
 from lab.intake.report import Found
-from lab.intake.stated import stated_versions
+from lab.intake.text.parse import clean_lines, read_report
 
 NAMES = ["TVM", "python", "LLVM", "gcc", "CUDA", "ubuntu", "torch", "numpy", "macOS", "commit"]
 GAPS = [": ", " ", "==", " version ", "-", "\n", " | ", " (", " v", " from "]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lab.errors import InputError
-from lab.intake.archives import Allowance, unpack
+from lab.intake.sources.archives import Allowance, unpack
 
 ISSUE = (Path(__file__).parent / "reports" / "issue.md").read_text()
 

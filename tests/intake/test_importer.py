@@ -127,14 +127,14 @@ def curly(text):
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode("utf-32"),
         lambda text: text.replace(" ", "\xa0"),
         lambda text: curly(text).encode("cp1252"),
         curly,
         lambda text: re.sub(r"(?m)^", "> ", text),
         lambda text: "".join(f">> {line}".rstrip() + "\n" for line in text.splitlines()),
     ],
-    ids=["crlf", "bom", "utf16", "utf16-bare", "nbsp", "cp1252", "curly", "quoted", "twice"],
+    ids=["crlf", "bom", "utf16", "utf32", "nbsp", "cp1252", "curly", "quoted", "twice"],
 )
 def test_the_way_a_report_was_saved_does_not_change_the_case(imported, name, saved):
     _, plain = imported(REPORTS[name])
@@ -162,10 +162,11 @@ def test_raw_mail_is_decoded_and_unflowed(imported):
         (b"x" * (20 * 2**20 + 1), "over 20 MB"),
         (bytes(range(256)) * 8, "binary"),
         (b"\x08\x08\x12\x07pytorch\x1a\x052.1.0:\x01\n\x01x\x12\x01y", "binary"),
+        ("No mark says how to read this.".encode("utf-16-be"), "encoding"),
         (b" \n", "empty"),
         (b'{"cells": [{"cell_type": "code", "source": [', "JSON breaks at line 1"),
     ],
-    ids=["large", "binary", "onnx", "empty", "cut-notebook"],
+    ids=["large", "binary", "onnx", "utf16-bare", "empty", "cut-notebook"],
 )
 def test_what_is_no_report_is_refused(imported, tmp_path, content, said):
     with pytest.raises(InputError, match=said):

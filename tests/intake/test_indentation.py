@@ -2,8 +2,8 @@ import ast
 
 import pytest
 
-from lab.intake.indentation import restore
-from lab.intake.text import split_lines
+from lab.intake.text.indentation import restore
+from lab.intake.text.lines import split_lines
 
 SCRIPTS = {
     "try-and-main": """

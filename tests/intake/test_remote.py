@@ -14,7 +14,8 @@ import pytest
 from lab.case.load import load_case
 from lab.errors import InputError, NetworkError
 from lab.intake.importer import import_report
-from lab.intake.remote import Sites, fetch_report
+from lab.intake.remote import Sites
+from lab.intake.sources.read import read_source
 from lab.settings import Settings
 
 ISSUE = "/api/repos/apache/tvm/issues/7"
@@ -115,7 +116,7 @@ def test_a_next_page_outside_the_api_is_not_followed(site, settings):
     site.serve_issue(comments=1)
     link = {"Link": f'<{site.url}/elsewhere>; rel="next"'}
     site.serve(f"{ISSUE}/comments?per_page=100", [], headers=link)
-    fetch_report("7", settings, site.sites)
+    read_source("7", settings, site.sites)
     assert "/elsewhere" not in dict(site.asked)
 
 
@@ -123,21 +124,21 @@ def test_a_moved_repository_is_followed(site, settings):
     site.serve("/api/repos/dmlc/tvm/issues/7", {}, 301, {"Location": ISSUE})
     site.serve_issue(body=None)
     address = f"{site.url}/dmlc/tvm/issues/7#issuecomment-1"
-    assert "Title: It breaks" in fetch_report(address, settings, site.sites)
+    assert "Title: It breaks" in read_source(address, settings, site.sites)
 
 
 @pytest.mark.parametrize(("status", "headers"), [(403, {"Retry-After": 0}), (502, {})])
 def test_a_short_limit_or_a_passing_fault_is_waited_out(site, settings, status, headers):
     site.serve(ISSUE, {"message": "secondary rate limit"}, status, headers)
     site.serve_issue()
-    assert "It breaks" in fetch_report("7", settings, site.sites)
+    assert "It breaks" in read_source("7", settings, site.sites)
 
 
 def test_a_spent_rate_limit_says_how_long(site, settings):
     headers = {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 630}
     site.serve(ISSUE, {"message": "API rate limit exceeded"}, 403, headers)
     with pytest.raises(NetworkError, match="rate limit") as raised:
-        fetch_report("7", settings, site.sites)
+        read_source("7", settings, site.sites)
     assert "GITHUB_TOKEN" in raised.value.advice
     assert "11 min" in raised.value.advice
     assert len(site.asked) == 1
@@ -157,7 +158,7 @@ def test_a_spent_rate_limit_says_how_long(site, settings):
 def test_errors(site, settings, status, body, error, said):
     site.serve(ISSUE, body, status)
     with pytest.raises(error, match=said):
-        fetch_report("7", settings, site.sites)
+        read_source("7", settings, site.sites)
 
 
 def test_a_long_forum_topic_with_an_upload(site, settings, tmp_path):
@@ -187,12 +188,12 @@ def test_a_long_forum_topic_with_an_upload(site, settings, tmp_path):
 def test_a_private_topic_and_another_kind_of_address(site, settings):
     site.serve("/t/9.json?include_raw=true", {"errors": ["not permitted"]}, 403)
     with pytest.raises(InputError, match="no public topic 9"):
-        fetch_report(f"{site.url}/t/9", settings, site.sites)
+        read_source(f"{site.url}/t/9", settings, site.sites)
     with pytest.raises(InputError, match="neither"):
-        fetch_report(f"{site.url}/blog/9", settings, site.sites)
+        read_source(f"{site.url}/blog/9", settings, site.sites)
 
 
 def test_offline_asks_nothing(site, tmp_path):
     with pytest.raises(NetworkError, match="offline"):
-        fetch_report("7", Settings(home=tmp_path, offline=True), site.sites)
+        read_source("7", Settings(home=tmp_path, offline=True), site.sites)
     assert site.asked == []

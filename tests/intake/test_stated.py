@@ -1,7 +1,7 @@
 import pytest
 
-from lab.intake.reading import clean_lines, read_report
-from lab.intake.stated import stated_versions
+from lab.intake.facts.versions.stated import stated_versions
+from lab.intake.text.parse import clean_lines, read_report
 
 
 def stated(text):

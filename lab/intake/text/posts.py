@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from lab.intake.mail import NOTIFICATION
 from lab.intake.report import Line
+from lab.intake.text.mail import NOTIFICATION
 
 FENCE = re.compile(r"^\s*(?:[-*] |\d+\. )?(`{3,}|~{3,})\s*([^`]*)$")
 # A forum numbers its posts, alone on a line or after the author and the time.

@@ -9,11 +9,11 @@ from urllib.parse import unquote, urlsplit
 from lab import progress
 from lab.case.load import CASE_FILE, LOCK_FILE
 from lab.errors import InputError, LabError
-from lab.intake.archives import Allowance, is_archive, unpack
-from lab.intake.draft import REPORT_FILE, SCRIPT_FILE
 from lab.intake.remote import Sites
-from lab.intake.report import Found, Report
-from lab.intake.text import LONG_LINE
+from lab.intake.report import REPORT_FILE, SCRIPT_FILE, Found, Report
+from lab.intake.sources.archives import Allowance, is_archive, unpack
+from lab.intake.sources.sites import all_sites
+from lab.intake.text.lines import LONG_LINE
 from lab.net import http
 from lab.settings import Settings
 from lab.text import format_size
@@ -28,16 +28,13 @@ _RESERVED = (CASE_FILE, LOCK_FILE, SCRIPT_FILE, REPORT_FILE)
 def attachment_links(report: Report, sites: Sites) -> dict[str, Found[str]]:
     """The uploads that the report links to, by file name.
 
-    Only the two sites' own uploads count: a stranger must not choose what lab connects to.
+    Only the sites' own uploads count: a stranger must not choose what lab connects to.
     """
-    upload = re.compile(
-        rf"{re.escape(sites.github)}/(?:user-attachments|\w[\w.-]*/\w[\w.-]*)/files/\d+/[^/]+$"
-        rf"|{re.escape(sites.forum)}/uploads/(?:\w[\w.-]*/)*\w[\w.-]*$"
-    )
+    upload = re.compile("|".join(site.uploads(sites) for site in all_sites()))
     links: dict[str, Found[str]] = {}
     for line in report.lines():
         for label, address in _LINK.findall(line.text[:LONG_LINE]):
-            if address.startswith((sites.github, sites.forum)) and upload.match(address):
+            if upload.fullmatch(address):
                 # The forum stores a file under a hash, and keeps its name in the link's text.
                 named, mark, _ = label.partition("|attachment")
                 name = named if mark else unquote(urlsplit(address).path.rsplit("/", 1)[-1])

@@ -4,7 +4,7 @@ import ast
 import re
 
 from lab.intake.report import Line
-from lab.intake.statements import Statement, ends_in_string, statement_at
+from lab.intake.text.statements import Statement, ends_in_string, statement_at
 
 # Mailers wrap between columns 72 and 80, and count up to five levels of indentation since lost.
 _NARROWEST_WRAP = 52

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from lab.intake.nesting import Layout
 from lab.intake.report import Line
-from lab.intake.statements import Statement, ends_in_string, split
+from lab.intake.text.block_ends import BlockEnds
+from lab.intake.text.statements import Statement, ends_in_string, split
 
 
 @dataclass
@@ -23,7 +23,7 @@ def is_flat(lines: list[Line]) -> bool:
 
 def restore(lines: list[Line]) -> Restored:
     statements = split(lines)
-    layout = Layout(statements)
+    layout = BlockEnds(statements)
     layout.place(0, len(layout.code), 0, "")
     restored: list[Line] = []
     depths = iter(reversed(layout.depths))

@@ -4,10 +4,10 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from lab.intake import indentation
 from lab.intake.report import Block, Line, Report
-from lab.intake.statements import split
-from lab.intake.wrapping import unwrap
+from lab.intake.text import indentation
+from lab.intake.text.statements import split
+from lab.intake.text.wrapping import unwrap
 from lab.python_source import parse, syntax_error, undefined_names
 
 _IMPORTS_TVM = re.compile(r"^\s*(?:import (?:[\w. ]+, *)*tvm\b|from tvm\b)", re.M)

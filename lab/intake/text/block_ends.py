@@ -7,7 +7,7 @@ An end that nothing settles is reported as a guess.
 
 import re
 
-from lab.intake.statements import Statement
+from lab.intake.text.statements import Statement
 
 _CLAUSES = ("elif", "else", "except", "finally")
 _LEAVES = re.compile(r"(?:return|raise|break|continue|pass)\b|(?:sys\.)?exit\(")
@@ -17,7 +17,7 @@ _MEMBER_DECORATOR = re.compile(r"@(?:staticmethod|T\.prim_func|R\.function)")
 _TIR_BLOCK = re.compile(r"with\s+(?:T|tir)\.s?block\(")
 
 
-class Layout:
+class BlockEnds:
     """Ends are exclusive indexes into `code`; `limit` is the end of the enclosing block."""
 
     def __init__(self, statements: list[Statement]) -> None:

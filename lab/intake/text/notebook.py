@@ -6,7 +6,7 @@ from typing import Any
 
 from lab.errors import InputError
 from lab.intake.report import Block, Found, Line, Report
-from lab.intake.text import as_typed
+from lab.intake.text.lines import as_typed
 
 _START = re.compile(r'\{\s*"(?:cells|metadata|nbformat|nbformat_minor)"\s*:')
 

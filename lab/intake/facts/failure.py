@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from lab.case.model import Signature
 from lab.intake.report import Found, Line, Report
-from lab.intake.text import LONG_LINE
+from lab.intake.text.lines import LONG_LINE
 from lab.outcome.frames import frame_of
 from lab.outcome.signature import last_tvm_function, message_pattern
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from lab.intake.claim import Claim, Weight
-from lab.intake.hashes import commits_in
-from lab.intake.mentions import mentions, versions_in
-from lab.intake.printed import printed_versions
+from lab.intake.facts.versions.claim import Claim, Weight
+from lab.intake.facts.versions.commits import commits_in
+from lab.intake.facts.versions.logs import printed_versions
+from lab.intake.facts.versions.mentions import mentions, versions_in
+from lab.intake.facts.versions.sentences import sentences
 from lab.intake.report import Found, Report
-from lab.intake.sentences import sentences
 
 IN_PASSING = "it is only mentioned in passing"
 _WEAK = {

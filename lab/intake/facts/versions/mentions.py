@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lab.intake.claim import Claim, Weight
-from lab.intake.sentences import Sentence
-from lab.intake.subjects import CODE_NAMES, SUBJECT, subject_of, version_of
+from lab.intake.facts.versions.claim import Claim, Weight
+from lab.intake.facts.versions.sentences import Sentence
+from lab.intake.facts.versions.software import CODE_NAMES, SUBJECT, subject_of, version_of
 
 _NUMBER = (
     r"(?<![\d.])(?P<version>\d+(?:\.\d+)*"

@@ -4,12 +4,12 @@ import datetime
 import re
 from itertools import takewhile
 
-from lab.intake import mail
-from lab.intake.blocks import split_blocks
-from lab.intake.notebook import read_notebook
-from lab.intake.posts import BYLINE
 from lab.intake.report import Found, Line, Report
-from lab.intake.text import as_typed, split_lines, unquote
+from lab.intake.text import mail
+from lab.intake.text.blocks import split_blocks
+from lab.intake.text.lines import as_typed, split_lines, unquote
+from lab.intake.text.notebook import read_notebook
+from lab.intake.text.posts import BYLINE
 
 # Only the top of a report speaks of the report itself; further down are links to other ones.
 _HEAD_LINES = 14

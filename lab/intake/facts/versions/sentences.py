@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from lab.intake.claim import Claim, Weight
-from lab.intake.printed import is_banner, without_noise
+from lab.intake.facts.versions.claim import Claim, Weight
+from lab.intake.facts.versions.logs import is_banner, without_noise
+from lab.intake.facts.versions.software import SUBJECT
 from lab.intake.report import Block, Line, Report
-from lab.intake.subjects import SUBJECT
-from lab.intake.text import LONG_LINE
+from lab.intake.text.lines import LONG_LINE
 
 Place = Literal["title", "environment", "result", "text"]
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lab.intake.posts import FENCE, split_posts
 from lab.intake.report import Block, Line
-from lab.intake.statements import Statement, split, statement_at
-from lab.intake.text import dedent, quote_depth, strip_quotes
-from lab.intake.wrapping import unwrap
+from lab.intake.text.lines import dedent, quote_depth, strip_quotes
+from lab.intake.text.posts import FENCE, split_posts
+from lab.intake.text.statements import Statement, split, statement_at
+from lab.intake.text.wrapping import unwrap
 from lab.python_source import parse
 
 _HEADING = re.compile(

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from lab.intake.claim import Claim, Weight
+from lab.intake.facts.versions.claim import Claim, Weight
+from lab.intake.facts.versions.software import PACKAGES, version_of
 from lab.intake.report import Report
-from lab.intake.subjects import PACKAGES, version_of
-from lab.intake.text import LONG_LINE
+from lab.intake.text.lines import LONG_LINE
 
 _V = r"(\d+(?:\.\d+)*)"
 _FULL = r"(\d+\.\d+(?:\.?(?:\d+|dev\d*|rc\d+|post\d+))*)"

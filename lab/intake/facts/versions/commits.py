@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from lab.intake.claim import Claim, Weight
-from lab.intake.mentions import Mention
-from lab.intake.sentences import Sentence
+from lab.intake.facts.versions.claim import Claim, Weight
+from lab.intake.facts.versions.mentions import Mention
+from lab.intake.facts.versions.sentences import Sentence
 
 _HASH = re.compile(r"(?:(?<=[+-]g)|(?<![\w/.]))(?=[a-f]*\d)[0-9a-f]{7,40}(?![\w/]|\.\w)")
 _LINK = re.compile(

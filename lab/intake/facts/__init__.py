@@ -1,0 +1,1 @@
+"""What a report says: its versions, its script and its failure."""

@@ -1,0 +1,1 @@
+"""Sentences and logs make claims about versions, and `stated` settles them."""

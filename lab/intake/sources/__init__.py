@@ -1,0 +1,1 @@
+"""Fetches a report and its attachments."""

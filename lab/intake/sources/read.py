@@ -1,0 +1,59 @@
+"""The text of a report, from a file, standard input or a site."""
+
+import re
+import sys
+from pathlib import Path
+
+from bs4 import UnicodeDammit
+
+from lab.errors import InputError
+from lab.intake.remote import SAVE_IT, Sites
+from lab.intake.sources.sites import all_sites
+from lab.settings import Settings
+
+MAX_REPORT_BYTES = 20 * 1024 * 1024
+_CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
+
+
+def read_source(source: str, settings: Settings, sites: Sites) -> str:
+    if source == "-" or Path(source[:200]).is_file():
+        return read_file(source)
+    for site in all_sites():
+        if text := site.fetch(source, settings, sites):
+            return str(text)
+    if re.match(r"https?://|(?:www\.)?github\.com/|discuss\.tvm\.", source):
+        raise InputError(
+            f"{source} is neither a GitHub issue nor a topic of the TVM forum.",
+            f"Give one such as {sites.github}/apache/tvm/issues/6432. {SAVE_IT}",
+        )
+    return read_file(source)
+
+
+def read_file(source: str) -> str:
+    """A file, or standard input for `-`. What is too large, binary or empty is refused."""
+    name = "Standard input" if source == "-" else source
+    try:
+        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
+            data = file.read(MAX_REPORT_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {source}: {error.strerror}.",
+            "Give a file, `-` for standard input, a GitHub issue's number or address, "
+            "or a TVM forum address.",
+        ) from error
+    if len(data) > MAX_REPORT_BYTES:
+        raise InputError(
+            f"{name} is over {MAX_REPORT_BYTES // 2**20} MB, too large for a report.",
+            "Cut it down to the script, the error and the versions; give data with --attach.",
+        )
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    sample = text[:8192]
+    if len(_CONTROL.findall(sample)) > len(sample) / 100 or text[:5] == "%PDF-":
+        raise InputError(
+            f"{name} is a binary file, or text in an encoding that lab does not read.",
+            "Give the report's text in UTF-8, and add models or archives with --attach. "
+            "An ONNX model needs no import: `lab run model.onnx`.",
+        )
+    if not text.strip():
+        raise InputError(f"{name} is empty.", "Give the text of a bug report.")
+    return text

@@ -1,0 +1,33 @@
+"""Topics on TVM's forum, which runs Discourse."""
+
+import re
+
+from lab.intake.remote import MAX_PAGES, Sites, as_thread, connect, get, path_on
+from lab.settings import Settings
+
+_POSTS_AT_ONCE = 20
+
+
+def uploads(sites: Sites) -> str:
+    return rf"{re.escape(sites.forum)}/uploads/(?:\w[\w.-]*/)*\w[\w.-]*"
+
+
+def fetch(source: str, settings: Settings, sites: Sites) -> str | None:
+    path = path_on(source, sites.forum, "https://discuss.tvm.ai")
+    number = re.match(r"/t/(?:(?!\d+(?:/|$))[^/]+/)?(\d+)(?:/|$)", path)
+    if number is None:
+        return None
+    wanted, base = f"topic {number[1]} of the forum", f"{sites.forum}/t/{number[1]}"
+    with connect(settings, wanted) as session:
+        topic = get(session, f"{base}.json?include_raw=true", wanted).json()
+        posts = list(topic["post_stream"]["posts"])
+        have = {post["id"] for post in posts}
+        rest = [each for each in topic["post_stream"]["stream"] if each not in have]
+        for start in range(0, len(rest), _POSTS_AT_ONCE)[:MAX_PAGES]:
+            query = "".join(f"&post_ids[]={x}" for x in rest[start : start + _POSTS_AT_ONCE])
+            more = get(session, f"{base}/posts.json?include_raw=true{query}", wanted).json()
+            posts += more["post_stream"]["posts"]
+        own = [post["raw"] for post in posts if post["username"] == posts[0]["username"]]
+        own = [text.replace("](upload://", f"]({sites.forum}/uploads/short-url/") for text in own]
+        address = f"{sites.forum}/t/{topic['slug']}/{number[1]}"
+        return as_thread(topic["title"], address, topic["created_at"], own)

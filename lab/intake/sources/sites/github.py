@@ -1,0 +1,55 @@
+"""Issues and pull requests on GitHub."""
+
+import datetime
+import os
+import re
+from typing import Any
+
+from lab.intake.remote import MAX_PAGES, Sites, as_thread, connect, get, path_on
+from lab.settings import Settings
+
+
+def uploads(sites: Sites) -> str:
+    return rf"{re.escape(sites.github)}/(?:user-attachments|\w[\w.-]*/\w[\w.-]*)/files/\d+/[^/]+"
+
+
+def fetch(source: str, settings: Settings, sites: Sites) -> str | None:
+    number = re.fullmatch(r"#?(\d+)", source)
+    path = f"/apache/tvm/issues/{number[1]}" if number else path_on(source, sites.github)
+    named = re.match(r"/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)(?:/|$)", path)
+    if named is None:
+        return None
+    wanted, headers = f"issue {named[2]} of {named[1]}", _headers()
+    with connect(settings, wanted) as session:
+        address = f"{sites.github_api}/repos/{named[1]}/issues/{named[2]}"
+        issue = get(session, address, wanted, headers).json()
+        posts = [issue["body"] or ""]
+        page = f"{address}/comments?per_page=100" if issue["comments"] else ""
+        for _ in range(MAX_PAGES):
+            # The token goes along, so a link to any other host is not followed.
+            if not page.startswith(f"{sites.github_api}/"):
+                break
+            response = get(session, page, wanted, headers)
+            posts += [x["body"] or "" for x in response.json() if _login(x) == _login(issue)]
+            page = response.links.get("next", {}).get("url", "")
+        return as_thread(issue["title"], issue["html_url"], issue["created_at"], posts)
+
+
+def find_commit(commit: str, settings: Settings, sites: Sites) -> tuple[str, datetime.date]:
+    """The full hash of one of TVM's commits, and its day in UTC."""
+    with connect(settings, f"commit {commit}") as session:
+        address = f"{sites.github_api}/repos/apache/tvm/commits/{commit}"
+        found = get(session, address, f"commit {commit}", _headers()).json()
+        when = datetime.datetime.fromisoformat(found["commit"]["committer"]["date"])
+        return found["sha"], when.astimezone(datetime.UTC).date()
+
+
+def _login(post: dict[str, Any]) -> str | None:
+    return post["user"]["login"] if post["user"] else None  # a deleted account is null
+
+
+def _headers() -> dict[str, str]:
+    headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+    if token := (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip():
+        headers["Authorization"] = f"Bearer {token}"
+    return headers
