@@ -1,25 +1,56 @@
-"""Compile model.onnx with TVM, run it on seeded inputs, and compare with onnxruntime.
+"""Compile model.onnx with TVM, run it, and compare its outputs with a reference.
 
-If inputs.npz lies beside the model, its arrays are the inputs, in the order of the graph's.
-The target is cuda if the environment's variables name a GPU, and otherwise llvm.
+The inputs are the arrays of inputs.npz, or else those of each test_data_set_*, or else seeded.
+The reference is a test data set's own outputs, or else onnxruntime's.
+options.json may give `dims`, `rtol` and `atol`. LAB_DEVICE=gpu compiles for CUDA.
 """
 
+import glob
+import json
 import os
 import pickle
 import sys
+import traceback
 import zlib
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 
 MODEL = "model.onnx"
 INPUTS = "inputs.npz"
 # Relative, and absolute as a share of the largest value: sums may be taken in another order.
-TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-6}
+TOLERANCE = {"bfloat16": 2e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-6}
 RANDOM_OPERATORS = ("Random", "Bernoulli", "Multinomial")
 # An integer may be a divisor, an index or a size, and an open dimension may have to broadcast.
 # The first of these (lowest integer, highest integer, open dimension) that onnxruntime takes wins.
 ATTEMPTS = ((1, 3, 2), (1, 1, 2), (0, 0, 2), (1, 1, 1), (0, 0, 1))
+
+
+def option(name, default=None):
+    if not os.path.exists("options.json"):
+        return default
+    with open("options.json") as file:
+        return json.load(file).get(name, default)
+
+
+def stop(reason):
+    """An end that says nothing of TVM. Lab knows the reasons by how they start."""
+    print(" ".join(reason.split())[:450], file=sys.stderr)
+    return SystemExit(2)
+
+
+def load_model():
+    try:
+        model = onnx.load(MODEL)
+    except Exception as error:
+        raise stop("onnx cannot load the model: {}".format(error)) from None
+    sizes = option("dims", {})
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            if dim.dim_param in sizes:
+                dim.dim_value = sizes[dim.dim_param]
+    return model
 
 
 def fed_inputs(model):
@@ -27,17 +58,23 @@ def fed_inputs(model):
     return [value for value in model.graph.input if value.name not in weights]
 
 
-def seeded(value, low, high, open_size):
-    """An array for one input. Its name is the seed, so that it does not depend on the others."""
+def declared(value):
+    """An input's type, and its shape with -1 for each open dimension."""
     if not value.type.HasField("tensor_type"):
-        raise ValueError("input {} is not a tensor".format(value.name))
+        raise stop(
+            "The inputs do not fit: {!r} is not a tensor, and needs test data.".format(value.name)
+        )
     tensor = value.type.tensor_type
     shape = [dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim]
-    shape = [size if size >= 0 else open_size for size in shape]
     if hasattr(onnx.helper, "tensor_dtype_to_np_dtype"):
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-    else:
-        dtype = onnx.mapping.TENSOR_TYPE_TO_NP_TYPE[tensor.elem_type]
+        return onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape
+    return onnx.mapping.TENSOR_TYPE_TO_NP_TYPE[tensor.elem_type], shape
+
+
+def seeded(value, low, high, open_size):
+    """An array for one input. Its name is the seed, so that it does not depend on the others."""
+    dtype, shape = declared(value)
+    shape = [size if size >= 0 else open_size for size in shape]
     random = np.random.RandomState(zlib.crc32(value.name.encode()))
     if dtype.kind == "b":
         low, high = 0, 1
@@ -46,7 +83,69 @@ def seeded(value, low, high, open_size):
     return np.asarray(random.standard_normal(shape)).astype(dtype)
 
 
+def fitted(value, array):
+    """A given array in its input's type, since numpy's defaults are wider than most models'."""
+    dtype, shape = declared(value)
+    fits = len(shape) == array.ndim and all(n < 0 or n == m for n, m in zip(shape, array.shape))
+    if fits or not value.type.tensor_type.HasField("shape"):
+        cast = array.astype(dtype)
+        if array.dtype.kind == dtype.kind == "f" or (cast == array).all() or array.dtype == dtype:
+            return cast
+    words = "The inputs do not fit: {!r} is {} {}, and the model takes {} {}."
+    raise stop(words.format(value.name, array.dtype, list(array.shape), dtype, shape))
+
+
+def given_inputs(values):
+    """The arrays of inputs.npz: by name, or in the order of the graph's inputs."""
+    try:
+        arrays = dict(np.load(INPUTS, allow_pickle=False))
+    except Exception as error:
+        raise stop("The inputs do not fit: {}".format(error)) from None
+    names = [value.name for value in values]
+    for keys in (names, ["arr_{}".format(i) for i in range(len(names))]):
+        if set(keys) <= set(arrays):
+            return {value.name: fitted(value, arrays[key]) for value, key in zip(values, keys)}
+    raise stop(
+        "The inputs do not fit: they are {}, and the model takes {}.".format(list(arrays), names)
+    )
+
+
+def read_values(folder, prefix, values):
+    """The files of one test data set, each read as the type of its value."""
+    arrays = []
+    for index, value in enumerate(values):
+        kind = value.type.WhichOneof("value") or "tensor_type"
+        message, convert = {
+            "sequence_type": ("SequenceProto", "to_list"),
+            "optional_type": ("OptionalProto", "to_optional"),
+        }.get(kind, ("TensorProto", "to_array"))
+        path = "{}/{}_{}.pb".format(folder, prefix, index)
+        try:
+            with open(path, "rb") as file:
+                stored = getattr(onnx, message).FromString(file.read())
+            arrays.append((stored.name, getattr(numpy_helper, convert)(stored)))
+        except Exception as error:
+            raise stop(
+                "The inputs do not fit: {} cannot be read ({}).".format(path, error)
+            ) from None
+    named = dict(arrays)
+    if set(named) == {value.name for value in values}:
+        return [named[value.name] for value in values]
+    return [array for _, array in arrays]
+
+
+def test_data(model):
+    """The inputs and outputs of each test data set. Given inputs take their place."""
+    folders = [] if os.path.exists(INPUTS) else glob.glob("test_data_set_*")
+    names = [value.name for value in fed_inputs(model)]
+    for folder in sorted(folders, key=lambda name: (len(name), name)):
+        inputs = dict(zip(names, read_values(folder, "input", fed_inputs(model))))
+        has_outputs = glob.glob(folder + "/output_*.pb")
+        yield inputs, read_values(folder, "output", model.graph.output) if has_outputs else None
+
+
 def evaluate(model, inputs):
+    """`model` may be a path, which is the only way for one of over 2 GB."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -54,22 +153,24 @@ def evaluate(model, inputs):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    source = model if isinstance(model, str) else model.SerializeToString()
+    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     return session.run(None, inputs)
 
 
-def reference(model, stored=True):
-    """Inputs that onnxruntime accepts, and its outputs for them."""
+def candidates(model, stored=True):
     values = fed_inputs(model)
     if stored and os.path.exists(INPUTS):
-        arrays = np.load(INPUTS, allow_pickle=False)
-        inputs = {value.name: arrays["arr_{}".format(i)] for i, value in enumerate(values)}
-        return inputs, evaluate(model, inputs)
+        return [given_inputs(values)]
+    first = next(test_data(model), None) if stored else None
+    if first:
+        return [first[0]]
+    return [{value.name: seeded(value, *attempt) for value in values} for attempt in ATTEMPTS]
+
+
+def first_accepted(model, attempts):
     errors = []
-    for attempt in ATTEMPTS:
-        inputs = {value.name: seeded(value, *attempt) for value in values}
+    for inputs in attempts:
         try:
             return inputs, evaluate(model, inputs)
         except Exception as error:
@@ -77,16 +178,21 @@ def reference(model, stored=True):
     raise errors[0]
 
 
-def checked_reference():
+def reference(model, stored=True):
+    """Inputs that onnxruntime accepts, and its outputs for them."""
+    return first_accepted(model, candidates(model, stored))
+
+
+def checked_reference(attempts):
     """The reference, from a process of its own: a crash of onnxruntime is not one of TVM."""
     import onnxruntime  # noqa: F401  If it is missing, that is not the model's fault.
 
     reader, writer = os.pipe()
     if os.fork() == 0:
         try:
-            answer = reference(onnx.load(MODEL))
+            answer = first_accepted(MODEL, attempts)
         except BaseException as error:
-            answer = " ".join(str(error).split()) or type(error).__name__
+            answer = str(error) or type(error).__name__
         with os.fdopen(writer, "wb") as pipe:
             pickle.dump(answer, pipe)
         os._exit(0)
@@ -95,34 +201,56 @@ def checked_reference():
         data = pipe.read()
     answer = pickle.loads(data) if os.wait()[1] == 0 else "it crashed"
     if isinstance(answer, str):
-        reject(answer)
+        raise stop("onnxruntime rejects the model: " + answer)
     return answer
 
 
-def reject(reason):
-    print("onnxruntime rejects the model: " + reason, file=sys.stderr)
-    sys.exit(2)
+def examples(model):
+    """Each set of inputs that the model is run on, with the outputs that it should give."""
+    found = [
+        checked_reference([inputs]) if outputs is None else (inputs, outputs)
+        for inputs, outputs in test_data(model)
+    ]
+    return found or [checked_reference(candidates(model))]
 
 
-def run_on_relax(tvm, model, inputs, target):
-    from tvm import relax
-    from tvm.relax.frontend.onnx import from_onnx
+def import_model(tvm, model, inputs):
+    try:
+        if os.path.isdir(os.path.join(os.path.dirname(tvm.__file__), "relay")):
+            from tvm import relay
 
-    device = tvm.cuda(0) if target == "cuda" else tvm.cpu(0)
-    module = relax.transform.DecomposeOpsForInference()(from_onnx(model))
-    build = getattr(tvm, "compile", None) or relax.build
-    machine = relax.VirtualMachine(build(module, target=target), device)
+            return relay.frontend.from_onnx(model, {x: np.shape(inputs[x]) for x in inputs})
+        from tvm.relax.frontend.onnx import from_onnx
+
+        return from_onnx(model), None
+    except Exception as error:
+        # Few of the front ends' errors name the operator, but their loops over the nodes know it.
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        loops = ("from_onnx", "_construct_nodes", "_convert_subgraph")
+        names = [f.f_locals.get("op_name") for f in frames if f.f_code.co_name in loops]
+        if names and names[-1]:
+            print("Converting:", names[-1])
+        raise
+
+
+def compile_model(tvm, module, weights, target):
+    """A function from arrays by name, in the graph's order, to what the model gives."""
+    device = (getattr(tvm, "device", None) or tvm.context)(target if target == "cuda" else "cpu", 0)
+    if weights is not None:
+        function = tvm.relay.create_executor("vm", module, device, target).evaluate()
+        return lambda inputs: function(**dict(weights, **dict(inputs)))
+    module = tvm.relax.transform.DecomposeOpsForInference()(module)
+    build = getattr(tvm, "compile", None) or tvm.relax.build
+    machine = tvm.relax.VirtualMachine(build(module, target=target), device)
     tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
-    return machine["main"](*[tensor(inputs[value.name], device) for value in fed_inputs(model)])
+    return lambda inputs: machine["main"](*[tensor(array, device) for _, array in inputs])
 
 
-def run_on_relay(tvm, model, inputs, target):
-    from tvm import relay
-
-    shapes = {name: array.shape for name, array in inputs.items()}
-    module, weights = relay.frontend.from_onnx(model, shapes)
-    device = (getattr(tvm, "device", None) or tvm.context)(target, 0)
-    return relay.create_executor("vm", module, device, target).evaluate()(**dict(weights, **inputs))
+def run_model(function, model, inputs):
+    for name, array in inputs.items():
+        if not isinstance(array, np.ndarray) or array.dtype.kind in "OSU":
+            raise stop("Lab feeds TVM only tensors of numbers, and {!r} is none.".format(name))
+    return flattened(function([(value.name, inputs[value.name]) for value in fed_inputs(model)]))
 
 
 def flattened(value):
@@ -136,46 +264,84 @@ def flattened(value):
     return [array for item in value if item is not None for array in flattened(item)]
 
 
-def difference(actual, expected, random):
-    """What differs between two arrays: "shape", "type", "values", or None."""
-    if actual.shape != expected.shape:
-        return "shape"
-    if actual.dtype != expected.dtype:
-        return "type"
-    if random:
+def tolerances(expected):
+    """rtol and atol for np.allclose, or None if the values must be equal."""
+    share = TOLERANCE.get(expected.dtype.name)
+    if share is None:
         return None
-    tolerance = TOLERANCE.get(expected.dtype.name)
-    if tolerance is None:
-        return None if np.array_equal(actual, expected) else "values"
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=1e-2))
-    close = np.allclose(actual, expected, 10 * tolerance, tolerance * largest, equal_nan=True)
-    return None if close else "values"
+    sizes = np.abs(expected.astype("float64"))
+    largest = float(sizes[np.isfinite(sizes)].max(initial=1e-2))
+    return option("rtol", 10 * share), option("atol", share * largest)
 
 
-def compare(model, actual, expected):
+def difference(actual, expected, random):
+    """What differs between two arrays ("shape", "type" or "values") and how, or None."""
+    if actual.shape != expected.shape:
+        return "shape", "{} in place of {}".format(list(actual.shape), list(expected.shape))
+    if actual.dtype != expected.dtype:
+        return "type", "{} in place of {}".format(actual.dtype, expected.dtype)
+    wide = "complex128" if expected.dtype.kind == "c" else "float64"
+    ours, theirs, allowed = actual.astype(wide), expected.astype(wide), tolerances(expected)
+    if expected.dtype.kind in "iu":
+        wrong = actual != expected  # float64 does not hold every int64
+    else:
+        wrong = ~np.isclose(ours, theirs, *(allowed or (0, 0)), equal_nan=True)
+    if random or not wrong.any():
+        return None
+    with np.errstate(all="ignore"):
+        errors = np.where(wrong, np.abs(ours - theirs), -1)
+    at = np.unravel_index(np.argmax(errors), errors.shape) if errors.ndim else ()  # NaN wins
+    words = "largest error {:.3g} at {}, {!s} in place of {!s}\n{} of {} values differ".format(
+        errors[at], [int(i) for i in at], actual[at], expected[at], wrong.sum(), wrong.size
+    )
+    return "values", words + (
+        " beyond rtol {:.3g}, atol {:.3g}".format(*allowed) if allowed else ""
+    )
+
+
+def is_random(model, inputs):
+    """Dropout is random only when an input turns its training mode on."""
+    return any(
+        node.op_type.startswith(RANDOM_OPERATORS)
+        or (node.op_type == "Dropout" and any(inputs.get(name) for name in node.input[2:]))
+        for node in model.graph.node
+    )
+
+
+def compare(model, inputs, actual, outputs):
+    whose = "the test data" if not os.path.exists(INPUTS) and glob.glob("*/output_*.pb") else None
+    whose = whose or "onnxruntime"
+    pairs = zip(model.graph.output, outputs)
+    expected = [(value.name, array) for value, output in pairs for array in flattened([output])]
     if len(actual) != len(expected):
-        raise AssertionError("TVM and onnxruntime give different numbers of outputs")
-    random = any(node.op_type.startswith(RANDOM_OPERATORS) for node in model.graph.node)
-    for index, (ours, theirs) in enumerate(zip(actual, expected)):
-        kind = difference(ours, theirs, random)
-        if kind:
+        words = "TVM and {} give different numbers of outputs\n{} in place of {}"
+        raise AssertionError(words.format(whose, len(actual), len(expected)))
+    for index, (ours, (name, theirs)) in enumerate(zip(actual, expected)):
+        found = difference(ours, theirs, is_random(model, inputs))
+        if found:
             print("Output {} from TVM: {} {}\n{}".format(index, ours.dtype, ours.shape, ours))
-            print("From onnxruntime: {} {}\n{}".format(theirs.dtype, theirs.shape, theirs))
-            raise AssertionError("An output differs from onnxruntime's in its " + kind)
+            print("From {}: {} {}\n{}".format(whose, theirs.dtype, theirs.shape, theirs))
+            # The first line is the signature, which must hold while the model is reduced.
+            words = "An output differs from {}'s in its {}\nOutput {} ({!r}): {}"
+            raise AssertionError(words.format(whose, found[0], index, name, found[1]))
 
 
 def main():
-    inputs, expected = checked_reference()
-    model = onnx.load(MODEL)
+    model = load_model()
+    wanted = examples(model)
+    target = "cuda" if os.environ.get("LAB_DEVICE") == "gpu" else "llvm"
+    print("Operators:", ", ".join(sorted({node.op_type for node in model.graph.node})))
+    print("Target:", target)
 
     import tvm
 
-    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", os.environ.get("NVIDIA_VISIBLE_DEVICES", ""))
-    target = "llvm" if gpus in ("", "-1", "none", "void") else "cuda"
-    print("Target:", target)
-    has_relay = os.path.isdir(os.path.join(os.path.dirname(tvm.__file__), "relay"))
-    actual = (run_on_relay if has_relay else run_on_relax)(tvm, model, inputs, target)
-    compare(model, flattened(actual), flattened(expected))
+    built_for = None
+    for inputs, outputs in wanted:
+        shapes = {name: getattr(array, "shape", None) for name, array in inputs.items()}
+        if shapes != built_for:
+            module, weights = import_model(tvm, model, inputs)
+            function, built_for = compile_model(tvm, module, weights, target), shapes
+        compare(model, inputs, run_model(function, model, inputs), outputs)
 
 
 if __name__ == "__main__":
