@@ -38,7 +38,7 @@ class Builder:
     def provide(self, commit: str) -> Build:
         """Raises BuildFailed, now or from the record of an earlier attempt."""
         fingerprint = self.repository.fingerprint(commit).native
-        common = Entry(self.settings.home, state.digest(fingerprint, self.recipe.digest))
+        common = Entry(self.settings.home, self.recipe.key(fingerprint))
         with state.locked(self.settings.home, f"build-{common.key}", f"building {commit[:10]}"):
             build = self._find(common) or self._make(commit, fingerprint, common)
         if build.record.error is not None:

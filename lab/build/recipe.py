@@ -3,15 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from lab import state
 from lab.case.lock import Lock
 from lab.case.model import Pins
-from lab.environment.source.options import Profile
-from lab.environment.source.plan import CUDA_HEADERS
 
+Profile = Literal["release", "quick", "debug"]
+# Raise it when a change to images/build or images/toolchain.sh would give other libraries. Every
+# user's builds, and every archive, are then made again.
+EPOCH = 1
+CUDA_HEADERS = ("cuda-cudart-dev", "cuda-nvrtc-dev")
 # What TVM's guide advises and its wheels do. Any other way, TVM's LLVM can clash with torch's.
 DEFAULT_LLVM_LINK = "static-hidden"
 # The packages of a toolchain that leave a mark on a build. Others, such as a case's torch, must
@@ -37,11 +40,6 @@ def scripts() -> Path:
     return state.bundled("images") / "build"
 
 
-@cache
-def _scripts_digest() -> str:
-    return state.digest([path.read_text() for path in sorted(scripts().glob("*.py"))])
-
-
 @dataclass(frozen=True)
 class Recipe:
     toolchain: str  # a digest of its build inputs
@@ -50,6 +48,7 @@ class Recipe:
     cython: bool
     options: Mapping[str, str]
     profile: Profile
+    epoch: int = EPOCH
 
     @classmethod
     def of(cls, lock: Lock, pins: Pins, profile: Profile) -> "Recipe":
@@ -66,7 +65,11 @@ class Recipe:
 
     @property
     def digest(self) -> str:
-        return state.digest(vars(self), _scripts_digest())
+        return state.digest(vars(self))
+
+    def key(self, fingerprint: str) -> str:
+        """Names the build of the trees that have this native fingerprint."""
+        return state.digest(fingerprint, self.digest)
 
     def needs_submodule(self, path: str) -> bool:
         option = _OPTIONAL_SUBMODULES.get(path)
