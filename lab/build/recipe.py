@@ -17,12 +17,15 @@ EPOCH = 1
 CUDA_HEADERS = ("cuda-cudart-dev", "cuda-nvrtc-dev")
 # What TVM's guide advises and its wheels do. Any other way, TVM's LLVM can clash with torch's.
 DEFAULT_LLVM_LINK = "static-hidden"
-# The packages of a toolchain that leave a mark on a build. Others, such as a case's torch, must
-# not keep two cases from sharing it.
+# The packages of a toolchain that leave a mark on every build. They count by version, so that an
+# archive outlives conda-forge's rebuilds of them.
 _BUILD_INPUTS = re.compile(
-    r"python|cython|cmake|llvmdev|libllvm\d+|(gxx_impl|binutils_impl|sysroot)_linux-64"
-    r"|libzlib|zstd|libxml2|ncurses|cuda-nvcc|cuda-cudart|scikit-build-core"
+    r"llvmdev|libllvm\d+|(gxx_impl|binutils_impl|sysroot)_linux-64"
+    r"|libzlib|zstd|libxml2|ncurses|cuda-nvcc|cuda-cudart"
 )
+_BY_SERIES = ("python", "cmake")  # 3.11, whatever its patch release
+# No build looks at these, so pinning one must not keep two cases from sharing it.
+_TORCH = re.compile(r"pytorch(-[cg]pu)?|torch\w+")
 # Submodules that only an option needs. Some are large, and libflash_attn's pin was lost for
 # months. Any other submodule is fetched.
 _OPTIONAL_SUBMODULES = {
@@ -51,14 +54,14 @@ class Recipe:
     epoch: int = EPOCH
 
     @classmethod
-    def of(cls, lock: Lock, pins: Pins, profile: Profile) -> "Recipe":
-        inputs = sorted(f.sha256 for f in lock.toolchain if _BUILD_INPUTS.fullmatch(f.name))
+    def of(cls, lock: Lock, pins: Pins, profile: Profile, cython: bool | None = None) -> "Recipe":
         names = {file.name for file in lock.toolchain}
+        cython = "cython" in names if cython is None else cython
         return cls(
-            toolchain=state.digest(inputs),
+            toolchain=state.digest(_seen_by_compiler(lock, pins, cython)),
             llvm_link=pins.llvm_link or DEFAULT_LLVM_LINK,
             cuda=names.issuperset(CUDA_HEADERS),
-            cython="cython" in names,
+            cython=cython,
             options=dict(pins.cmake_options),
             profile=profile,
         )
@@ -76,3 +79,16 @@ class Recipe:
         if option is None:
             return True
         return self.options.get(option, "OFF").upper() not in ("OFF", "0", "NO", "FALSE", "")
+
+
+def _seen_by_compiler(lock: Lock, pins: Pins, cython: bool) -> dict[str, str]:
+    pinned = {re.split(r"[^\w.+-]", spec)[0].lower() for spec in pins.conda}
+    seen = {}
+    for file in lock.toolchain:
+        if file.name in pinned and not _TORCH.fullmatch(file.name):
+            seen[file.name] = file.sha256
+        elif file.name in _BY_SERIES:
+            seen[file.name] = ".".join(file.version.split(".")[:2])
+        elif _BUILD_INPUTS.fullmatch(file.name) or (cython and file.name == "cython"):
+            seen[file.name] = file.version
+    return seen

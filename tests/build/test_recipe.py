@@ -1,4 +1,5 @@
 import ast
+import hashlib
 import re
 import shutil
 from dataclasses import replace
@@ -6,6 +7,8 @@ from dataclasses import replace
 from lab import state
 from lab.build import recipe
 from lab.build.recipe import Recipe
+from lab.case.lock import Artifact, Lock
+from lab.case.model import Pins
 
 # The epoch, and the digest of the build's scripts when someone last judged that it still held.
 CONSIDERED = (1, "7cfbd1887a705e2e87d6")
@@ -44,3 +47,31 @@ def test_a_comment_keeps_every_build_and_a_new_epoch_keeps_none(tmp_path, monkey
         script.write_text(f"{script.read_text()}\nexit\n")
         assert before != (before := meaning(images))
     assert replace(RECIPE, epoch=recipe.EPOCH + 1).key("tree") != key
+
+
+def key_with(*packages, conda=(), cython=False):
+    """The key under a toolchain that also holds `packages`, each as NAME=VERSION[=BUILD]."""
+    usual = ("python=3.8.1", "gxx_impl_linux-64=9.5.0", "llvmdev=10.0.1")
+    files = {}
+    for text in (*usual, *packages):
+        name, version, *_ = text.split("=")
+        sha256 = hashlib.sha256(text.encode()).hexdigest()
+        files[name] = Artifact(name=name, version=version, filename=name, sha256=sha256)
+    lock = Lock.model_construct(toolchain=tuple(files.values()))
+    return Recipe.of(lock, Pins(conda=conda), "release", cython).key("tree")
+
+
+def test_a_build_made_without_a_pinned_library_is_not_reused_with_it():
+    builds = ["openblas=0.3.20=pthreads", "openblas=0.3.20=openmp", "openblas=0.3.21"]
+    keys = {key_with(), *(key_with(build, conda=("openblas>=0.3",)) for build in builds)}
+    assert len(keys) == 4
+
+
+def test_only_what_the_compiler_sees_splits_builds():
+    plain = key_with()
+    assert key_with("pytorch-cpu=1.13", "mkl=2022.1") == plain
+    assert key_with("pytorch-cpu=1.13", conda=("pytorch-cpu=1.13",)) == plain
+    assert key_with("python=3.8.20", "llvmdev=10.0.1=rebuilt", "cython=3.0") == plain
+    others = [key_with(changed) for changed in ("python=3.9.1", "llvmdev=11.0", "zstd=1.5")]
+    others += [key_with(cython, cython=True) for cython in ("cython=3.0", "cython=3.1")]
+    assert len({plain, *others}) == 6
