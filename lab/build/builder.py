@@ -9,6 +9,7 @@ from lab.build.cache import Entry, Record, SharedCache
 from lab.build.compile import Compilation, Compiled
 from lab.build.failures import BuildFailed
 from lab.build.recipe import Recipe
+from lab.build.trust import private_scope
 from lab.history.archive import write_archive
 from lab.history.submodules import parts
 from lab.project.needs import read_needs
@@ -64,7 +65,7 @@ class Builder:
         return SharedCache(address)
 
     def _make(self, commit: str, fingerprint: str, common: Entry) -> Build:
-        scope = self._private_scope(commit)
+        scope = private_scope(self.repository, commit)
         entry = Entry(common.home, state.digest(common.key, scope)) if scope else common
         if scope and (record := entry.read()):
             return Build(entry, record, "reused")
@@ -84,19 +85,6 @@ class Builder:
         if self._shared and not scope and not compiled.error:
             self._shared.push(entry, record)
         return Build(entry, record, compiled.how)
-
-    def _private_scope(self, commit: str) -> str | None:
-        """Code that no branch holds may be a stranger's, and builds apart from all other.
-
-        The edits of one checkout share a scope, and so do the commits of one pull request.
-        """
-        if self.repository.is_published(commit):
-            return None
-        mirror = self.repository.mirror
-        if mirror.git.commit_named(f"refs/lab/edits/{commit}"):
-            return mirror.name
-        own = mirror.git("rev-list", "--first-parent", commit, "--not", "--branches", "--tags")
-        return own.split()[-1]
 
     def _compile(self, commit: str, entry: Entry, scope: str | None) -> Compiled:
         with owner.scratch(self.settings.home) as scratch:
