@@ -7,7 +7,8 @@ import pytest
 from lab.case.load import load_case
 from lab.case.variants import variant_names, variant_of
 from lab.project.releases import wheel_table
-from lab.trial.prepare import own_locks, set_up
+from lab.trial.planning import own_locks
+from lab.trial.setup import set_up
 from lab.trial.spec import Trial
 from tests.support.cli import ROOT
 

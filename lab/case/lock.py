@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
+from packaging.requirements import Requirement
 from pydantic import Field, ValidationError
 
 from lab import state
@@ -30,7 +31,7 @@ class Artifact(Model):
 
 
 class Request(Model):
-    """Everything that decides a lock. A stored lock is used only for an equal request."""
+    """Everything that decides a lock. A stored lock is used only if it `fits`."""
 
     python: fields.Version
     conda: tuple[fields.CondaSpec, ...]  # the rest of the toolchain
@@ -41,6 +42,8 @@ class Request(Model):
     cuda: fields.Version | None = None
     # Names in `packages` whose versions may give way, as deviations, if they cannot be met.
     negotiable: tuple[str, ...] = ()
+    # Bounds on packages that this TVM cannot take. They install nothing.
+    ceilings: tuple[fields.Package, ...] = fields.added(())
 
 
 class Lock(Model):
@@ -55,6 +58,31 @@ class Lock(Model):
     def pins_base(self, image: str) -> bool:
         """The digest holds for as long as the case names the same image."""
         return self.base is not None and self.base.startswith(f"{image}@")
+
+    def fits(self, request: Request) -> bool:
+        """It was made for this request, or for one that differs only in bounds that it meets."""
+        if self.request == request:
+            return True
+        # Release 0.1 had the tree's synr among the packages, where it is now a ceiling.
+        packages = ["synr" if p.startswith("synr==") else p for p in self.request.packages]
+        same = {
+            "packages": request.packages
+            if tuple(packages) == request.packages
+            else self.request.packages,
+            "negotiable": self.request.negotiable or request.negotiable,
+            "ceilings": request.ceilings,
+        }
+        is_looser = set(self.request.ceilings) <= set(request.ceilings)
+        return (
+            is_looser
+            and self.request.model_copy(update=same) == request
+            and all(map(self.meets, request.ceilings))
+        )
+
+    def meets(self, ceiling: str) -> bool:
+        wanted = Requirement(ceiling)
+        own = (file.version for file in self.packages if file.name == wanted.name)
+        return all(wanted.specifier.contains(version, prereleases=True) for version in own)
 
     def version_of(self, name: str) -> str | None:
         everything = (*self.tvm, *self.packages, *self.toolchain)

@@ -1,6 +1,6 @@
 """Finding the lock for a request: the case's own, one resolved before, or a new one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,22 +17,25 @@ def lock_for(
 ) -> Lock:
     """`own` are the locks that the case ships. `refresh` resolves anew, whatever is stored."""
     path = settings.home / "locks" / f"{state.digest(request.model_dump(mode='json'))}.json"
-    if not refresh:
-        for lock in own:
-            if lock.request == request:
-                return lock
-        if remembered := _remembered(path):
-            return remembered
+    if not refresh and (found := _fitting(own, request) or _remembered(path)):
+        return found
     with state.locked(settings.home, f"resolve-{path.stem}", "resolving these pins"):
         found = None if refresh else _remembered(path)
         if not found and not refresh:
-            found = next((lock for lock in _bundled() if lock.request == request), None)
+            found = _fitting(_bundled(), request)
         if not found:
             from lab.environment.resolve import resolve
 
             found = resolve(settings, request, partial(_toolchain, settings, own, refresh))
         write_locks(path, [found])
     return found
+
+
+def _fitting(locks: Iterable[Lock], request: Request) -> Lock | None:
+    fitting = sorted(
+        (lock for lock in locks if lock.fits(request)), key=lambda lock: lock.request != request
+    )
+    return fitting[0].model_copy(update={"request": request}) if fitting else None
 
 
 def _remembered(path: Path) -> Lock | None:

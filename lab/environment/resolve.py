@@ -3,46 +3,49 @@
 import datetime
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from lab import progress
 from lab.case.lock import Artifact, Lock, Request
 from lab.case.model import Deviation, package_name
-from lab.environment import cuda, missing_wheels
+from lab.environment import missing_wheels, torch_builds
 from lab.environment.solve_python import fitting, solve_python
+from lab.environment.torch_builds import CONDA_NAMES
 from lab.errors import ConflictError, did_you_mean
 from lab.net.index import wheels_of
-from lab.project import releases
+from lab.project import quirks, releases
+from lab.project.releases import FFI
 from lab.settings import Settings
-
-FFI = "apache-tvm-ffi"
-# From this version on, PyPI's torch pulls in gigabytes of CUDA libraries.
-_TORCH_WITH_CUDA_PACKAGES = Version("1.13")
-_CONDA_NAMES = {"torch": "pytorch-cpu", "torchvision": "torchvision"}
 
 Toolchains = Callable[[Sequence[str]], tuple[Artifact, ...]]
 
 
 def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Lock:
-    toolchains(_own_specs(request))  # A conflict here is one that no later attempt would mend.
+    python = _available_python(request, toolchains)
     wanted = ", ".join(
         filter(None, [request.tvm_wheel and f"TVM {request.tvm_wheel}", *request.packages])
     )
-    with progress.step(f"Resolving {wanted} as of {request.date}"):
+    with progress.step(f"Resolving {wanted} as of {request.date}") if wanted else nullcontext():
         own_days = _own_days(settings, request)
         solve = partial(_solve, settings, own_days=own_days, toolchains=toolchains)
         conflicts = []
-        for attempt in _attempts(request, own_days):
+        for attempt in _attempts(request.model_copy(update={"python": python}), own_days):
             try:
-                lock = _torch_for_toolkit(attempt, solve)
+                lock = torch_builds.for_toolkit(attempt, solve)
             except ConflictError as conflict:
                 conflicts.append(conflict)
                 continue
-            deviations = (*_concessions(request, attempt, lock), *lock.deviations)
+            deviations = (
+                *_concessions(request, attempt, lock),
+                *_held_back(settings, attempt, lock),
+                *lock.deviations,
+            )
             return lock.model_copy(update={"request": request, "deviations": deviations})
     raise conflicts[0]
 
@@ -50,6 +53,30 @@ def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Loc
 def _own_specs(request: Request) -> list[str]:
     pip = ["pip"] if Version(request.python) < Version("3.7") else []
     return [f"python={request.python}", *request.conda, *pip]
+
+
+def _available_python(request: Request, toolchains: Toolchains) -> str:
+    """The Python that is asked for, or the nearest patch release of its series that solves.
+
+    Any other conflict in the toolchain is one that no later attempt would mend.
+    """
+
+    def solved(python: str) -> tuple[Artifact, ...]:
+        return toolchains(_own_specs(request.model_copy(update={"python": python})))
+
+    try:
+        solved(request.python)
+    except ConflictError:
+        if request.python.count(".") != 2:
+            raise
+        series, _, patch = request.python.rpartition(".")
+        last = next(Version(file.version).micro for file in solved(series) if file.name == "python")
+        for near in sorted(range(last, -1, -1), key=lambda near: abs(near - int(patch))):
+            with suppress(ConflictError):
+                if near != int(patch) and solved(f"{series}.{near}"):
+                    return f"{series}.{near}"
+        raise
+    return request.python
 
 
 def _own_days(settings: Settings, request: Request) -> dict[str, datetime.date]:
@@ -78,49 +105,58 @@ def _own_days(settings: Settings, request: Request) -> dict[str, datetime.date]:
 
 
 def _attempts(request: Request, own_days: dict[str, datetime.date]) -> Iterator[Request]:
-    """The request, and then ever less of it: a later date, one pin let go, all of them."""
+    """The request, and then ever less of it: a later date, the case's pins, and the ceilings."""
     yield request
     later = request.model_copy(update={"date": max([request.date, *own_days.values()])})
     if later != request:
         yield later
-    singly = [{name} for name in request.negotiable]
-    for freed in [*singly, set(request.negotiable)] if len(singly) > 1 else singly:
-        packages = [package_name(p) if package_name(p) in freed else p for p in request.packages]
-        yield later.model_copy(update={"packages": tuple(packages)})
+    bounded = sorted(set(map(package_name, request.ceilings)))
+    for lifted in [set(), *_each_and_all(bounded)]:
+        ceilings = tuple(c for c in request.ceilings if package_name(c) not in lifted)
+        for freed in [set(), *_each_and_all(request.negotiable)][not lifted :]:
+            packages = (
+                package_name(p) if package_name(p) in freed else p for p in request.packages
+            )
+            yield later.model_copy(update={"packages": tuple(packages), "ceilings": ceilings})
+
+
+def _each_and_all(names: Sequence[str]) -> list[set[str]]:
+    return [{name} for name in names] + [set(names)] * (len(names) > 1)
 
 
 def _concessions(request: Request, attempt: Request, lock: Lock) -> Iterator[Deviation]:
+    if attempt.python != request.python:
+        reason = "It is the nearest of its series that conda-forge can install."
+        yield Deviation(pin="python", wanted=request.python, used=attempt.python, reason=reason)
     reason = "It cannot be met together with this TVM and the other pins."
     if attempt.date != request.date:
         yield Deviation(pin="date", wanted=str(request.date), used=str(attempt.date), reason=reason)
-    for requirement in map(Requirement, set(request.packages) - set(attempt.packages)):
-        name = package_name(requirement.name)
-        used = lock.version_of(name) or lock.version_of(_CONDA_NAMES.get(name, name))
-        if used and not requirement.specifier.contains(used, prereleases=True):
-            yield Deviation(pin=name, wanted=str(requirement.specifier), used=used, reason=reason)
+    unmet = dict.fromkeys(set(request.packages) - set(attempt.packages), reason)
+    for ceiling in set(request.ceilings) - set(attempt.ceilings):
+        unmet[ceiling] = f"{quirks.reason_for(ceiling)} The pins allow no such version."
+    for spec, why in sorted(unmet.items()):
+        name, wanted = package_name(spec), Requirement(spec).specifier
+        used = lock.version_of(name) or lock.version_of(CONDA_NAMES.get(name, name))
+        if used and not wanted.contains(used, prereleases=True):
+            yield Deviation(pin=name, wanted=str(wanted), used=used, reason=why)
 
 
-def _torch_for_toolkit(request: Request, solve: Callable[[Request], Lock]) -> Lock:
-    """PyPI has one CUDA build of each torch, so go back a release at a time to the toolkit's."""
-    first = lock = solve(request)
-    own = cuda.torch_major(first)
-    if own is None or not request.cuda or own == (wanted := Version(request.cuda).major):
-        return first
-    while (major := cuda.torch_major(lock)) and major > wanted:
-        torch = Version(str(lock.version_of("torch")))
-        older = (*request.packages, f"torch<{torch.major}.{torch.minor}")
-        try:
-            lock = solve(request.model_copy(update={"packages": older}))
-        except ConflictError:
-            break
-    if cuda.torch_major(lock) == wanted:
-        versions = str(first.version_of("torch")), str(lock.version_of("torch"))
-        reason = f"It is the newest that PyPI has for CUDA {wanted}."
-    else:
-        lock, versions = first, (f"a build for CUDA {wanted}", f"one for CUDA {own}")
-        reason = "PyPI has no other that meets the pins."
-    deviation = Deviation(pin="torch", wanted=versions[0], used=versions[1], reason=reason)
-    return lock.model_copy(update={"deviations": (*lock.deviations, deviation)})
+def _held_back(settings: Settings, request: Request, lock: Lock) -> Iterator[Deviation]:
+    """Each package that a ceiling keeps below the version that the pins and the day would give."""
+    pinned = {package_name(spec): Requirement(spec).specifier for spec in request.packages}
+    for name in sorted(set(map(package_name, request.ceilings))):
+        if quirks.is_lockstep(name) or not (used := lock.version_of(name)):
+            continue
+        files = fitting(settings, name, request.python)
+        of_the_day = (
+            file.version for file in files if file.uploaded and file.uploaded <= request.date
+        )
+        newest = max(pinned.get(name, SpecifierSet()).filter(of_the_day), default=Version(used))
+        for ceiling in request.ceilings:
+            if package_name(ceiling) == name and newest not in Requirement(ceiling).specifier:
+                reason = quirks.reason_for(ceiling)
+                yield Deviation(pin=name, wanted=str(newest), used=used, reason=reason)
+                break
 
 
 def _solve(
@@ -135,13 +171,21 @@ def _solve(
     )
     own_days = late.days | own_days
     deviations: list[Deviation] = []
-    if torch := _cpu_torch(settings, request, own_days, toolchains):
+    if torch := torch_builds.for_cpu(
+        settings, request, own_days, lambda more: toolchains([*_own_specs(request), *more])
+    ):
         more, deviations = torch
         specs += more
-        provided |= set(map(canonicalize_name, _CONDA_NAMES))
+        provided |= set(map(canonicalize_name, CONDA_NAMES))
     tvm = [f"{releases.PROJECT}=={request.tvm_wheel}"] if request.tvm_wheel else []
     wheels = solve_python(
-        settings, [*tvm, *request.packages], request.python, request.date, own_days, provided
+        settings,
+        [*tvm, *request.packages],
+        request.python,
+        request.date,
+        own_days,
+        provided,
+        request.ceilings,
     )
     toolchain = toolchains(specs)
     deviations += [
@@ -158,37 +202,3 @@ def _solve(
         tvm=tuple(wheel for wheel in wheels if wheel.name in is_tvm),
         deviations=tuple(deviations),
     )
-
-
-def _cpu_torch(
-    settings: Settings, request: Request, own_days: dict[str, datetime.date], toolchains: Toolchains
-) -> tuple[list[str], list[Deviation]] | None:
-    """conda-forge's specs for the torch of the request's day; None where PyPI's is the one."""
-    asked = {package_name(p): Requirement(p) for p in request.packages}
-    if not request.cpu_torch or not asked.keys() & _CONDA_NAMES.keys():
-        return None
-    asked.setdefault("torch", Requirement("torch"))
-    of_the_day = {}
-    for name in asked.keys() & _CONDA_NAMES.keys():
-        day = own_days.get(name, request.date)
-        files = [f for f in fitting(settings, name, request.python) if (f.uploaded or day) <= day]
-        versions = list(asked[name].specifier.filter(file.version for file in files))
-        if not versions:
-            return None
-        of_the_day[name] = versions[-1]
-    if of_the_day["torch"] < _TORCH_WITH_CUDA_PACKAGES:
-        return None
-    specs = [f"{_CONDA_NAMES[name]}<={v.base_version}" for name, v in sorted(of_the_day.items())]
-    try:
-        got = {file.name: file.version for file in toolchains([*_own_specs(request), *specs])}
-    except ConflictError:
-        return None
-    deviations = []
-    for name, version in sorted(of_the_day.items()):
-        used = got[_CONDA_NAMES[name]]
-        if not asked[name].specifier.contains(used):
-            return None
-        if Version(used) != Version(version.base_version):
-            reason = "It is the nearest CPU build on conda-forge; pin the version to get PyPI's."
-            deviations.append(Deviation(pin=name, wanted=str(version), used=used, reason=reason))
-    return specs, deviations

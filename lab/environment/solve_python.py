@@ -35,6 +35,7 @@ def solve_python(
     day: datetime.date,
     own_days: Mapping[str, datetime.date],
     provided: Iterable[str],
+    ceilings: Iterable[str] = (),
 ) -> tuple[Artifact, ...]:
     """`own_days` dates single packages apart; `provided` ones come from elsewhere."""
     if not (requirements := list(requirements)):
@@ -47,7 +48,7 @@ def solve_python(
     options = [f"--python-version={max(Version(python), _UV_OLDEST)}"]
     options += [f"--exclude-newer={_end_of(day)}"]
     options += [f"--exclude-newer-package={name}={_end_of(own)}" for name, own in own_days.items()]
-    lock = tomllib.loads(_compile(settings, requirements, provided, options))
+    lock = tomllib.loads(_compile(settings, requirements, provided, ceilings, options))
     return tuple(_artifact(settings, package, python) for package in lock.get("packages", []))
 
 
@@ -56,7 +57,11 @@ def _end_of(day: datetime.date) -> str:
 
 
 def _compile(
-    settings: Settings, requirements: list[str], provided: Iterable[str], options: list[str]
+    settings: Settings,
+    requirements: list[str],
+    provided: Iterable[str],
+    ceilings: Iterable[str],
+    options: list[str],
 ) -> str:
     found = sources()
     env = {
@@ -72,12 +77,14 @@ def _compile(
         env["UV_FIND_LINKS"] = ",".join(found.find_links)
     with owner.scratch(settings.home) as folder:
         (folder / "provided.txt").write_text("\n".join(provided))
+        (folder / "ceilings.txt").write_text("\n".join(ceilings))
         command = [uv.find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--no-config"]
         command += ["--only-binary=:all:", "--excludes=provided.txt", "--system-certs", "--quiet"]
         command += [f"--python-platform=x86_64-manylinux_{GLIBC[0]}_{GLIBC[1]}", "--color=never"]
         command += [
             f"--python={sys.executable}",
             "--no-python-downloads",
+            "--constraints=ceilings.txt",
             "--output-file=pylock.toml",
         ]
         command += [f"--cache-dir={settings.home / 'index/uv'}", *options]

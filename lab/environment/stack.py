@@ -8,16 +8,22 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from lab import state
+from lab import progress, state
 from lab.case.lock import Artifact, Lock
 from lab.case.model import Case
 from lab.environment import cuda
 from lab.runtime.protocol import Base, Files, Layer
 from lab.settings import Settings
+from lab.text import format_size
 
 # Raise it when images/toolchain.sh or images/crash.c would fill the layer differently. Every user
 # then installs every environment again.
 TOOLCHAIN_EPOCH = 1
+# A variable that names the empty files that a TVM wants in the home folder, and what makes them.
+HOME_FILES = "LAB_HOME_FILES"
+MAKE_HOME_FILES = f"""\
+for file in ${HOME_FILES}; do mkdir -p "$HOME/${{file%/*}}"; : >"$HOME/$file"; done
+"""
 _UV = """\
 "$LAB_INPUT/uv" pip install --quiet --no-config --no-cache --offline --no-index --no-deps \\
     --compile-bytecode --python "$LAB_TOOLCHAIN/bin/python" --target "{0}/python" \\
@@ -39,13 +45,8 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
     images = state.bundled("images")
 
     def inputs() -> Files:
-        paths = _fetch(settings, lock.toolchain, "the toolchain")
-        return {
-            **{f"conda/{name}": path for name, path in paths.items()},
-            "order": "".join(f"{name}\n" for name in paths).encode(),
-            "micromamba": _installer(settings, "micromamba"),
-            "crash.c": images / "crash.c",
-        }
+        conda = conda_inputs(settings, lock.toolchain, "the toolchain")
+        return {**conda, "crash.c": images / "crash.c"}
 
     names = {"python": "Python", "gxx_impl_linux-64": "g++", "llvmdev": "LLVM"}
     names |= {"cuda-version": "CUDA", "pytorch": "torch"}
@@ -62,13 +63,33 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
     )
 
 
+def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
+    """What a script needs to install these conda packages, as images/toolchain.sh does."""
+    paths = _fetch(settings, files, title)
+    return {
+        **{f"conda/{name}": path for name, path in paths.items()},
+        "order": "".join(f"{name}\n" for name in paths).encode(),
+        "micromamba": _installer(settings, "micromamba"),
+    }
+
+
 def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
+    def inputs() -> Files:
+        if lock.request.cpu_torch and cuda.torch_major(lock):
+            size = format_size(sum(file.size for file in lock.packages))
+            progress.notice(
+                f"conda-forge has no CPU build of torch {lock.version_of('torch')} for these pins, "
+                f"so this CPU case gets PyPI's, with CUDA: up to {size} to download. "
+                "`--with torch` takes the nearest CPU build."
+            )
+        return _wheels(settings, lock.packages, "packages")
+
     return Layer(
         "packages",
         toolchain,
         _install(lock, "$LAB_PACKAGES") if lock.packages else ":",
         _hashes(lock.packages),
-        partial(_wheels, settings, lock.packages, "packages"),
+        inputs,
         title=f"{len(lock.packages)} Python packages",
         env=cuda.package_variables(lock),
     )
@@ -91,7 +112,7 @@ def case_layer(top: Layer, case: Case, script: str) -> Layer:
         state.digest(hashes, script),
         lambda: case.files,
         title=case.name,
-        command=("sh", "-c", 'cp -R "$LAB_CASE/." . && python "./$0"', script),
+        command=("sh", "-c", MAKE_HOME_FILES + 'cp -R "$LAB_CASE/." . && python "./$0"', script),
     )
 
 

@@ -2,20 +2,14 @@
 
 import datetime
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from packaging.version import Version
 
 from lab.case.fields import Device
 from lab.case.lock import Lock, Request
 from lab.case.model import Deviation, Fix, Pins, package_name
-from lab.project import releases
-from lab.project.refs import Latest, Release, parse_ref
-from lab.runtime.protocol import Layer, Runtime
-from lab.settings import Settings
-
-if TYPE_CHECKING:
-    from lab.environment.source.options import SourceOptions
+from lab.environment.spec import EnvironmentSpec
 
 BuildKind = Literal["wheel", "reused", "incremental", "full"]
 
@@ -42,15 +36,9 @@ class Plan:
     toolchain: str | None = None  # the name of the table's row, for a source build
 
 
-@dataclass(frozen=True)
-class Installed:
-    layer: Layer  # the top one
-    build: BuildKind
-    commit: str | None = None  # None: the run reads it from the wheel
-    built_from: str | None = None
-
-
 class Tvm(Protocol):
+    is_wheel: ClassVar[bool]
+
     @property
     def ref(self) -> str:
         """A name that means this very TVM from now on: a version or a full hash."""
@@ -62,6 +50,10 @@ class Tvm(Protocol):
     def date(self) -> datetime.date | None:
         """None only for a commit that has not been fetched."""
 
+    @property
+    def deviations(self) -> tuple[Deviation, ...]:
+        """From a name that spans many commits, and from the quirks of its tree."""
+
     def is_same(self, ref: str) -> bool:
         """Whether `ref`, a case's pin, names this TVM. It fetches nothing."""
 
@@ -70,21 +62,5 @@ class Tvm(Protocol):
 
     def plan(self, constraints: Constraints) -> Plan: ...
 
-    def install(
-        self, runtime: Runtime, lock: Lock, packages: Layer, constraints: Constraints
-    ) -> Installed:
-        """TVM's layers on top of `packages`. Compiles if it must, and may raise Unbuildable."""
-
-
-def find_tvm(settings: Settings, ref: str, source: "SourceOptions | None" = None) -> Tvm:
-    """A release comes from its wheel where there is one. Anything else is built."""
-    from lab.environment.wheel import WheelTvm
-
-    parsed = parse_ref(ref)
-    if isinstance(parsed, Latest):
-        return WheelTvm(settings, releases.latest_wheel(settings))
-    if isinstance(parsed, Release) and (wheel := releases.find_wheel(settings, parsed.version)):
-        return WheelTvm(settings, wheel)
-    from lab.environment.source.tvm import SourceTvm
-
-    return SourceTvm(settings, ref, source)
+    def spec(self, base: str, lock: Lock, pins: Pins) -> EnvironmentSpec:
+        """This TVM on that base and lock. It installs nothing."""

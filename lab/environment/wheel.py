@@ -3,18 +3,19 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from lab import progress
 from lab.case.lock import Lock, Request
 from lab.case.model import Deviation, Fix, Pins, package_name
-from lab.environment import cuda, stack
-from lab.environment.tvm import Constraints, Installed, Plan
+from lab.environment import cuda
+from lab.environment.spec import EnvironmentSpec
+from lab.environment.tvm import Constraints, Plan
 from lab.errors import ConflictError
+from lab.project import quirks
 from lab.project.releases import PROJECT, Wheel, wheel_table
-from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings
 
 # Linking against the oldest glibc makes what TVM exports load on any base.
@@ -23,8 +24,10 @@ _SYSROOT = "sysroot_linux-64=2.17"
 
 @dataclass(frozen=True)
 class WheelTvm:
+    is_wheel: ClassVar[bool] = True
     settings: Settings
     wheel: Wheel
+    deviations: tuple[Deviation, ...] = ()
 
     @property
     def ref(self) -> str:
@@ -69,15 +72,11 @@ class WheelTvm:
         )
         return Plan(request, (*deviations, *self._built_in(pins)))
 
-    def install(
-        self, runtime: Runtime, lock: Lock, packages: Layer, constraints: Constraints
-    ) -> Installed:
-        if constraints.pins.cuda:
-            progress.notice(
-                f"On a wheel, CUDA {constraints.pins.cuda} is only the compiler: TVM {self.ref} "
-                f"itself was built with CUDA {wheel_table()['cuda']}."
-            )
-        return Installed(stack.wheel_layer(self.settings, packages, lock), "wheel")
+    def spec(self, base: str, lock: Lock, pins: Pins) -> EnvironmentSpec:
+        names = [
+            "torch" if f.name == "pytorch" else f.name for f in (*lock.packages, *lock.toolchain)
+        ]
+        return EnvironmentSpec(base, lock, self.wheel, variables=quirks.wheel_variables(names))
 
     def _python(self, constraints: Constraints) -> tuple[str, list[Deviation]]:
         wanted, default = constraints.pins.python, wheel_table()["python"]

@@ -53,6 +53,17 @@ _PUBLIC_REACH, _SOURCE_REACH = 0.3, 0.002
 _INCLUDED_EVERYWHERE = tuple(
     f"3rdparty/{name}" for name in ("dlpack", "dmlc-core", "tvm-ffi", "HalideIR")
 )
+# Submodules that only an option needs. Some are large, and libflash_attn's pin was lost for
+# months. Any other submodule is fetched.
+OPTIONAL_SUBMODULES = {
+    "3rdparty/cutlass": "USE_CUTLASS",
+    "3rdparty/cutlass_fpA_intB_gemm": "USE_CUTLASS",
+    "3rdparty/libflash_attn": "USE_CUTLASS",
+    "3rdparty/flashinfer": "USE_FLASHINFER",
+    "3rdparty/OpenCL-Headers": "USE_OPENCL",
+    "3rdparty/cnpy": "USE_CPP_RTVM",
+    "3rdparty/zlib": "USE_CPP_RTVM",
+}
 
 
 @lru_cache(maxsize=1 << 16)

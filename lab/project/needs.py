@@ -1,116 +1,139 @@
-"""What a commit's own files say that its build needs."""
+"""What a tree, or every tree of a range, needs in order to build and run."""
 
 import re
 import tomllib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.requirements import InvalidRequirement
 from packaging.version import Version
 
-from lab.history.commits import read_tree
+from lab.case.model import Deviation, package_name
+from lab.history.commits import Entry, read_blobs, read_commit, read_log, read_tree
+from lab.history.git import Git
+from lab.history.repository import GitRepository
+from lab.project import quirks
 from lab.project.layout import PYTHON_ROOTS
-from lab.project.repository import Repository
+from lab.project.quirks import Quirk, Texts
+from lab.project.releases import FFI
 
-_ANY = Version("0")
-# What Cython sources are written for. 3.1 came in May 2025, and dropped names that older ones use.
-_CYTHON = ("cython=3.0", "setuptools")
-_WHEEL_BUILDER = ("scikit-build-core", "setuptools-scm")
-# The modules that `import tvm`, its front ends or tvm.testing have needed at some time, and their
-# packages. The tree imports many more, but only for targets and models that a case then names.
-_PACKAGES = {
-    "attr": "attrs",
-    "cloudpickle": "cloudpickle",
-    "decorator": "decorator",
-    "ml_dtypes": "ml-dtypes",
-    "packaging": "packaging",
-    "psutil": "psutil",
-    "pytest": "pytest",
-    "scipy": "scipy",
-    "synr": "synr",
-    "tornado": "tornado",
-    "typed_ast": "typed-ast",
-    "typing_extensions": "typing-extensions",
-}
-_VERSION_FILES = ("python/tvm/libinfo.py", "python/tvm/_ffi/libinfo.py")
+_PROJECT_FILE = "pyproject.toml"
+_PYTHON_FILES = [f"{root}/*.py" for root in PYTHON_ROOTS]
 
 
 @dataclass(frozen=True)
 class Needs:
-    standard: int | None  # of C++
-    python: Version  # each the least that the tree accepts
-    llvm: Version
-    cmake: Version
-    tools: tuple[str, ...]
-    packages: tuple[str, ...]
+    quirks: tuple[Quirk, ...]  # in the table's order
+    imported: frozenset[str]  # the packages that the tree imports or lists
+
+    @classmethod
+    def of_all(cls, trees: Sequence["Needs"]) -> "Needs":
+        order = [row.name for row in quirks.rows()]
+        found = sorted(
+            (q for tree in trees for q in tree.quirks), key=lambda q: order.index(q.name)
+        )
+        return cls(tuple(found), frozenset().union(*(tree.imported for tree in trees)))
+
+    @property
+    def standard(self) -> int | None:
+        return min((int(q.standard) for q in self.quirks if q.standard), default=None)
+
+    def least(self, pin: str) -> Version:
+        return max((Version(q.least.get(pin, "0")) for q in self.quirks), default=Version("0"))
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        return tuple(
+            sorted({"numpy", *self.imported, *(q.package for q in self.quirks if q.package)})
+        )
+
+    @property
+    def ceilings(self) -> tuple[str, ...]:
+        """Those on lockstep packages are versions, of which a later row's wins."""
+        found = [q.ceiling for q in self.quirks if q.ceiling]
+        own = {package_name(c) if quirks.is_lockstep(package_name(c)) else c: c for c in found}
+        return tuple(sorted(own.values()))
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return tuple(sorted({q.library for q in self.quirks if q.library}))
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        named = {re.split(r"[<=>]", tool)[0]: tool for q in self.quirks for tool in q.tools}
+        return tuple(sorted({*named.values(), *self.libraries}))
+
+    @property
+    def builds_cython(self) -> bool:
+        return any(tool.startswith("cython") for tool in self.tools)
+
+    @property
+    def cmake_options(self) -> dict[str, str]:
+        return {name: value for q in self.quirks for name, value in q.cmake.items()}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: value for q in self.quirks for name, value in q.variables.items()}
+
+    @property
+    def home_files(self) -> tuple[str, ...]:
+        return tuple(sorted({q.home_file for q in self.quirks if q.home_file}))
+
+    @property
+    def deviations(self) -> tuple[Deviation, ...]:
+        return tuple(dict.fromkeys(q.deviation for q in self.quirks if q.deviation))
 
 
-def read_needs(repository: Repository, commit: str) -> Needs:
-    paths = {entry.path for entry in read_tree(repository.mirror.git, commit)}
-
-    def text(path: str) -> str:
-        content = repository.read(commit, path) if path in paths else None
-        return re.sub(r"(?m)^\s*#.*", "", content or "")
-
-    cmake, project = text("CMakeLists.txt"), _project(text("pyproject.toml"))
-    standards = re.findall(r"(?:-std=c\+\+|CXX_STANDARD )([12]\d)\b", cmake)
-    # TVMScript's first parser was released in step with TVM, which pins it here.
-    synr = re.findall(r'"(synr)", *"(==[\d.]+)"', text("python/gen_requirements.py"))
-    packages = ["numpy", *_imported(repository, commit), *_listed(project), *map("".join, synr)]
-    return Needs(
-        standard=max(map(int, standards), default=None),
-        python=_version(r">=\s*(3\.\d+)", str(project.get("requires-python", ""))),
-        llvm=_version(r"requires LLVM (\d+)", text("cmake/utils/FindLLVM.cmake")),
-        cmake=_version(r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+(\d+\.\d+)", cmake),
-        tools=_tools(paths),
-        packages=tuple(sorted(set(packages))),
-    )
+def read_needs(repository: GitRepository, commit: str) -> Needs:
+    return _of_tree(repository.mirror.git, commit)
 
 
-def _tools(paths: set[str]) -> tuple[str, ...]:
-    """What the tree needs from conda-forge, chiefly to build its Python binding."""
-    if "python/tvm/relay/grammar/py3/RelayParser.py" in paths:
-        # Relay reads its prelude with this generated parser, whose runtime has no wheel.
-        return ("antlr-python-runtime=4.7.2",)
-    if "3rdparty/tvm-ffi" in paths:
-        return ("cython", *_WHEEL_BUILDER)
-    if "ffi/pyproject.toml" in paths:
-        return (*_CYTHON, *_WHEEL_BUILDER)
-    ours = [path for path in paths if path.startswith("python/")]
-    # Beside a ctypes binding the Cython one is optional, and the reports' frames are in ctypes.
-    if any("/_ctypes/" in path for path in ours):
-        return ()
-    return _CYTHON if any(path.endswith(".pyx") for path in ours) else ()
+@lru_cache(maxsize=256)
+def _of_tree(git: Git, commit: str) -> Needs:
+    texts = _texts(git, read_tree(git, commit))
+    lines = git.ask("grep", "-hoE", "--no-color", _import_pattern(), commit, "--", *_PYTHON_FILES)
+    found = quirks.of_tree(texts, read_commit(git, commit).date.date())
+    return Needs(tuple(found), _packages(lines or "", texts))
 
 
-def _imported(repository: Repository, commit: str) -> list[str]:
-    pattern = f"^ *(import|from) ({'|'.join(_PACKAGES)})([ .]|$)"
-    folders = [f"{root}/*.py" for root in PYTHON_ROOTS]
-    found = repository.mirror.git.ask("grep", "-hoE", "--no-color", pattern, commit, "--", *folders)
-    return [_PACKAGES[word] for word in set(re.findall(r"\w+", found or "")) & _PACKAGES.keys()]
+def read_needs_between(repository: GitRepository, base: str, ends: Sequence[str]) -> Needs:
+    """What any commit after `base` brought in, from the few that touch a sign. No tree is read."""
+    git, revisions = repository.mirror.git, [*ends, f"^{base}", "--full-history"]
+    globs = [glob for quirk in quirks.rows() for glob in quirk.when.globs]
+    log = read_log(git, revisions, [*globs, _PROJECT_FILE])
+    texts = _texts(git, {after for _, diff in log for _, after in diff if after.exists})
+    options = ("-U0", "--format=", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
+    patches = git("log", *options, f"-G{_import_pattern()}", *revisions, "--", *_PYTHON_FILES)
+    added = "\n".join(re.findall(r"(?m)^\+(.*)", patches))
+    return Needs(tuple(quirks.of_edits(texts)), _packages(added, texts))
 
 
-def _version(pattern: str, text: str) -> Version:
-    match = re.search(pattern, text)
-    return Version(match[1]) if match else _ANY
+def _texts(git: Git, entries: Iterable[Entry]) -> Texts:
+    """Every path, with the content of those in which a sign is looked for."""
+    entries = list(entries)
+    paths = {entry.path for entry in entries}
+    signs = [sign for q in quirks.rows() for sign in (q.when, q.unless) if sign and sign.contains]
+    searched = {_PROJECT_FILE, *(path for sign in signs for path in sign.among(paths))}
+    blobs = read_blobs(git, {entry.id for entry in entries if entry.path in searched})
+    texts: dict[str, list[str]] = {}
+    for entry in entries:
+        texts.setdefault(entry.path, []).append(blobs.get(entry.id, ""))
+    return texts
 
 
-def _project(text: str) -> dict[str, Any]:
-    try:
-        project = tomllib.loads(text).get("project")
-    except tomllib.TOMLDecodeError:
-        return {}
-    return project if isinstance(project, dict) else {}
+def _import_pattern() -> str:
+    """It is written to mean the same to git and to Python."""
+    return f"^ *(import|from) ({'|'.join(quirks.table()['imports'])})([ .]|$)"
 
 
-def _listed(project: dict[str, Any]) -> list[str]:
+def _packages(lines: str, texts: Texts) -> frozenset[str]:
     """The names alone: the date picks the versions, and one lock must serve many commits."""
-    listed, names = project.get("dependencies"), []
-    for item in listed if isinstance(listed, list) else []:
-        try:
-            names.append(canonicalize_name(Requirement(str(item)).name))
-        except InvalidRequirement:
-            continue
+    modules = {found[2] for found in re.finditer(_import_pattern(), lines, re.MULTILINE)}
+    names = {quirks.table()["imports"][module] for module in modules}
+    for text in texts.get(_PROJECT_FILE, ()):
+        with suppress(tomllib.TOMLDecodeError, LookupError, TypeError, InvalidRequirement):
+            names |= set(map(package_name, tomllib.loads(text)["project"]["dependencies"]))
     # The FFI is built from the tree, and needs typing-extensions.
-    return ["typing-extensions" if name == "apache-tvm-ffi" else name for name in names]
+    return frozenset("typing-extensions" if name == FFI else name for name in names)

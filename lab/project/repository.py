@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,10 @@ class Reporter:
 
     day: datetime.date | None = None
     uses_relax: bool = False
+
+    @classmethod
+    def of(cls, day: datetime.date | None, modules: Iterable[str]) -> "Reporter":
+        return cls(day, any(re.match(r"tvm\.(script\.)?relax\b", module) for module in modules))
 
 
 @dataclass(frozen=True)

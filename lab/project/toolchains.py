@@ -2,14 +2,14 @@
 
 import datetime
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from packaging.version import Version
 
-from lab.project.needs import Needs, read_needs
+from lab.project.needs import Needs, read_needs, read_needs_between
 from lab.project.repository import Repository
 
 
@@ -25,6 +25,7 @@ class Toolchain:
     minimums: tuple[tuple[str, str], ...]  # the least Python, compiler, LLVM and CMake, by pin
     tools: tuple[str, ...]  # more conda-forge packages that the build runs
     packages: tuple[str, ...]  # the Python packages that TVM imports
+    ceilings: tuple[str, ...] = ()  # bounds on packages, where they are installed
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,8 @@ class Row:
     least: dict[str, str]
 
     def meets(self, needs: Needs) -> bool:
-        return (
-            Version(self.python) >= needs.python
-            and Version(self.llvm) >= needs.llvm
-            and Version(self.cmake) >= needs.cmake
+        return all(
+            Version(getattr(self, pin)) >= needs.least(pin) for pin in ("python", "llvm", "cmake")
         )
 
 
@@ -58,16 +57,21 @@ def table() -> list[Row]:
 def toolchain_for(repository: Repository, commit: str) -> Toolchain:
     needs = read_needs(repository, commit)
     row = own_row(repository.commit(commit).date.date(), needs)
-    return _toolchain(row, [row], [needs])
+    return _toolchain(row, [row], needs)
 
 
-def toolchain_serving(repository: Repository, commits: Iterable[str]) -> Toolchain | None:
-    """One toolchain for all of `commits`, the newest of their own if that can be had."""
+def toolchain_serving(repository: Repository, ends: Sequence[str]) -> Toolchain | None:
+    """One toolchain for these commits and all between: the newest of their own, if that serves."""
+    base = repository.mirror.git.ask("merge-base", "--octopus", *ends)
+    commits = dict.fromkeys(filter(None, (*ends, base)))
     trees = [(repository.commit(c).date.date(), read_needs(repository, c)) for c in commits]
     own = [own_row(*tree) for tree in trees]
     for row in [*sorted(own, key=lambda row: row.since, reverse=True), *reversed(table())]:
-        if all(row == its or _serves(row, *tree) for its, tree in zip(own, trees, strict=True)):
-            return _toolchain(row, own, [needs for _, needs in trees])
+        if all(
+            row == its or _serves(row, its, *tree) for its, tree in zip(own, trees, strict=True)
+        ):
+            between = [read_needs_between(repository, base, ends)] if base else []
+            return _toolchain(row, own, Needs.of_all([*between, *(needs for _, needs in trees)]))
     return None
 
 
@@ -79,37 +83,32 @@ def own_row(day: datetime.date, needs: Needs) -> Row:
     return next((row for row in later if row.meets(needs)), later[-1])
 
 
-def _serves(row: Row, day: datetime.date, needs: Needs) -> bool:
+def _serves(row: Row, own: Row, day: datetime.date, needs: Needs) -> bool:
+    """A tree whose date is outside the period of its own row counts as of that period."""
+    ends = [
+        later.since - datetime.timedelta(days=1) for later in table() if later.since > own.since
+    ]
     first, last = row.serves
-    return first <= day <= last and row.meets(needs)
+    return first <= min([max(day, own.since), *ends]) <= last and row.meets(needs)
 
 
-def _toolchain(row: Row, own: Sequence[Row], trees: Sequence[Needs]) -> Toolchain:
-    """The row's versions, with all that any of the trees needs. `own` are the trees' rows."""
+def _toolchain(row: Row, own: Sequence[Row], needs: Needs) -> Toolchain:
+    """The row's versions, with all that the trees need. `own` are the trees' rows."""
     least = {
-        "python": _newest(*(r.least["python"] for r in own), *(tree.python for tree in trees)),
-        "compiler": _newest(*(r.least["compiler"] for r in own)),
-        "llvm": _newest(*(tree.llvm for tree in trees)),
-        "cmake": _newest(*(tree.cmake for tree in trees)),
+        pin: _newest(needs.least(pin), *(its.least.get(pin, "0") for its in own))
+        for pin in ("python", "compiler", "llvm", "cmake")
     }
     return Toolchain(
         name=row.name,
-        python=_newest(row.python, least["python"]),
-        compiler=row.compiler,
-        llvm=_newest(row.llvm, least["llvm"]),
-        cmake=_newest(row.cmake, least["cmake"]),
+        **{pin: _newest(getattr(row, pin), floor) for pin, floor in least.items()},
         cuda=row.cuda,
         since=row.since,
         minimums=tuple(least.items()),
-        tools=_one_of_each(tool for needs in trees for tool in needs.tools),
-        packages=_one_of_each(package for needs in trees for package in needs.packages),
+        tools=needs.tools,
+        packages=needs.packages,
+        ceilings=needs.ceilings,
     )
 
 
 def _newest(*versions: str | Version) -> str:
     return max(map(str, versions), key=Version)
-
-
-def _one_of_each(specs: Iterable[str]) -> tuple[str, ...]:
-    """Sorted by name. Of two for one package, the one with a version, or the higher, stays."""
-    return tuple({spec.partition("=")[0]: spec for spec in sorted(specs)}.values())

@@ -150,7 +150,7 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
     """The case as it just ran: one variant, pinned to that TVM, with the signature that held."""
     setup, case = prepared.setup, prepared.setup.trial.case
     # A pin that gave way to this TVM would be firm at the new case's own, and conflict.
-    yielded = {each.pin for each in (*prepared.plan.deviations, *prepared.lock.deviations)}
+    yielded = {each.pin for each in (*prepared.spec.deviations, *prepared.lock.deviations)}
     pins = setup.constraints.pins.model_dump()
     pins = {name: value for name, value in pins.items() if name not in yielded}
     pins["packages"] = [

@@ -15,8 +15,8 @@ from lab.project.releases import latest_wheel
 from lab.result import Result
 from lab.runtime import choose
 from lab.settings import Settings, load_settings
+from lab.trial.planning import own_locks
 from lab.trial.pool import Submit
-from lab.trial.prepare import own_locks
 from lab.trial.run import run_trial, write_log
 from lab.trial.spec import Trial
 

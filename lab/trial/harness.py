@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from lab import state
+from lab.environment.stack import MAKE_HOME_FILES
 from lab.errors import MachineError, Skipped
 from lab.outcome.parse import Ending
 from lab.runtime.protocol import Files, Job, Layer, Limits, Runtime, Session
@@ -25,7 +26,6 @@ _VARIABLES = {
     "PYTHONHASHSEED": "0",  # so that a run does not differ from the last by chance
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONIOENCODING": "utf-8:backslashreplace",
-    "TOPHUB_LOCATION": "NONE",  # Relay would try to download tuning logs
 }
 
 
@@ -46,7 +46,7 @@ def job_for(layer: Layer, command: str, files: Files, limits: Limits, gpus: Sequ
     """A job that sees what a script sees."""
     return Job(
         layer,
-        command if gpus else _NO_DRIVER + command,
+        MAKE_HOME_FILES + (command if gpus else _NO_DRIVER + command),
         {f"case/{name}": content for name, content in files.items()}
         | {"harness": state.bundled("images") / "harness"},
         _VARIABLES | {"LAB_DEVICE": "gpu" if gpus else "cpu"},

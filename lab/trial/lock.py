@@ -9,7 +9,8 @@ from lab.case.variants import variant_names
 from lab.environment.locks import lock_for
 from lab.runtime.bases import recorded_digest
 from lab.settings import Settings
-from lab.trial.prepare import own_locks, set_up
+from lab.trial.planning import own_locks
+from lab.trial.setup import set_up
 from lab.trial.spec import Trial
 
 

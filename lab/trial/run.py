@@ -19,7 +19,8 @@ from lab.result import EnvironmentFacts, Result, Seconds, TvmFacts
 from lab.runtime.gpu import Gpu
 from lab.settings import Settings
 from lab.trial.harness import Run
-from lab.trial.prepare import Prepared, Setup, gpu_required, prepare, set_up
+from lab.trial.prepare import Prepared, gpu_required, prepare
+from lab.trial.setup import Setup, set_up
 from lab.trial.spec import Trial
 
 # Of several runs the most telling is reported: one reproduction makes it `reproduced`.
@@ -141,7 +142,7 @@ def _facts(prepared: Prepared, seen: dict[str, Any], card: Gpu | None) -> Enviro
             built_from=installed.built_from or commit,
         ),
         packages=dict(sorted(seen.get("packages", {}).items())),
-        toolchain=prepared.plan.toolchain,
+        toolchain=prepared.spec.toolchain,
         **{name: seen.get(name) for name in ("python", "compiler", "llvm", "cuda")},
     )
 

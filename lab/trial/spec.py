@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lab.case.fields import Device, Verdict
 from lab.case.lock import Lock
 from lab.case.model import Case, Pins, Signature
-
-if TYPE_CHECKING:
-    from lab.environment.source.options import SourceOptions
+from lab.environment.source.options import SourceOptions
+from lab.environment.spec import EnvironmentSpec
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Trial:
     repeat: int = 1
     require_gpu: bool = False
     coverage: bool = False  # report the files of TVM in which a function was called
-    source: "SourceOptions | None" = None
+    source: SourceOptions | None = None
     locks: tuple[Lock, ...] | None = None  # None: read them from the case's folder
     keep: Path | None = None  # a new folder, for the files that the script writes
+    held: EnvironmentSpec | None = None  # run on this, with only TVM exchanged

@@ -1,11 +1,12 @@
 """How a caller wants TVM built, beyond what a case pins."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING
 
-from lab.project.toolchains import Toolchain
+from lab.build.recipe import Profile as Profile
 
-Profile = Literal["release", "quick"]
+if TYPE_CHECKING:
+    from lab.project.toolchains import Toolchain
 
 
 @dataclass(frozen=True)
@@ -14,4 +15,6 @@ class SourceOptions:
     # Run the commit's Python on the library of this other commit. The result is only a hint.
     library_from: str | None = None
     # Use this toolchain and not the commit's own. A case's pins still go on top.
-    toolchain: Toolchain | None = None
+    toolchain: "Toolchain | None" = None
+    # Send the tree along with each run and make no image of it, which suits a few short runs.
+    mounted: bool = False

@@ -8,7 +8,7 @@ from lab.case.lock import Request
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
 from lab.environment.tvm import Constraints, Plan
-from lab.project.releases import PROJECT
+from lab.project.releases import FFI, PROJECT
 from lab.project.toolchains import Toolchain
 
 # Linking against the oldest glibc makes a build load on any base. LLVM's static libraries need
@@ -16,7 +16,7 @@ from lab.project.toolchains import Toolchain
 _ALWAYS = ("sysroot_linux-64=2.17", "ninja", "ccache", "make", "zlib")
 CUDA_HEADERS = ("cuda-cudart-dev", "cuda-nvrtc-dev")
 # These come from the tree, whatever a script's header asks for.
-_FROM_SOURCE = (PROJECT, "apache-tvm-ffi")
+_FROM_SOURCE = (PROJECT, FFI)
 
 
 def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date) -> Plan:
@@ -56,6 +56,7 @@ def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date)
         cpu_torch=pins.torch_from is None and constraints.device == "cpu",
         cuda=toolkit,
         negotiable=constraints.negotiable,
+        ceilings=toolchain.ceilings,
     )
     return Plan(request, tuple(deviations), toolchain.name)
 

@@ -11,7 +11,8 @@ import pytest
 from lab.case.load import load_case
 from lab.case.variants import variant_names, variant_of
 from lab.trial import Trial
-from lab.trial.prepare import own_locks, set_up
+from lab.trial.planning import own_locks
+from lab.trial.setup import set_up
 from tests.support.cli import ROOT
 from tests.support.tvm_repo import TvmRepo
 
@@ -52,11 +53,11 @@ def on_generated_tree(name, tmp_path):
 def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
     folder, tvm = on_generated_tree(name, tmp_path)
     case, settings = load_case(folder), replace(settings, home=tmp_path, repo=str(tvm.path))
-    locked = [lock.request for lock in own_locks(Trial(case))]
+    locks = own_locks(Trial(case))
     for variant in variant_names(case):
         if not variant_of(case, variant).is_port:
             setup = set_up(Trial(case, variant=variant), settings)
-            assert setup.tvm.plan(setup.constraints).request in locked
+            assert any(lock.fits(setup.tvm.plan(setup.constraints).request) for lock in locks)
 
 
 def test_the_lost_model_is_a_skip_that_needs_no_clone(lab, tmp_path):

@@ -1,0 +1,41 @@
+"""From a spec to its layers. Nothing is decided here."""
+
+from dataclasses import dataclass, replace
+
+from lab.environment import stack
+from lab.environment.spec import EnvironmentSpec, Tree
+from lab.environment.tvm import BuildKind
+from lab.runtime.protocol import Base, Layer, Runtime
+from lab.settings import Settings
+
+
+@dataclass(frozen=True)
+class Installed:
+    layer: Layer  # the top one
+    base: Base
+    build: BuildKind
+    commit: str | None = None  # None: the run reads it from the wheel
+    built_from: str | None = None
+
+
+def install(
+    settings: Settings, runtime: Runtime, spec: EnvironmentSpec, mounted: bool = False
+) -> Installed:
+    """Compiles if it must, and may raise Unbuildable."""
+    lock, tvm, base = spec.lock, spec.tvm, runtime.base(spec.base)
+    packages = stack.packages_layer(settings, stack.toolchain_layer(settings, base, lock), lock)
+    if isinstance(tvm, Tree) and spec.recipe:
+        from lab.build.builder import Builder
+        from lab.environment.source.install import library_layer, python_layer
+        from lab.project.repository import Repository
+
+        repository = Repository(settings.home, tvm.address, offline=settings.offline)
+        builder = Builder(settings, runtime, repository, packages.stack[0], spec.recipe)
+        build = builder.provide((tvm.library or tvm).commit)
+        layer = python_layer(library_layer(packages, build), repository, tvm.commit)
+        installed = Installed(layer, base, build.how, tvm.commit, build.record.commit)
+    else:
+        installed = Installed(stack.wheel_layer(settings, packages, lock), base, "wheel")
+    top = replace(installed.layer, env={**installed.layer.env, **spec.variables})
+    runtime.ensure(top)
+    return replace(installed, layer=top)

@@ -1,0 +1,96 @@
+"""What a trial means: its TVM, its variant, its pins and its limits."""
+
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from lab.case.fields import Device, Verdict
+from lab.case.model import Pins, Signature, package_name
+from lab.case.script import imported_modules
+from lab.case.variants import ResolvedVariant, variant_for, variant_of
+from lab.environment.lookup import find_tvm
+from lab.environment.tvm import Constraints, Tvm
+from lab.project.releases import PROJECT
+from lab.python_source import decode_script
+from lab.runtime.protocol import Limits
+from lab.settings import Settings, parse_memory
+from lab.trial.spec import Trial
+
+_SECONDS = 600.0
+_MEMORY = 8 << 30
+_PROCESSES = 1024  # threads count, and each of several libraries starts one to a core
+_SCRATCH = 2 << 30
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Everything about a trial that is settled before anything is installed."""
+
+    trial: Trial
+    settings: Settings
+    tvm: Tvm
+    variant: ResolvedVariant
+    constraints: Constraints
+    at_own_tvm: bool
+
+    @property
+    def signature(self) -> Signature | None:
+        return self.trial.signature or self.variant.signature
+
+    @property
+    def expected(self) -> Verdict | None:
+        trial, variant, fix = self.trial, self.variant, self.trial.case.spec.fix
+        if trial.expect:
+            return trial.expect
+        if (
+            variant.pins.overlaid(trial.pins) != variant.pins
+            or self.constraints.device != variant.device
+        ):
+            return None
+        if self.at_own_tvm:
+            return variant.expect
+        return "passed" if fix and not variant.stand_in and self.tvm.has_fix(fix) else None
+
+    @property
+    def limits(self) -> Limits:
+        own = self.trial.case.spec.limits
+        memory = self.settings.memory or (parse_memory(own.memory) if own.memory else _MEMORY)
+        # The folders are in memory. A full one should read as that, and not as `oom`.
+        scratch = min(_SCRATCH, memory // 4) + self.trial.case.size
+        return Limits(self.settings.timeout or own.timeout or _SECONDS, memory, _PROCESSES, scratch)
+
+
+def set_up(trial: Trial, settings: Settings) -> Setup:
+    case = trial.case
+    variant = variant_of(case, trial.variant)
+    named = _named_in(trial.pins) or trial.tvm
+    ref, day = trial.tvm or named or _own_ref(variant), trial.pins.date or variant.pins.date
+    script = variant.script
+    tvm = find_tvm(
+        settings,
+        ref,
+        trial.source,
+        day,
+        lambda: imported_modules(decode_script(case.read(script), script)),
+    )
+    at_own_tvm = named is None or tvm.is_same(_own_ref(variant))
+    if trial.variant is None and not at_own_tvm:
+        variant = variant_for(case, tvm.version)
+        at_own_tvm = tvm.is_same(_own_ref(variant))
+    pins = variant.pins.overlaid(trial.pins)
+    device: Device = trial.device or variant.device
+    constraints = Constraints(pins, firm=pins if at_own_tvm else trial.pins, device=device)
+    return Setup(trial, settings, tvm, variant, constraints, at_own_tvm)
+
+
+def _own_ref(variant: ResolvedVariant) -> str:
+    return variant.pins.tvm or _named_in(variant.pins) or "latest"
+
+
+def _named_in(pins: Pins) -> str | None:
+    """`apache-tvm==0.26.0` among the packages, as a script's header has it, is a pin of TVM."""
+    for spec in pins.packages:
+        if package_name(spec) == PROJECT:
+            exact = (s.version for s in Requirement(spec).specifier if s.operator == "==")
+            return next((version.removesuffix(".*") for version in exact), None)
+    return None
