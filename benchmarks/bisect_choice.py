@@ -9,7 +9,7 @@ import time
 from lab.bisect.search.choose import choose
 from lab.bisect.search.evidence import Evidence, Probe
 from lab.bisect.search.graph import chain, path
-from lab.bisect.search.line import Change, Costs, Line
+from lab.bisect.search.line import Costs, Diff, Line
 
 COMMITS = 15_000
 
@@ -17,7 +17,7 @@ COMMITS = 15_000
 def main():
     rng = random.Random(0)
     refs = [f"{rng.getrandbits(160):040x}" for _ in range(COMMITS + 1)]
-    kinds = [Change(), Change(python=1), Change(native=1, rebuild=0.002), Change(1, 1, 0.3)]
+    kinds = [Diff(), Diff(python=1), Diff(native=1, rebuild=0.002), Diff(1, 1, 0.3)]
     changes = [rng.choice(kinds) for _ in range(COMMITS)]
     costs = Costs(5, 60, 1800, frozenset([refs[0], refs[-1], *rng.sample(refs, 20)]))
     evidence = Evidence()

@@ -30,11 +30,11 @@ from functools import cache, reduce
 from operator import or_
 from statistics import mean
 
-from lab.bisect.clues import Clues, change_of, short
 from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs
 from lab.bisect.search.narrow import Search
+from lab.bisect.spaces.diffs import Suspects, diff_of, short
 from lab.project.layout import Role, role
 
 OBJECTS, OBJECT_SECONDS, LINK_SECONDS, RUN_SECONDS = 600, 3, 60, 5
@@ -114,10 +114,10 @@ class Replay:
         self.pointed_at = decoy if hints == "misleading" else culprit
         file = rng.choice(live(commits[self.pointed_at]))
         self.python_side = role(file) is Role.PYTHON
-        clues = Clues() if hints == "none" else self.clues(commits, file)
-        self.known = [change_of(paths, clues) for paths in commits[1:]]
+        suspects = Suspects() if hints == "none" else self.suspects(commits, file)
+        self.known = [diff_of(paths, suspects) for paths in commits[1:]]
 
-    def clues(self, commits, file):
+    def suspects(self, commits, file):
         files = [path for paths in commits for path in live(paths)]
         frames = self.rng.sample(files, 5)
         if self.accuracy == 1 or self.rng.random() < 0.5:
@@ -125,7 +125,7 @@ class Replay:
         python = sorted(set(having(files, Role.PYTHON)) - {file})
         called = [path for path in python if self.rng.random() < 0.15]
         called += [file] * (self.rng.random() < self.accuracy)
-        return Clues(frozenset(map(short, frames)), frozenset(map(short, called)))
+        return Suspects(frozenset(map(short, frames)), frozenset(map(short, called)))
 
     def run(self, probes):
         return [
@@ -143,7 +143,7 @@ class Replay:
         bad = (package if self.python_side else library) >= self.pointed_at
         return bad == (self.rng.random() < self.accuracy)
 
-    def changes(self, refs):
+    def diffs(self, refs):
         return self.known
 
     def costs(self):
@@ -158,7 +158,8 @@ def live(paths):
 def lab_search(commits, culprit, decoy, hints, rng):
     replay = Replay(commits, culprit, decoy, hints, rng)
     refs = [str(index) for index in range(len(commits))]
-    answer = find(chain(refs), refs[0], refs[-1], Search(replay, hints=hints != "none"))
+    search = Search(replay.run, replay.diffs, replay.costs, hints=hints != "none")
+    answer = find(chain(refs), refs[0], refs[-1], search)
     assert (answer.status, answer.bad) == ("found", str(culprit)), answer
     return replay.machine
 

@@ -1,23 +1,26 @@
-"""A whole bisect: choose what moves, search it, and write the report."""
+"""A whole bisect: the ends, the search, its confirmation, and the result."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from lab import progress, state
-from lab.bisect.assemble import assemble
-from lab.bisect.axis import along_axis
-from lab.bisect.commits import Commits
-from lab.bisect.ends import between_commits, between_wheels
-from lab.bisect.finding import Finding, examine
+from lab.bisect.confirm import holds, on_one_toolchain
+from lab.bisect.finding import Finding, examine, steps_of
 from lab.bisect.journal import Journal, open_journal
+from lab.bisect.probers import Prober, open_prober
 from lab.bisect.request import Request
-from lab.bisect.runner import Runner, Way
-from lab.bisect.source import search_commits
-from lab.bisect.space import Space
+from lab.bisect.result import report_of
+from lab.bisect.runner import Conditions, Runner
+from lab.bisect.search.evidence import Probe
+from lab.bisect.spaces import Space, between_commits, open_space
+from lab.environment.source.options import SourceOptions
 from lab.report.bisect.markdown import markdown
 from lab.report.bisect.model import BisectReport, counted
 from lab.report.bisect.page import page
 from lab.settings import Settings
+
+# A flaky failure gets this many runs to show on a quick build before release builds take over.
+_QUICK_TRIES = 8
 
 
 def bisect(request: Request, settings: Settings) -> tuple[BisectReport, Path]:
@@ -25,49 +28,74 @@ def bisect(request: Request, settings: Settings) -> tuple[BisectReport, Path]:
     with open_journal(settings.home, request.key(settings), request.resume) as journal:
         if request.resume:
             progress.notice(f"Resuming with {counted(len(journal.runs), 'saved run')}.")
-        runner = open_runner(request, settings, journal)
-        finding = _search(request, runner)
-        if request.commits and not isinstance(runner.space, Commits):
-            finding = _on_into_the_source(finding, request, runner)
-        report = assemble(finding, _with_ends(request, runner.space))
+        space = open_space(request, settings, journal)
+        finding = _search(first_prober(request, space, journal))
+        if request.commits and not space.compiles:
+            finding = _on_into_the_source(finding, settings, journal)
+        report = report_of(finding, space)
         file = journal.folder / "report.md"
         state.write_atomic(file, markdown(report))
         state.write_atomic(file.with_suffix(".html"), page(report))
     return report, file
 
 
-def open_runner(request: Request, settings: Settings, journal: Journal) -> Runner:
-    space: Space | None
-    if request.axis != "tvm":
-        space = along_axis(request, settings, journal)
-    elif (space := between_wheels(request, settings, journal)) is None:
-        space = between_commits(request, settings, journal)
-        settings = space.settings
-    return Runner(space, settings, journal)
+def first_prober(request: Request, space: Space, journal: Journal) -> Prober:
+    """On quick builds where they can answer, and on one toolchain if one serves."""
+    prober = open_prober(request, Runner(space, journal))
+    if space.compiles:
+        toolchain = space.toolchain([space.good, space.bad]) if space.good else None
+        profile = "quick" if prober.allows_quick_builds() else "release"
+        conditions = Conditions(SourceOptions(profile, toolchain=toolchain))  # type: ignore[arg-type]
+        prober.runner = replace(prober.runner, conditions=conditions)
+    return prober
 
 
-def _search(request: Request, runner: Runner) -> Finding:
-    if isinstance(runner.space, Commits):
-        return search_commits(runner.space, request, runner)
-    return examine(runner, Way(), request)
-
-
-def _on_into_the_source(wheels: Finding, request: Request, runner: Runner) -> Finding:
-    """Bisect between the tags of the two releases, or back from the oldest if none passed."""
-    answer = wheels.answer
-    if answer.status != "no-change":
-        request = replace(request, good=answer.good, bad=answer.bad)
-    elif request.good is None and wheels.exam.search.evidence.state(answer.good) == "reproduced":
-        request = replace(request, bad=answer.good)
+def _search(prober: Prober) -> Finding:
+    runner, source = prober.runner, prober.runner.conditions.source
+    if not source or source.profile == "release":
+        return _examine(prober)
+    release = Conditions(replace(source, profile="release"))
+    if _shows_on_quick_builds(prober):
+        finding = _examine(prober)
+        if finding.answer.status != "found" or not prober.optimiser_may_matter():
+            return finding
+        if holds(finding, release):
+            return finding
+        why = "The last pair"
     else:
-        return wheels
-    commits = between_commits(request, runner.settings, runner.journal)
-    finding = _search(request, replace(runner, space=commits, settings=commits.settings))
-    finding.earlier[:0] = wheels.exam.steps()
+        why = "The bad end"
+    note = f"{why} behaved differently on quick builds, so the search used release builds."
+    progress.notice(note)
+    finding = _examine(open_prober(prober.request, replace(runner, conditions=release)))
+    finding.steps[:0] = steps_of(prober, (run for run in runner.saved() if not run.library))
+    finding.notes.append(note)
     return finding
 
 
-def _with_ends(request: Request, space: Space) -> Request:
-    """The command names the ends by what they resolved to, since a branch moves."""
-    good = ("--good", space.good) if space.good else ()
-    return replace(request, command=(*request.command, *good, "--bad", space.bad))
+def _examine(prober: Prober) -> Finding:
+    space = prober.runner.space
+    finding = examine(prober, space.graph, space.good, space.bad)
+    on_one_toolchain(finding)
+    return finding
+
+
+def _shows_on_quick_builds(prober: Prober) -> bool:
+    bad = prober.runner.space.bad
+    states = [prober.judge(run) for run in prober.runner.runs_of(bad)]
+    while set(states) <= {"passed"} and len(states) < _QUICK_TRIES:
+        states += prober.run([Probe(bad)])
+    return "reproduced" in states and prober.allows_quick_builds()
+
+
+def _on_into_the_source(wheels: Finding, settings: Settings, journal: Journal) -> Finding:
+    """Bisect between the tags of the two releases, or back from the oldest if none passed."""
+    answer, request = wheels.answer, wheels.prober.request
+    if answer.status != "no-change":
+        request = replace(request, good=answer.good, bad=answer.bad)
+    elif request.good is None and wheels.evidence.state(answer.good) == "reproduced":
+        request = replace(request, bad=answer.good)
+    else:
+        return wheels
+    finding = _search(first_prober(request, between_commits(request, settings, journal), journal))
+    finding.steps[:0] = wheels.steps
+    return finding

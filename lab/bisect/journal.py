@@ -37,6 +37,11 @@ class Run(Model):
     number: int = 0
 
     @property
+    def ran(self) -> bool:
+        """Whether TVM was built and could be imported."""
+        return self.outcome is not None and not self.outcome.in_tvm_import
+
+    @property
     def problem(self) -> str:
         """What went wrong, in a line; empty for a pass."""
         if self.outcome is None:

@@ -8,17 +8,16 @@ from functools import partial
 
 from lab.bisect.journal import Journal, Run
 from lab.bisect.search.evidence import Probe
-from lab.bisect.space import Space
+from lab.bisect.spaces.base import Space
 from lab.environment.source.options import SourceOptions
 from lab.errors import ConflictError, LabError, Skipped
 from lab.result import EnvironmentFacts, Result
-from lab.settings import Settings
 from lab.trial import Trial, run_trial
 from lab.trial.pool import trial_pool
 
 
 @dataclass(frozen=True)
-class Way:
+class Conditions:
     """How refs are built and run. With no `source` they are wheels, or TVM is held still."""
 
     source: SourceOptions | None = None
@@ -38,22 +37,31 @@ class Way:
 @dataclass(frozen=True)
 class Runner:
     space: Space
-    settings: Settings
     journal: Journal
+    conditions: Conditions = Conditions()
 
-    def saved(self, way: Way) -> list[Run]:
-        return [run for run in self.journal.runs if run.way == way.name]
+    def saved(self) -> list[Run]:
+        return [run for run in self.journal.runs if run.way == self.conditions.name]
 
-    def run(self, probes: Sequence[Probe], way: Way, group: str = "") -> list[Run]:
+    def runs_of(self, ref: str) -> list[Run]:
+        return [run for run in self.saved() if (run.ref, run.library) == (ref, None)]
+
+    def run(self, probes: Sequence[Probe], group: str = "") -> list[Run]:
+        way = self.conditions
+
         def save(probe: Probe, result: Callable[[], Result]) -> Run:
             blank = Run(ref=probe.ref, library=probe.library, way=way.name, group=group)
             return self.journal.add(*self._filled(blank, result))
 
-        if len(probes) == 1 and not self.settings.scheduler:
+        if len(probes) == 1 and not self.space.settings.scheduler:
             # In this thread, Ctrl-C stops a download or an image's build as well as a run.
-            return [save(probes[0], partial(run_trial, self._trial(probes[0], way), self.settings))]
+            return [
+                save(
+                    probes[0], partial(run_trial, self._trial(probes[0], way), self.space.settings)
+                )
+            ]
         runs, faults = {}, []
-        with trial_pool(self.settings) as submit:
+        with trial_pool(self.space.settings) as submit:
             futures = {submit(self._trial(probe, way)): probe for probe in probes}
             for future in as_completed(futures):
                 try:
@@ -65,7 +73,7 @@ class Runner:
             raise faults[0]
         return [runs[future] for future in futures]
 
-    def _trial(self, probe: Probe, way: Way) -> Trial:
+    def _trial(self, probe: Probe, way: Conditions) -> Trial:
         source = way.source and replace(way.source, library_from=probe.library)
         return replace(self.space.trial(probe.ref), source=source, coverage=way.coverage)
 

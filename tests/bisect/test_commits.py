@@ -132,7 +132,7 @@ def test_a_failure_of_optimised_code_alone_falls_back_to_release_builds(bisect, 
 
 
 @pytest.mark.slow
-def test_a_change_of_toolchain_is_not_blamed_on_a_commit(bisect, repo):
+def test_a_diff_of_toolchain_is_not_blamed_on_a_commit(bisect, repo):
     old = repo.commit({"docs/index.rst": "Old\n"})
     repo.set_day("2025-05-20")
     new = repo.commit(

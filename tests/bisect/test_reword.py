@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lab.bisect.reword import covering_match
+from lab.bisect.probers.reword import covering_match
 from lab.outcome.model import Frame, Outcome
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from lab.bisect.search.find import find
-from lab.bisect.search.line import Change, Costs
+from lab.bisect.search.line import Costs, Diff
 from lab.bisect.search.narrow import Search
 
 
@@ -71,10 +71,10 @@ class History:
             return {"passed": "reproduced", "reproduced": "passed"}.get(state, state)
         return state
 
-    def changes(self, refs):
+    def diffs(self, refs):
         masks = (self.reach[one] ^ self.reach[other] for one, other in pairwise(refs))
         return [
-            Change(
+            Diff(
                 bool(mask & self.python), bool(mask & self.native), 0.05 * bool(mask & self.native)
             )
             for mask in masks
@@ -89,7 +89,7 @@ class History:
         return (self.new, self.old) if self.fix else (self.old, self.new)
 
     def search(self, **options):
-        search = Search(self, **options)
+        search = Search(self.run, self.diffs, self.costs, **options)
         return find(self.graph, *self.ends, search), search.evidence
 
     def can_be_named(self):

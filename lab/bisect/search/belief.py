@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from lab.bisect.search.evidence import UNTESTABLE, Evidence
-from lab.bisect.search.line import Change, Line
+from lab.bisect.search.line import Diff, Line
 
 # The chance that one hint is right, and that the hints as a whole point at the culprit rather than
 # at some other place. The second is what lets a real probe or two undo any number of them.
@@ -28,7 +28,7 @@ class Belief:
 
 
 def believe(line: Line, low: int, high: int, evidence: Evidence) -> Belief:
-    plain = [1.0 if change.python or change.native else _INERT for change in line.changes]
+    plain = [1.0 if change.python or change.native else _INERT for change in line.diffs]
     python, native = _hinted(line, evidence)
     plain_inside = sum(plain[low:high])
     hinted_inside = sum(python[low:high]) + sum(native[low:high])
@@ -73,14 +73,14 @@ def _hinted(line: Line, evidence: Evidence) -> tuple[list[float], list[float]]:
     python_logs, native_logs = list(accumulate(python_steps)), list(accumulate(native_steps))
     peak = max(*python_logs, *native_logs)
     python, native = [], []
-    for change, python_log, native_log in zip(line.changes, python_logs, native_logs, strict=False):
+    for change, python_log, native_log in zip(line.diffs, python_logs, native_logs, strict=False):
         python_prior, native_prior = _prior(change)
         python.append(python_prior * math.exp(max(python_log - peak, -100)))
         native.append(native_prior * math.exp(max(native_log - peak, -100)))
     return python, native
 
 
-def _prior(change: Change) -> tuple[float, float]:
+def _prior(change: Diff) -> tuple[float, float]:
     if change.python and change.native:
         return change.python / 2, change.native / 2
     return change.python, change.native or (0.0 if change.python else _INERT)

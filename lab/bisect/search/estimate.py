@@ -7,7 +7,7 @@ from statistics import mean
 from lab.bisect.search.evidence import Probe, State
 from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
-from lab.bisect.search.line import Change, Costs, Line, build_seconds
+from lab.bisect.search.line import Costs, Line, build_seconds
 from lab.bisect.search.narrow import Search
 
 _REHEARSALS = 8
@@ -37,23 +37,23 @@ class _Rehearsal:
             self.prices = replace(self.prices, built=self.prices.built | {self.line.refs[at]})
         return ["reproduced" if at >= self.culprit else "passed" for at in places]
 
-    def changes(self, refs: Sequence[str]) -> Sequence[Change]:
-        return self.line.changes
-
-    def costs(self) -> Costs:
-        return self.prices
+    def play(self, confidence: float | None) -> None:
+        refs, diffs = self.line.refs, self.line.diffs
+        search = Search(
+            self.run, lambda _: diffs, lambda: self.prices, confidence=confidence, hints=False
+        )
+        find(chain(refs), refs[0], refs[-1], search)
 
 
 def estimate(line: Line, costs: Costs, confidence: float | None) -> Estimate:
-    suspects = [at + 1 for at, change in enumerate(line.changes) if change.python or change.native]
-    suspects = suspects or [len(line.changes)]
+    suspects = [at + 1 for at, change in enumerate(line.diffs) if change.python or change.native]
+    suspects = suspects or [len(line.diffs)]
     spread = {
         suspects[(2 * i + 1) * len(suspects) // (2 * _REHEARSALS)] for i in range(_REHEARSALS)
     }
     rehearsals = [_Rehearsal(line, costs, culprit) for culprit in spread]
     for rehearsal in rehearsals:
-        search = Search(rehearsal, confidence=confidence, hints=False)
-        find(chain(line.refs), line.refs[0], line.refs[-1], search)
+        rehearsal.play(confidence)
     builds = [sum(seconds > 0 for seconds in rehearsal.builds) for rehearsal in rehearsals]
     runs = mean(len(rehearsal.builds) for rehearsal in rehearsals)
     building = mean(sum(rehearsal.builds) for rehearsal in rehearsals)

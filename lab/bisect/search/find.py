@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from lab.bisect.search import graph as walk
 from lab.bisect.search.answer import Answer
-from lab.bisect.search.descent import Descent
 from lab.bisect.search.graph import Graph
 from lab.bisect.search.line import build_seconds
+from lab.bisect.search.merges import MergeSearch
 from lab.bisect.search.narrow import Search
 
 # The bad end is run until a failure as rare as this would have shown.
@@ -25,7 +25,7 @@ def find(graph: Graph, good: str | None, bad: str, search: Search) -> Answer:
         return Answer("no-change", good or bad, bad, confidence=1 - unseen)
     if good:
         line = search.line(walk.path(graph, good, bad))
-        cheap = build_seconds(line, search.prober.costs())[0] == 0
+        cheap = build_seconds(line, search.costs())[0] == 0
         if cheap and search.look(good) in ("reproduced", "unbuildable"):
             return Answer("no-change", good, bad, lines=[line.refs])
     if not _measure_rate(bad, search):
@@ -36,7 +36,7 @@ def find(graph: Graph, good: str | None, bad: str, search: Search) -> Answer:
     runs = None
     while runs != search.evidence.total():
         runs = search.evidence.total()
-        answer = Descent(graph, search).along(refs)
+        answer = MergeSearch(graph, search).along(refs)
     if answer.status == "no-change" or search.confidence is None:
         return answer
     doubt = max(map(search.evidence.doubt, [answer.good, *answer.cleared]))
@@ -52,7 +52,7 @@ def patience(search: Search) -> int:
 
 def bad_end_reproduces(good: str | None, bad: str, search: Search) -> bool:
     if search.look(bad) == "passed" and good:
-        costs = search.prober.costs()
+        costs = search.costs()
         # Ends that were given the wrong way round are the likelier cause, and quicker to show.
         if (not costs.link or good in costs.built) and search.look(good) != "passed":
             return False
@@ -74,7 +74,7 @@ def _search_back(graph: Graph, bad: str, search: Search) -> str:
     """The first ref to pass in ever longer strides back from `bad`, or else the oldest."""
     refs = walk.first_parents(graph, bad)
     # A stride that costs a build is made longer.
-    distance, growth = (16, 4) if search.prober.costs().link else (1, 2)
+    distance, growth = (16, 4) if search.costs().link else (1, 2)
     while distance < len(refs) and search.settle(refs[distance]) != "passed":
         distance *= growth
     oldest = refs[min(distance, len(refs) - 1)]

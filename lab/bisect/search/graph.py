@@ -52,13 +52,13 @@ def path(graph: Graph, start: str, end: str) -> list[str]:
             children[parent].append(ref)
     above = ancestors(children, base)
 
-    def descent(tip: str) -> list[str]:
+    def down_to_base(tip: str) -> list[str]:
         refs = [tip]
         while refs[-1] != base:
             refs.append(next(parent for parent in graph[refs[-1]] if parent in above))
         return refs
 
-    return descent(start) + descent(end)[-2::-1]
+    return down_to_base(start) + down_to_base(end)[-2::-1]
 
 
 def in_order(graph: Graph, one: str, other: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 
 @dataclass(frozen=True)
-class Change:
+class Diff:
     """What differs between two neighbours."""
 
     # How suspect each side of the change is: 0 if it is untouched, 1 if nothing points at it.
@@ -31,10 +31,10 @@ class Costs:
 
 @dataclass(frozen=True)
 class Line:
-    """Refs from the good end to the bad one. `changes[i]` lies between refs `i` and `i + 1`."""
+    """Refs from the good end to the bad one. `diffs[i]` lies between refs `i` and `i + 1`."""
 
     refs: Sequence[str]
-    changes: Sequence[Change]
+    diffs: Sequence[Diff]
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -43,22 +43,22 @@ class Line:
     @cached_property
     def libraries(self) -> list[int]:
         """A number for each ref, equal where they share a native library."""
-        return _count(change.native > 0 for change in self.changes)
+        return _count(diff.native > 0 for diff in self.diffs)
 
     @cached_property
     def packages(self) -> list[int]:
         """A number for each ref, equal where they share the Python package."""
-        return _count(change.python > 0 for change in self.changes)
+        return _count(diff.python > 0 for diff in self.diffs)
 
     @cached_property
     def trees(self) -> list[int]:
         """A number for each ref, equal where nothing that runs differs."""
-        return _count(change.native + change.python > 0 for change in self.changes)
+        return _count(diff.native + diff.python > 0 for diff in self.diffs)
 
     @cached_property
     def drift(self) -> list[float]:
         """Between two refs, exp(-difference) of the object files stay as they are."""
-        steps = (-math.log1p(-min(change.rebuild, 0.999)) for change in self.changes)
+        steps = (-math.log1p(-min(diff.rebuild, 0.999)) for diff in self.diffs)
         return list(accumulate(steps, initial=0.0))
 
 

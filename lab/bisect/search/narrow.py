@@ -1,33 +1,26 @@
 """Narrow one line down to a ref that passes and the nearest one that reproduces."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from lab.bisect.search.choose import choose
 from lab.bisect.search.evidence import Evidence, Probe, State
-from lab.bisect.search.line import Change, Costs, Line
+from lab.bisect.search.line import Costs, Diff, Line
 
 # Once a failure is known to be flaky, no build is spent on the word of a pass that is more likely
 # than this to be luck.
 _LUCK_WORTH_A_BUILD = 0.05
 
 
-class Prober(Protocol):
-    """The search's only window on the world."""
-
-    def run(self, probes: Sequence[Probe]) -> Sequence[State]:
-        """Run each probe once, at the same time if possible."""
-
-    def changes(self, refs: Sequence[str]) -> Sequence[Change]:
-        """What differs between each two neighbours."""
-
-    def costs(self) -> Costs: ...
-
-
 @dataclass
 class Search:
-    prober: Prober
+    """The first three fields are its only windows on the world."""
+
+    # Runs each probe once, at the same time if possible.
+    run: Callable[[Sequence[Probe]], Sequence[State]]
+    # What differs between each two neighbours.
+    diffs: Callable[[Sequence[str]], Sequence[Diff]]
+    costs: Callable[[], Costs]
     evidence: Evidence = field(default_factory=Evidence)
     # None where a verdict cannot be flaky, as with a build that fails.
     confidence: float | None = 0.99
@@ -37,7 +30,7 @@ class Search:
     hints: bool = True
 
     def ask(self, probes: Sequence[Probe]) -> None:
-        for probe, state in zip(probes, self.prober.run(probes), strict=True):
+        for probe, state in zip(probes, self.run(probes), strict=True):
             self.evidence.add(probe, state)
 
     def look(self, ref: str) -> State:
@@ -62,7 +55,7 @@ class Search:
         return enough and self.evidence.doubt(ref) <= 1 - self.confidence
 
     def line(self, refs: Sequence[str]) -> Line:
-        return Line(refs, self.prober.changes(refs))
+        return Line(refs, self.diffs(refs))
 
 
 def bracket(line: Line, evidence: Evidence) -> tuple[int, int]:
@@ -86,7 +79,7 @@ def narrow(line: Line, search: Search) -> tuple[int, int]:
         if flaky and passed and evidence.miss_chance(good) > _LUCK_WORTH_A_BUILD:
             search.again(good)
         elif probes := choose(
-            line, (low, high), evidence, search.prober.costs(), jobs=search.jobs, hints=search.hints
+            line, (low, high), evidence, search.costs(), jobs=search.jobs, hints=search.hints
         ):
             search.ask(probes)
         elif search.settle(good) == "passed" or low == 0:

@@ -1,9 +1,9 @@
 from lab.bisect.search.choose import choose
 from lab.bisect.search.estimate import estimate
 from lab.bisect.search.evidence import Evidence, Probe
-from lab.bisect.search.line import Change, Costs, Line
+from lab.bisect.search.line import Costs, Diff, Line
 
-SOURCE = Change(native=1, rebuild=0.002)
+SOURCE = Diff(native=1, rebuild=0.002)
 BUILDS = Costs(run=5, link=60, compile=1800, built=frozenset({"0", "100"}))
 
 
@@ -29,7 +29,7 @@ def test_jobs_spread_over_the_bracket():
 
 def test_it_stops_short_of_a_header_change_near_the_middle():
     changes = [SOURCE] * 100
-    changes[44] = changes[70] = Change(native=1, rebuild=0.9)
+    changes[44] = changes[70] = Diff(native=1, rebuild=0.9)
     assert 25 <= chosen(changes)[0] <= 44
 
 
@@ -44,12 +44,12 @@ def test_a_wheel_draws_the_probe_to_its_side():
 
 def test_a_suspect_commit_draws_the_probe_to_itself():
     changes = [SOURCE] * 100
-    changes[79] = Change(native=500)
+    changes[79] = Diff(native=500)
     assert chosen(changes, Costs()) in ([79], [80])
 
 
 def test_an_estimate_counts_no_build_where_only_python_changes():
-    python = estimate(line_of([Change(python=1)] * 100), BUILDS, 0.99)
+    python = estimate(line_of([Diff(python=1)] * 100), BUILDS, 0.99)
     native = estimate(line_of([SOURCE] * 100), BUILDS, 0.99)
     assert (python.builds, python.seconds) == (0, python.runs * 5)
     assert 6 <= native.builds <= 8

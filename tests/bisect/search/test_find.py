@@ -115,7 +115,9 @@ def test_a_long_broken_stretch_is_sampled_and_not_built_through():
 
 def test_with_no_good_end_it_searches_back():
     history = linear(500, 380)
-    answer = find(history.graph, None, history.new, Search(history))
+    answer = find(
+        history.graph, None, history.new, Search(history.run, history.diffs, history.costs)
+    )
     assert answer.candidates == ["380"]
     assert min(map(int, history.built)) > 200
     assert len(history.asked) < 40
@@ -123,7 +125,9 @@ def test_with_no_good_end_it_searches_back():
 
 def test_searching_back_ends_at_the_root_of_a_bug_that_was_always_there():
     history = linear(50, 0)
-    answer = find(history.graph, None, history.new, Search(history))
+    answer = find(
+        history.graph, None, history.new, Search(history.run, history.diffs, history.costs)
+    )
     assert (answer.status, answer.good) == ("no-change", "0")
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
-from lab.bisect.ends import version_of, versions_between
 from lab.bisect.journal import Journal
 from lab.bisect.request import Request
-from lab.bisect.space import Versions
+from lab.bisect.spaces.base import Space, versions_between
 from lab.case.lock import Request as LockRequest
 from lab.case.model import Pins
 from lab.environment.solve_conda import solve_conda
@@ -29,9 +28,10 @@ _TOOLS = {
 }
 
 
-def along_axis(request: Request, settings: Settings, journal: Journal) -> Versions:
-    axis = request.axis
-    ends = [version_of(end) for end in (request.good, request.bad) if end]
+def between_pins(request: Request, settings: Settings, journal: Journal) -> Space | None:
+    if (axis := request.axis) == "tvm":
+        return None
+    ends = [_version(end) for end in (request.good, request.bad) if end]
     tvm = journal.hold("tvm", lambda _: set_up(request.trial, settings).tvm.ref)
     setup = set_up(replace(request.trial, tvm=tvm), settings)
     held = setup.tvm.plan(setup.constraints).request
@@ -50,7 +50,15 @@ def along_axis(request: Request, settings: Settings, journal: Journal) -> Versio
         known = list(_tool_versions(settings, axis, ends))
     else:
         known = _package_versions(settings, request, held, ends)
-    return versions_between(known, request.good, request.bad, trial)
+    return versions_between(known, request.good, request.bad, trial, settings)
+
+
+def _version(text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        advice = "Under --axis, --good and --bad are versions of the pin, and --tvm names the TVM."
+        raise InputError(f"{text!r} is not a version.", advice) from None
 
 
 def _package_versions(

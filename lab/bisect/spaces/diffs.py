@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from lab.bisect.search.line import Change
+from lab.bisect.search.line import Diff
 from lab.project.layout import Role, role
 
 # How much likelier a commit is to be the culprit if it changed a file in the failure's frames, and
@@ -20,7 +20,7 @@ _EVERYWHERE = ("3rdparty/dlpack", "3rdparty/dmlc-core", "3rdparty/tvm-ffi", "3rd
 
 
 @dataclass(frozen=True)
-class Clues:
+class Suspects:
     """Files, as `short` spells them, that the failure's frames name and that the script called."""
 
     frames: frozenset[str] = frozenset()
@@ -33,19 +33,19 @@ def short(path: str) -> str:
     return "/".join(path.split("/")[-2:])
 
 
-def change_of(paths: Iterable[str], clues: Clues) -> Change:
+def diff_of(paths: Iterable[str], suspects: Suspects) -> Diff:
     python = native = 0.0
     kept = 1.0
     for path in paths:
-        suspicion = _IN_FRAMES if short(path) in clues.frames else 1.0
+        suspicion = _IN_FRAMES if short(path) in suspects.frames else 1.0
         if role(path) is Role.NATIVE:
             native = max(native, suspicion)
             kept *= 1 - _dependents(path)
         elif role(path) is Role.PYTHON:
-            if clues.called and suspicion == 1 and short(path) not in clues.called:
+            if suspects.called and suspicion == 1 and short(path) not in suspects.called:
                 suspicion = _NOT_CALLED
             python = max(python, suspicion)
-    return Change(python, native, 1 - kept)
+    return Diff(python, native, 1 - kept)
 
 
 def _dependents(path: str) -> float:

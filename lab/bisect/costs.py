@@ -2,8 +2,7 @@
 
 from statistics import median
 
-from lab.bisect.commits import Commits
-from lab.bisect.runner import Runner, Way
+from lab.bisect.runner import Runner
 from lab.bisect.search.line import Costs
 from lab.build.cache import read_records
 
@@ -11,16 +10,18 @@ from lab.build.cache import read_records
 _RUN_SECONDS, _FULL_SECONDS, _LINK_SHARE = 5.0, 1800.0, 1 / 30
 
 
-def costs(runner: Runner, way: Way) -> Costs:
-    runs = runner.saved(way)
+def costs_of(runner: Runner) -> Costs:
+    runs, way = runner.saved(), runner.conditions
     # The first run of a probe also installs its tree or its wheel, whether it builds or not.
     firsts = {(run.ref, run.library): run for run in reversed(runs)}.values()
     plain = [r.run_seconds + r.prepare_seconds for r in firsts if r.build in ("wheel", "reused")]
     run = median(plain or [run.run_seconds for run in runs if run.outcome] or [_RUN_SECONDS])
-    if not (way.source and isinstance(runner.space, Commits)):
+    if not way.source:
         return Costs(run)
 
-    records = [r for r in read_records(runner.settings.home) if r.profile == way.source.profile]
+    records = [
+        r for r in read_records(runner.space.settings.home) if r.profile == way.source.profile
+    ]
     fingerprints = {record.fingerprint for record in records}
     built = {ref for ref, own in runner.space.fingerprints.items() if own in fingerprints}
     built |= {run.library or run.ref for run in runs}

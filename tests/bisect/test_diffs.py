@@ -1,21 +1,21 @@
-from lab.bisect.clues import Clues, change_of, short
-from lab.bisect.search.line import Change
+from lab.bisect.search.line import Diff
+from lab.bisect.spaces.diffs import Suspects, diff_of, short
 
 FRONTEND, OTHER = "python/tvm/relay/frontend/onnx.py", "python/tvm/topi/nn/conv2d.py"
 
 
 def test_documents_and_tests_change_nothing():
-    assert change_of(["docs/index.rst", "tests/python/test_x.py"], Clues()) == Change()
+    assert diff_of(["docs/index.rst", "tests/python/test_x.py"], Suspects()) == Diff()
 
 
 def test_python_in_the_frames_is_more_suspect_and_python_never_called_less():
     as_printed = frozenset({short("tvm/relay/frontend/onnx.py")})
-    assert change_of([FRONTEND], Clues(frames=as_printed)).python > 1
-    assert change_of([FRONTEND], Clues(called=as_printed)).python == 1
-    assert 0 < change_of([OTHER], Clues(called=as_printed)).python < 1
+    assert diff_of([FRONTEND], Suspects(frames=as_printed)).python > 1
+    assert diff_of([FRONTEND], Suspects(called=as_printed)).python == 1
+    assert 0 < diff_of([OTHER], Suspects(called=as_printed)).python < 1
 
 
 def test_a_public_header_recompiles_more_than_a_private_one_or_a_source():
     paths = ["src/ir/expr.cc", "src/ir/utils.h", "include/tvm/ir/expr.h", "3rdparty/dlpack"]
-    shares = [change_of([path], Clues()).rebuild for path in paths]
+    shares = [diff_of([path], Suspects()).rebuild for path in paths]
     assert 0 < shares[0] < shares[1] < shares[2] < shares[3] == 1

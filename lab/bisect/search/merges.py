@@ -12,7 +12,7 @@ from lab.bisect.search.narrow import Search, narrow
 
 
 @dataclass(frozen=True)
-class Descent:
+class MergeSearch:
     graph: Graph
     search: Search
     # The merges that led here. Branches that merge each other could lead back into one.

@@ -1,0 +1,32 @@
+"""Does TVM fail to build or import, with the error of the bad end or one that is given?"""
+
+import re
+
+from lab import progress
+from lab.bisect.journal import Run
+from lab.bisect.probers.base import Prober
+from lab.bisect.request import Request
+from lab.bisect.search.evidence import State
+from lab.case.model import Signature
+from lab.outcome.signature import message_pattern
+
+
+class BuildFailureProber(Prober):
+    @staticmethod
+    def applies(request: Request) -> bool:
+        return request.build_failure
+
+    def judge(self, run: Run) -> State:
+        if run.ran:
+            return "passed"
+        self.signature = self.signature or self.request.trial.signature
+        at_bad_end = run.ref == self.runner.space.bad
+        if not self.signature and at_bad_end and (pattern := message_pattern(run.problem)):
+            self.signature = Signature(output=pattern)
+            progress.notice(f"The failure, taken from the bad end: {self.failure()}")
+        # Another error stops the build early, and may hide the one that is sought.
+        sought = self.signature and self.signature.output
+        return "reproduced" if sought and re.search(sought, run.problem) else "failed"
+
+    def failure(self) -> str:
+        return f"TVM does not build: /{self.signature.output}/" if self.signature else ""

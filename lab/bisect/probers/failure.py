@@ -1,0 +1,89 @@
+"""Does the script show the case's signature, or else the first failure of the bad end?"""
+
+import shlex
+from collections.abc import Iterator
+
+from lab import progress
+from lab.bisect.hints import Hints, gather_hints
+from lab.bisect.journal import Run
+from lab.bisect.probers.base import Prober
+from lab.bisect.probers.reword import covering_match
+from lab.bisect.request import Request
+from lab.bisect.search.answer import Answer
+from lab.bisect.search.evidence import Evidence, State
+from lab.case.model import Signature
+from lab.case.variants import variant_of
+from lab.outcome.model import Outcome
+from lab.outcome.signature import describe, signature_of
+from lab.outcome.verdict import judge
+from lab.report.bisect.model import abbreviate
+
+_LIMITS = ("timeout", "oom")
+
+
+class FailureProber(Prober):
+    may_be_flaky = True
+
+    @staticmethod
+    def applies(request: Request) -> bool:
+        return True
+
+    def judge(self, run: Run) -> State:
+        if run.outcome is None:
+            return "unbuildable"
+        self.signature = self.signature or self._given() or self._learn(run, run.outcome)
+        verdict = judge(run.outcome, self.runner.journal.output(run), self.signature).verdict
+        return "failed" if verdict == "skipped" else verdict
+
+    def _given(self) -> Signature | None:
+        trial = self.runner.space.trial(self.runner.space.bad)
+        return trial.signature or variant_of(trial.case, trial.variant).signature
+
+    def _learn(self, run: Run, outcome: Outcome) -> Signature | None:
+        # With TVM held still, the pin that moves is to blame if TVM stops importing.
+        counts = run.ran or self.request.axis != "tvm"
+        if not counts or (run.ref, run.library) != (self.runner.space.bad, None):
+            return None
+        if signature := signature_of(outcome):
+            progress.notice(f"The failure, taken from the bad end: {describe(signature)}")
+        return signature
+
+    def allows_quick_builds(self) -> bool:
+        """Unoptimised code is slower and larger, so a limit that it meets may be its own doing."""
+        signature = self.signature or self._given()
+        return not (signature and signature.kind in _LIMITS)
+
+    def optimiser_may_matter(self) -> bool:
+        """True for a crash or a wrong result: anything but an error that TVM raises itself."""
+        bug = self._bug()
+        return not (bug and bug.kind == "exception" and any(frame.in_tvm for frame in bug.frames))
+
+    def hints(self) -> Hints:
+        bug = self._bug()
+        return gather_hints(self.runner, bug, self.judge) if bug else Hints()
+
+    def failure(self) -> str:
+        return describe(self.signature) if self.signature else ""
+
+    def notes(self, answer: Answer, evidence: Evidence) -> Iterator[str]:
+        hits, misses = evidence.hits_and_misses()
+        if misses:
+            yield f"The failure is flaky: it showed in {hits} of {hits + misses} runs with the bug."
+        if answer.relapse:
+            yield (
+                f"The failure comes and goes: {abbreviate(answer.relapse)} has it, on the far side "
+                f"of {abbreviate(answer.good)}, which passes. This answer is the change nearest to "
+                "the bad end; there are others."
+            )
+        others = [run for run in self.runner.saved() if evidence.state(run.ref) == "failed"]
+        outcomes = [run.outcome for run in others if run.outcome and not run.library]
+        bug = self._bug()
+        if answer.status != "found" and bug and (pattern := covering_match(bug, outcomes)):
+            yield (
+                "The message seems to have been reworded on the way. If it is the same bug, add "
+                f"--resume --match {shlex.quote(pattern)}"
+            )
+
+    def _bug(self) -> Outcome | None:
+        shown = self.reproduction()
+        return shown.outcome if shown else None

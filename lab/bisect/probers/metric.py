@@ -1,0 +1,175 @@
+"""Bisect a number: wall time, peak memory, or one that the script prints."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from lab import progress
+from lab.bisect.journal import Run
+from lab.bisect.probers.base import Prober
+from lab.bisect.request import Request
+from lab.bisect.search.answer import Answer
+from lab.bisect.search.evidence import Evidence, Probe, State
+from lab.bisect.search.graph import Graph, between, path
+from lab.bisect.search.metric import LOOKS, Comparison, classify, compare
+from lab.errors import InputError
+from lab.report.bisect.model import Growth, abbreviate
+from lab.text import format_size
+
+_NUMBER = r"\s*[:=]?\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`time`, `memory`, or a pattern whose group, or else the number after it, is the value."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        try:
+            self._pattern()
+        except re.error as error:
+            raise InputError(
+                f"--metric {self.name!r} is not a regular expression: {error}.",
+                "Give time, memory, or a pattern such as 'latency: (\\S+) ms'.",
+            ) from None
+
+    def value(self, run: Run, output: str) -> float | None:
+        if run.outcome is None or run.outcome.kind != "ok":
+            return None
+        if self.name in ("time", "memory"):
+            return run.script_seconds if self.name == "time" else run.peak_memory
+        try:
+            value = float([found[1] for found in self._pattern().finditer(output)][-1])
+        except (IndexError, TypeError, ValueError):
+            return None
+        return value if math.isfinite(value) else None
+
+    def show(self, value: float) -> str:
+        return {"time": f"{value:.3g} s", "memory": format_size(value)}.get(
+            self.name, f"{value:.4g}"
+        )
+
+    def _pattern(self) -> re.Pattern[str]:
+        given = re.compile(self.name, re.MULTILINE)
+        return given if given.groups else re.compile(f"(?:{self.name}){_NUMBER}", re.MULTILINE)
+
+
+@dataclass
+class MetricProber(Prober):
+    """A ref "reproduces" if it measures like the bad end. Runs never overlap."""
+
+    # A probe is measured beside both ends, for one look at the least.
+    runs_per_probe = 3 * LOOKS[0]
+    untestable = "tells nothing"
+
+    @staticmethod
+    def applies(request: Request) -> bool:
+        return request.metric is not None
+
+    def __post_init__(self) -> None:
+        self.metric = Metric(self.request.metric or "")
+        self.comparison: Comparison | None = None
+        self._ends = ("", "")
+        self._states: dict[str, State] = {}
+
+    def check_ends(self, graph: Graph, good: str | None, bad: str) -> Answer | None:
+        assert good, "a request for a metric has both ends"
+        self._ends = good, bad
+        found = self.comparison = compare(self._sample, good, bad, self.request.confidence)
+        grew = bool(found and found.grew)
+        for end in filter(self.runner.runs_of, (bad, good)):
+            state: State = "reproduced" if grew and end == bad else "passed"
+            self._states[end] = self._broken(end) or state
+        if grew:
+            return None
+        sure = 1 - found.p_if_grown if found else 1.0
+        return Answer("no-change", good, bad, confidence=sure, lines=[path(graph, good, bad)])
+
+    def check_answer(self, graph: Graph, answer: Answer) -> Answer:
+        """The last pair must differ too, on runs that did not choose it."""
+        assert self.comparison
+        last = compare(self._sample, answer.good, answer.bad, self.request.confidence)
+        if last and last.grew:
+            self.comparison = last
+            return replace(answer, confidence=1 - last.p_value)
+        # It grew by steps, none of which stands out.
+        sure = 1 - self.comparison.p_value
+        return Answer("range", *self._ends, between(graph, *self._ends), sure, answer.lines)
+
+    def run(self, probes: Sequence[Probe]) -> list[State]:
+        for ref, _ in probes:
+            state = classify(self._sample, ref, *self._ends, self.request.confidence)
+            self._states[ref] = state = self._broken(ref) or state
+            detail = self.detail(self.runner.runs_of(ref))
+            progress.notice(f"  {abbreviate(ref)}: {state}, {detail}")
+        return [self._states[ref] for ref, _ in probes]
+
+    def judge(self, run: Run) -> State:
+        return self._states.get(run.ref, "failed")
+
+    def evidence(self) -> Evidence:
+        return Evidence({ref: Counter([state]) for ref, state in self._states.items()})
+
+    def detail(self, runs: Sequence[Run]) -> str:
+        values = [value for value in map(self._value, runs) if value is not None]
+        if len(values) < len(runs):
+            return super().detail(runs) or f"It printed no number for {self.metric.name}"
+        return f"median {self.metric.show(median(values))}"
+
+    def reason(self, answer: Answer) -> str:
+        found, show = self.comparison, self.metric.show
+        if answer.status == "range":
+            return "The ends differ, but no neighbours clearly do: it may have grown in steps."
+        if found is None:
+            end = answer.bad if self._broken(answer.bad) else answer.good
+            return f"{abbreviate(end)} cannot be measured: {self.detail(self.runner.runs_of(end))}"
+        noisy = found.p_if_grown > 1 - self.request.confidence
+        return (
+            f"The bad end does not measure clearly higher: median {show(found.bad)} against "
+            f"{show(found.good)} over {found.rounds} interleaved rounds (p = {found.p_value:.2g})."
+            + " The runs vary too much to rule out a small growth."
+            * noisy
+        )
+
+    def notes(self, answer: Answer, evidence: Evidence) -> Iterator[str]:
+        if (found := self.comparison) and answer.status == "found":
+            yield (
+                f"{self.metric.name} is {self.metric.show(found.good)} at {abbreviate(answer.good)}"
+                f" and {self.metric.show(found.bad)} at {abbreviate(answer.bad)}: medians of "
+                f"{found.rounds} interleaved rounds (p = {found.p_value:.2g})."
+            )
+
+    def growth(self, is_fix: bool) -> Growth | None:
+        if not (found := self.comparison):
+            return None
+        before, after = (found.bad, found.good) if is_fix else (found.good, found.bad)
+        return Growth(self.metric.name, before, after, found.rounds, found.p_value)
+
+    def _sample(self, refs: Sequence[str], rounds: int) -> list[list[float]] | None:
+        group = " ".join(refs)
+        columns: dict[str, list[float]] = {ref: [] for ref in refs}
+        # Every other round goes backwards, so that no ref always follows another. The bad end,
+        # which is last in `refs`, starts.
+        order = [ref for turn in range(rounds) for ref in refs[:: 1 if turn % 2 else -1]]
+        with progress.step(f"Measuring {', '.join(map(abbreviate, refs))}", len(order)) as step:
+            for ref in order:
+                saved = [run for run in self.runner.runs_of(ref) if run.group == group]
+                runs = saved[len(columns[ref]) :] or self.runner.run([Probe(ref)], group)
+                if (value := self._value(runs[0])) is None:
+                    return None
+                columns[ref].append(value)
+                step.advance()
+        return list(columns.values())
+
+    def _value(self, run: Run) -> float | None:
+        return self.metric.value(run, self.runner.journal.output(run))
+
+    def _broken(self, ref: str) -> State | None:
+        for run in self.runner.runs_of(ref):
+            if self._value(run) is None:
+                return "failed" if run.ran else "unbuildable"
+        return None

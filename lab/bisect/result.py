@@ -1,0 +1,138 @@
+"""From a finding to the report: why the answer is what it is, and what else the runs showed."""
+
+import shlex
+from collections.abc import Iterator
+
+from lab.bisect.finding import Finding
+from lab.bisect.spaces import Space
+from lab.errors import Unbuildable
+from lab.report.bisect.model import BisectReport, abbreviate, counted
+
+# These follow TVM, so they are meant to differ between the two sides.
+_PART_OF_TVM = ("TVM", "TVM commit", "Library built from", "apache-tvm", "apache-tvm-ffi")
+
+
+def report_of(finding: Finding, asked: Space) -> BisectReport:
+    """The command names the ends of `asked` by what they resolved to, since a branch moves."""
+    _check_ends_build(finding)
+    prober, answer = finding.prober, finding.answer
+    request, space = prober.request, prober.runner.space
+    is_fix = space.is_older(answer.bad, answer.good)
+    in_order = -1 if is_fix else 1
+    before, after = (answer.good, answer.bad)[::in_order]
+    runs = [
+        next((run for run in prober.runner.runs_of(ref) if run.environment), None)
+        for ref in (before, after)
+    ]
+    old, new = (run.environment if run else {} for run in runs)
+    environments = {name: (old.get(name, ""), new.get(name, "")) for name in {**old, **new}}
+    good = ("--good", asked.good) if asked.good else ()
+    return BisectReport(
+        case=request.trial.case.name,
+        axis=request.axis,
+        status=answer.status,
+        looking_for="fix" if is_fix else "regression",
+        confidence=round(answer.confidence, 6),
+        before=space.point(before),
+        after=space.point(after),
+        command=shlex.join([*request.command, *good, "--bad", asked.bad]),
+        failure=prober.failure(),
+        reason=finding.reason or _reason(finding),
+        notes=list(_notes(finding, environments)),
+        candidates=[space.point(ref) for ref in answer.candidates if answer.status == "range"],
+        files=space.paths(before, after) if answer.status == "found" else (),
+        steps=finding.steps,
+        hints=finding.hints,
+        lines=[line[::in_order] for line in answer.lines],
+        environments=environments,
+        deviations=list(dict.fromkeys(text for run in runs if run for text in run.deviations)),
+        metric=prober.growth(is_fix),
+        web=space.web,
+    )
+
+
+def _check_ends_build(finding: Finding) -> None:
+    space = finding.prober.runner.space
+    for name, end in (("bad", space.bad), ("good", space.good)):
+        broken = end and finding.evidence.state(end) == "unbuildable"
+        if end and broken and finding.answer.status == "no-change":
+            raise Unbuildable(
+                f"The {name} end, {abbreviate(end)}, does not build or import: "
+                + _why(finding, end),
+                f"Give another --{name}, or bisect that failure with --find build-failure.",
+            )
+
+
+def _reason(finding: Finding) -> str | None:
+    answer = finding.answer
+    if answer.status == "no-change":
+        return finding.prober.reason(answer) or _wrong_ends(finding)
+    if answer.status == "range":
+        merge = "A merge brought the change, and where its branch begins cannot be tested."
+        return _hidden(finding) or finding.prober.reason(answer) or merge
+    return None
+
+
+def _wrong_ends(finding: Finding) -> str:
+    answer, evidence, space = finding.answer, finding.evidence, finding.prober.runner.space
+    good, bad = abbreviate(answer.good), abbreviate(answer.bad)
+    if evidence.state(answer.bad) == "passed":
+        runs = evidence.count(answer.bad, "passed")
+        passed = f"The bad end, {bad}, passed {counted(runs, 'run')}"
+        if evidence.state(answer.good) in ("passed", None):
+            return f"{passed}. If the script only prints a wrong result, name that with --match."
+        why = _why(finding, answer.good)
+        return f"The ends may be swapped. {passed}, and the good end, {good}, did not: {why}"
+    if evidence.state(answer.bad) != "reproduced":
+        return f"The bad end, {bad}, fails another way: {_why(finding, answer.bad)}"
+    if answer.too_rare:
+        hits, runs = evidence.count(answer.bad, "reproduced"), evidence.runs[answer.bad].total()
+        return (
+            f"The bad end, {bad}, failed only {hits} of {runs} runs, too seldom to bisect. "
+            f"Make the script loop, or add --resume --repeat {runs}."
+        )
+    if space.good is None:
+        return f"Nothing that was tried passed, back to {good}. It may never have worked."
+    if evidence.state(answer.good) == "reproduced":
+        return f"The good end, {good}, has the failure too."
+    doubt = "never have worked" if space.is_older(answer.good, answer.bad) else "not be fixed"
+    return (
+        f"The good end, {good}, fails another way and nothing passed between the ends, "
+        f"so it may {doubt}: {_why(finding, answer.good)}"
+    )
+
+
+def _hidden(finding: Finding) -> str | None:
+    candidates, parts = finding.answer.candidates, []
+    kinds = {"unbuildable": "does not build or import", "failed": finding.prober.untestable}
+    for state, words in kinds.items():
+        if refs := [ref for ref in candidates if finding.evidence.state(ref) == state]:
+            more = f" ({len(refs) - 1} more likewise)" if len(refs) > 1 else ""
+            parts.append(f"{abbreviate(refs[0])} {words}{more}: {_why(finding, refs[0])}")
+    opening = f"The change is hidden among {len(candidates)} candidates."
+    return "\n".join([opening, *parts]) if parts else None
+
+
+def _notes(finding: Finding, environments: dict[str, tuple[str, str]]) -> Iterator[str]:
+    prober, answer = finding.prober, finding.answer
+    yield from finding.notes
+    yield from prober.notes(answer, finding.evidence)
+    if answer.fork:
+        yield (
+            f"This is a merge. The branch that it brings in already behaved so at "
+            f"{abbreviate(answer.fork)}, where it begins, so no commit of that branch is named."
+        )
+    elif answer.status == "found" and len(prober.runner.space.graph[answer.candidates[0]]) > 1:
+        yield "This is a merge. Neither side shows the change alone."
+    moved = [
+        f"{name} ({old} and {new})"
+        for name, (old, new) in environments.items()
+        if old and new and old != new and name not in (*_PART_OF_TVM, prober.request.axis)
+    ]
+    if moved and answer.status != "no-change":
+        yield f"These could not be held still, and differ too: {', '.join(moved)}."
+
+
+def _why(finding: Finding, ref: str) -> str:
+    prober = finding.prober
+    return prober.detail(prober.runner.runs_of(ref)) or "it printed what --match names"

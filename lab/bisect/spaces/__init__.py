@@ -1,0 +1,18 @@
+"""What is ordered. A new kind of space is one file here, and its place in `_KINDS`."""
+
+from lab.bisect.journal import Journal
+from lab.bisect.request import Request
+from lab.bisect.spaces.base import Space
+from lab.bisect.spaces.commits import between_commits
+from lab.bisect.spaces.pins import between_pins
+from lab.bisect.spaces.releases import between_releases
+from lab.settings import Settings
+
+__all__ = ["Space", "between_commits", "open_space"]
+
+# Each gives None for a request that is not its own. Commits take any.
+_KINDS = (between_pins, between_releases, between_commits)
+
+
+def open_space(request: Request, settings: Settings, journal: Journal) -> Space:
+    return next(filter(None, (kind(request, settings, journal) for kind in _KINDS)))

@@ -1,0 +1,86 @@
+"""The one thing that moves in a bisect."""
+
+import datetime
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from packaging.version import Version
+
+from lab.bisect.search.graph import Graph, chain, first_parents, path
+from lab.bisect.search.line import Diff
+from lab.bisect.spaces.diffs import Suspects
+from lab.case.model import Pins
+from lab.errors import InputError
+from lab.project.toolchains import Toolchain
+from lab.report.bisect.model import Point
+from lab.settings import Settings
+from lab.trial import Trial, set_up
+
+
+@dataclass
+class Space:
+    """As it stands, versions that come ready-made. A space with more to tell overrides that."""
+
+    graph: Graph
+    good: str | None
+    bad: str
+    trial: Callable[[str], Trial]
+    settings: Settings
+    # Where commits and pull requests can be read.
+    web: str | None = None
+    # The native fingerprint of each commit whose diffs have been read.
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    compiles: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.good == self.bad:
+            raise InputError(f"--good and --bad are both {self.bad}.", "Give two different ends.")
+
+    def line(self) -> list[str]:
+        """From the good end, or else from the oldest ref, to the bad end."""
+        if self.good:
+            return path(self.graph, self.good, self.bad)
+        return first_parents(self.graph, self.bad)[::-1]
+
+    def point(self, ref: str) -> Point:
+        return Point(version=ref)
+
+    def is_older(self, one: str, other: str) -> bool:
+        return Version(one) < Version(other)
+
+    def diffs(self, refs: Sequence[str], suspects: Suspects) -> Sequence[Diff]:
+        return [Diff(native=1.0)] * (len(refs) - 1)
+
+    def paths(self, parent: str, child: str) -> Sequence[str]:
+        return ()
+
+    def wheels(self) -> Iterable[tuple[str, str]]:
+        """Releases that can stand in for a ref as a hint, each with that ref."""
+        return ()
+
+    def toolchain(self, refs: Sequence[str]) -> Toolchain | None:
+        """One that serves all of `refs`."""
+        return None
+
+
+def versions_between(
+    known: Iterable[Version],
+    good: str | None,
+    bad: str,
+    trial: Callable[[str], Trial],
+    settings: Settings,
+) -> Space:
+    ends = {Version(end): end for end in (good, bad) if end}
+    inner = {v: str(v) for v in known if v < max(ends) and (good is None or v > min(ends))}
+    graph = chain([name for _, name in sorted({**inner, **ends}.items())])
+    return Space(graph, good and ends[Version(good)], bad, trial, settings)
+
+
+def moving_tvm(
+    trial: Trial, settings: Settings, bad: str, newest: datetime.date
+) -> Callable[[str], Trial]:
+    """One variant, that of the bad end, and one date for whatever the case leaves open."""
+    setup = set_up(replace(trial, tvm=bad), settings)
+    pins = trial.pins.overlaid(Pins(date=setup.constraints.pins.date or newest))
+    return lambda ref: replace(trial, tvm=ref, variant=setup.variant.name, pins=pins)

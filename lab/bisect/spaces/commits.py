@@ -1,0 +1,105 @@
+"""TVM's commits as the space of a bisect."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+
+from lab.bisect.journal import Journal
+from lab.bisect.request import Request
+from lab.bisect.search.graph import in_order, merge_base
+from lab.bisect.search.line import Diff
+from lab.bisect.spaces.base import Space, moving_tvm
+from lab.bisect.spaces.diffs import Suspects, diff_of
+from lab.errors import InputError
+from lab.project.refs import Release
+from lab.project.releases import known_wheels
+from lab.project.repository import Repository, address_for
+from lab.project.toolchains import Toolchain, toolchain_serving
+from lab.report.bisect.model import Point
+from lab.settings import Settings
+
+
+def between_commits(request: Request, settings: Settings, journal: Journal) -> Space:
+    named = [end for end in (request.good, request.bad) if end]
+    address = address_for(settings.repo, *named)
+    repository = Repository(settings.home, address, offline=settings.offline)
+    mirror = repository.mirror
+    if mirror.local:  # An end may be a checkout, in which the probes must then be found.
+        settings = replace(settings, repo=mirror.address)
+    ends = [journal.hold(end, lambda text: repository.resolve(text).hash) for end in named]
+    good, bad = ends[0] if request.good else None, ends[-1]
+
+    listed = mirror.git("rev-list", "--topo-order", "--parents", *ends, "--")
+    graph = {ref: parents for ref, *parents in map(str.split, listed.splitlines()[::-1])}
+    if good and merge_base(graph, good, bad) is None:
+        raise InputError(
+            f"{request.good} and {request.bad} share no history in {mirror.name}.",
+            "Give two commits of one project. If the clone is shallow, `git fetch --unshallow`.",
+        )
+    newest = max(repository.commit(end).date for end in ends).date()
+    trial = moving_tvm(request.trial, settings, bad, newest)
+    name = mirror.name.rstrip("/").removesuffix(".git")
+    on_github = re.fullmatch(r".*[/@]github\.com[:/]([\w.-]+/[\w.-]+)", name)
+    web = f"https://github.com/{on_github[1]}" if on_github else None
+    return Commits(graph, good, bad, trial, settings, web, repository=repository)
+
+
+@dataclass(kw_only=True)
+class Commits(Space):
+    repository: Repository
+    # For each (parent, child) on a line that has been read, the paths in which they differ.
+    _paths: dict[tuple[str, str], Sequence[str]] = field(default_factory=dict)
+    compiles = True
+
+    def point(self, ref: str) -> Point:
+        commit = self.repository.commit(ref)
+        date = commit.date.date().isoformat()
+        return Point(None, ref, commit.subject, commit.author, date, commit.pull_request)
+
+    def is_older(self, one: str, other: str) -> bool:
+        base = merge_base(self.graph, one, other)
+        if base in (one, other):
+            return base != other
+        return self.repository.commit(one).date < self.repository.commit(other).date
+
+    def diffs(self, refs: Sequence[str], suspects: Suspects) -> Sequence[Diff]:
+        edges = [in_order(self.graph, *pair) for pair in pairwise(refs)]
+        if any(edge not in self._paths for edge in edges):
+            self._read(refs, edges)
+        return [diff_of(self._paths[edge], suspects) for edge in edges]
+
+    def paths(self, parent: str, child: str) -> Sequence[str]:
+        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        return self.repository.mirror.git("diff-tree", *options, parent, child).split("\0")[:-1]
+
+    def wheels(self) -> Iterator[tuple[str, str]]:
+        """Each final release whose branch leaves the line between the ends, and where it does."""
+        repository, line = self.repository, self.line()
+        for wheel in known_wheels(self.settings):
+            tags = (f"refs/tags/{tag}" for tag in Release(wheel.version).tags if wheel.is_final)
+            if tagged := next(filter(None, map(repository.mirror.git.commit_named, tags)), None):
+                forks = {repository.merge_base(tagged, end) for end in (line[0], line[-1])}
+                yield from ((str(wheel.version), ref) for ref in line[1:-1] if ref in forks)
+
+    def toolchain(self, refs: Sequence[str]) -> Toolchain | None:
+        return toolchain_serving(self.repository, refs)
+
+    def _read(self, refs: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
+        """One `git log` for each stretch of first parents, since a line may have thousands."""
+
+        def kind(at: int) -> tuple[bool, bool]:
+            parent, child = edges[at]
+            return self.graph[child][0] == parent, parent == refs[at]
+
+        for (is_first, rising), places in groupby(range(len(edges)), kind):
+            stretch = [edges[at] for at in places][:: 1 if rising else -1]
+            if is_first:
+                for change in self.repository.changes(stretch[0][0], stretch[-1][1]):
+                    self._paths[change.commit.parents[0], change.commit.hash] = change.paths
+                    self.fingerprints[change.commit.hash] = change.fingerprint.native
+            else:
+                self._paths.update({edge: self.paths(*edge) for edge in stretch})
+        for ref in refs:
+            if ref not in self.fingerprints:
+                self.fingerprints[ref] = self.repository.fingerprint(ref).native

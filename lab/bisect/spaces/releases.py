@@ -1,0 +1,31 @@
+"""TVM's wheels as the space of a bisect."""
+
+from lab.bisect.journal import Journal
+from lab.bisect.request import Request
+from lab.bisect.spaces.base import Space, moving_tvm, versions_between
+from lab.project import releases
+from lab.project.refs import Latest, Release, parse_ref
+from lab.settings import Settings
+
+
+def between_releases(request: Request, settings: Settings, journal: Journal) -> Space | None:
+    """None unless every end that is given has a wheel."""
+
+    def resolve(text: str) -> str:
+        ref = parse_ref(text)
+        if isinstance(ref, Latest):
+            return str(releases.latest_wheel(settings).version)
+        wheel = isinstance(ref, Release) and releases.find_wheel(settings, ref.version)
+        return str(wheel.version) if wheel else ""
+
+    def held(text: str) -> str:
+        return journal.hold(f"wheel {text}", lambda _: resolve(text))
+
+    bad, good = held(request.bad), request.good and held(request.good)
+    if not bad or good == "":
+        return None
+    wheels = releases.all_wheels(settings)
+    newest = max(wheel.uploaded for wheel in wheels if str(wheel.version) in (good, bad))
+    known = [wheel.version for wheel in wheels if wheel.is_final or request.pre]
+    trial = moving_tvm(request.trial, settings, bad, newest)
+    return versions_between(known, good, bad, trial, settings)
