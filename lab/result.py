@@ -10,6 +10,7 @@ from lab.case.fields import Device, Model, Verdict
 from lab.case.model import Deviation, Signature
 from lab.environment.tvm import BuildKind
 from lab.outcome.model import Outcome
+from lab.outcome.triage import Category
 from lab.runtime.gpu import Gpu
 from lab.settings import RuntimeName
 
@@ -83,6 +84,9 @@ class Result(Model):
     outcome: Outcome | None = Field(None, description="Null if nothing ran.")
     signature: Signature | None = Field(None, description="The one that the run was judged by.")
     observed: Signature | None = Field(None, description="The one taken from the outcome.")
+    category: Category | None = Field(None, description="The kind of a model's failure.")
+    operator: str | None = Field(None, description="The operator at fault, where it is known.")
+    cause: str | None = Field(None, description="The same for models that fail for one reason.")
     change: VerdictChange | None = None
     environment: EnvironmentFacts | None = None
     build: BuildKind | None = None
@@ -90,6 +94,7 @@ class Result(Model):
     seconds: Seconds = Field(default_factory=Seconds)
     peak_memory: int | None = Field(None, description="Bytes, of the script's largest process.")
     coverage: tuple[str, ...] = Field((), exclude=True)
+    build_error: str | None = Field(None, exclude=True)  # the first one alone, for a bisect
     log: str | None = None
 
     def output(self) -> str:

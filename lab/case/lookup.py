@@ -6,7 +6,8 @@ from pathlib import Path
 from lab import state
 from lab.case.load import CASE_FILE, load_case
 from lab.case.model import Case
-from lab.case.script import case_of_model, case_of_script
+from lab.case.onnx import case_of_model
+from lab.case.script import case_of_script
 from lab.errors import InputError, did_you_mean
 from lab.settings import Settings
 

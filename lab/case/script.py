@@ -10,7 +10,6 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import ValidationError
 
-from lab import state
 from lab.case.load import explain
 from lab.case.model import Case, CaseFile, Pins
 from lab.errors import InputError
@@ -34,13 +33,6 @@ def case_of_script(path: Path) -> Case:
         spec.script: source.encode() if content[:2] in (b"\xff\xfe", b"\xfe\xff") else content
     }
     return Case(path.name, path, spec, files)
-
-
-def case_of_model(path: Path) -> Case:
-    path = path.absolute()
-    spec = CaseFile(title=path.name, pins=Pins(packages=("onnx", "onnxruntime")))
-    script = state.bundled("images") / "onnx_case.py"
-    return Case(path.name, path, spec, {spec.script: script, "model.onnx": path})
 
 
 def imported_modules(source: str) -> set[str]:

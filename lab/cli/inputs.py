@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from lab.case.extras import with_extras
 from lab.case.load import explain
 from lab.case.model import Case, Pins, Signature, Variant
+from lab.cli import model_options
 from lab.errors import InputError
 from lab.trial import Trial
 
@@ -25,6 +26,7 @@ def trials_from(
     tools = {name: given[name] for name in ("python", "llvm", "cuda")}
     match = given.get("match")
     env = _variables(given.get("env") or [])
+    for_models = model_options.parsed(given)
     fields = {
         "variant": given["variant"],
         "pins": _checked(Pins, packages=given["packages"] or (), **tools),
@@ -40,7 +42,7 @@ def trials_from(
 
     def trial_of(case: Case, **own: Any) -> Trial:
         case = with_extras(case, given.get("files") or (), env, given.get("arguments") or ())
-        return Trial(case, **(fields | own))
+        return Trial(for_models.apply(case), **(fields | own))
 
     return trial_of
 

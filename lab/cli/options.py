@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 from typer.core import TyperCommand
 
+from lab.cli import model_options
+
 if TYPE_CHECKING:
     from lab.case.model import Case
     from lab.settings import Settings
@@ -138,6 +140,10 @@ class SandboxOptions(EnvironmentOptions):
     env: Env = None
     arguments: Arguments = None
     test_from: TestFrom = None
+    inputs: model_options.Inputs = None
+    dims: model_options.Dims = None
+    rtol: model_options.Rtol = None
+    atol: model_options.Atol = None
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
     say_fields(
         [
             ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
+            ("category", ", in ".join(filter(None, (result.category, result.operator)))),
             ("frames", _frames(outcome) if outcome else None),
             ("signature", describe(signature) if signature else None),
             ("reason", result.reason),

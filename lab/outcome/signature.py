@@ -93,14 +93,15 @@ def message_pattern(message: str) -> str | None:
     if not is_whole:
         cut = telling[-1][:_MAX_HEADLINE]
         telling[-1] = cut.rpartition(" ")[0] or cut
-    pattern = r"^\s*" + r"\s+".join(map(_masked, telling)) + r"\s*$" * is_whole
+    pattern = r"^\s*" + r"\s+".join(map(masked, telling)) + r"\s*$" * is_whole
     if re.match("Not equal to tolerance|Arrays are not", lines[0]):
         layout = re.search(_NUMPY_LAYOUT, message)
         pattern += _NUMPY_LAYOUT if layout else f"(?!{_NUMPY_LAYOUT})"
     return pattern
 
 
-def _masked(line: str) -> str:
+def masked(line: str) -> str:
+    """A pattern for `line`, with its addresses, paths and numbers left open."""
     parts, position = [], 0
     for found in _VOLATILE.finditer(line):
         parts += [_literal(line[position : found.start()]), _MASKS[found.lastgroup or ""]]

@@ -63,11 +63,16 @@ def open_harness(
     limits: Limits,
     gpus: Sequence[str] = (),
     warm: bool = False,
+    lifetime: float | None = None,
 ) -> Iterator["Harness"]:
-    """A harness for one run or, if `warm`, for many: each in a fresh folder and a new process."""
+    """A harness for one run or, if `warm`, for many: each in a fresh folder and a new process.
+
+    After `lifetime` seconds it is killed from inside, whatever has become of lab.
+    """
+    guard = f"timeout --foreground -s KILL {lifetime:.0f} " if lifetime else ""
     outer = replace(limits, seconds=None)  # Each run has its own.
     with runtime.start(
-        job_for(layer, 'exec python "$LAB_INPUT/harness"', files, outer, gpus)
+        job_for(layer, f'exec {guard}python "$LAB_INPUT/harness"', files, outer, gpus)
     ) as job:
         yield Harness(job, limits, enforce=runtime.name == "local", gpu=bool(gpus), warm=warm)
 

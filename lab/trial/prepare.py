@@ -43,7 +43,7 @@ class Prepared:
 
     @property
     def deviations(self) -> tuple[Deviation, ...]:
-        sources = (self.setup.variant, self.setup.tvm, self.base, self.spec, self.lock)
+        sources = (self.setup, self.setup.tvm, self.base, self.spec, self.lock)
         return tuple(deviation for source in sources for deviation in source.deviations)
 
     @contextmanager
@@ -52,10 +52,12 @@ class Prepared:
             yield card
 
     @contextmanager
-    def harness(self, card: gpu.Gpu | None = None, warm: bool = False) -> Iterator[Harness]:
+    def harness(
+        self, card: gpu.Gpu | None = None, warm: bool = False, lifetime: float | None = None
+    ) -> Iterator[Harness]:
         files, uuids = self.setup.trial.case.files, [card.uuid] if card else []
         layer, limits = self.installed.layer, self.setup.limits
-        with open_harness(self.runtime, layer, files, limits, uuids, warm) as harness:
+        with open_harness(self.runtime, layer, files, limits, uuids, warm, lifetime) as harness:
             yield harness
 
     def outcome(self, run: Run, replaced: dict[str, bytes] | None = None) -> Outcome:

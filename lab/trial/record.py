@@ -13,6 +13,7 @@ from pathlib import Path
 from lab import state
 from lab.case.lookup import remember_last
 from lab.case.model import DEFAULT_VARIANT, Case, Pins, Signature
+from lab.case.onnx import flags_of
 from lab.case.variants import ResolvedVariant, variant_of
 from lab.result import Result, VerdictChange
 from lab.settings import Settings
@@ -114,7 +115,7 @@ def _change(settings: Settings, trial: Trial, result: Result, subject: str) -> V
     return VerdictChange(
         kind="fixed" if result.verdict == "passed" else "regressed",
         since=since,
-        bisect=shlex.join(command + _flags(settings, trial, result)),
+        bisect=shlex.join(command + flags_of(trial.case) + _flags(settings, trial, result)),
     )
 
 

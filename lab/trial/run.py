@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from lab import progress, state
-from lab.errors import InputError, Skipped, Unbuildable
+from lab.errors import Skipped, Unbuildable
 from lab.outcome.frames import short_path
 from lab.outcome.model import Outcome
 from lab.outcome.signature import signature_of
+from lab.outcome.triage import check_model_ending, triage
 from lab.outcome.verdict import Judgement, judge
 from lab.result import EnvironmentFacts, Result, Seconds, TvmFacts
 from lab.runtime.gpu import Gpu
@@ -25,7 +26,6 @@ from lab.trial.spec import Trial
 
 # Of several runs the most telling is reported: one reproduction makes it `reproduced`.
 _RANK = {"reproduced": 0, "unbuildable": 1, "failed": 2, "passed": 3}
-_REJECTED_MODEL = "onnxruntime rejects the model"
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,19 @@ def run_trial(trial: Trial, settings: Settings) -> Result:
         prepared = prepare(setup)
         return run_prepared(prepared, time.monotonic() - started)
     except (Skipped, Unbuildable) as stop:
-        return _result(
-            setup,
-            verdict=stop.kind,
-            reason=" ".join(filter(None, (stop.message, stop.advice))),
-            deviations=setup.variant.deviations,
-            seconds=Seconds(prepare=round(time.monotonic() - started, 2)),
-        )
+        return stopped(setup, stop, time.monotonic() - started)
+
+
+def stopped(setup: Setup, stop: Skipped | Unbuildable, seconds: float = 0) -> Result:
+    """The result of a trial that has no outcome."""
+    return _result(
+        setup,
+        verdict=stop.kind,
+        reason=" ".join(filter(None, (stop.message, stop.advice))),
+        build_error=getattr(stop, "error", None),
+        deviations=setup.deviations,
+        seconds=Seconds(prepare=round(seconds, 2)),
+    )
 
 
 def run_prepared(
@@ -92,6 +98,7 @@ def run_prepared(
         peak_memory=told.run.peak_memory or None,
         coverage=tuple(sorted(map(short_path, told.run.coverage))),
         log=str(write_log(setup.settings, trial.case.name, told.run.output)),
+        **triage(trial.case, told.outcome, told.run.output),
     )
 
 
@@ -103,11 +110,7 @@ def _attempt(prepared: Prepared, card: Gpu | None, warm: Callable[..., Run] | No
         start = warm or stack.enter_context(prepared.harness(card)).run
         run = start(setup.variant.script, watch=watch, coverage=trial.coverage)
     outcome = prepared.outcome(run)
-    if outcome.kind == "exit" and (outcome.message or "").startswith(_REJECTED_MODEL):
-        raise InputError(
-            f"{trial.case.name}: {outcome.message}",
-            "With no reference result it cannot show a bug in TVM. Check it with onnx.checker.",
-        )
+    check_model_ending(trial.case, outcome, run.output)
     return _Attempt(run, outcome, judge(outcome, run.output, signature))
 
 

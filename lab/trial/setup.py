@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from lab.case.fields import Device, Verdict
-from lab.case.model import Pins, Signature, package_name
+from lab.case.model import Deviation, Pins, Signature, package_name
 from lab.case.script import imported_modules
 from lab.case.variants import ResolvedVariant, variant_for, variant_of
 from lab.environment.lookup import find_tvm
@@ -50,6 +51,15 @@ class Setup:
         if self.at_own_tvm:
             return variant.expect
         return "passed" if fix and not variant.stand_in and self.tvm.has_fix(fix) else None
+
+    @property
+    def deviations(self) -> tuple[Deviation, ...]:
+        """The case's own, less those about a pin that this run sets otherwise."""
+        own, given = self.variant.pins, self.trial.pins
+        replaced = {name for name, value in given if value and value != getattr(own, name)}
+        replaced |= {package_name(spec) for spec in given.packages if spec not in own.packages}
+        replaced |= set() if self.at_own_tvm else {"tvm"}
+        return tuple(x for x in self.variant.deviations if canonicalize_name(x.pin) not in replaced)
 
     @property
     def limits(self) -> Limits:
