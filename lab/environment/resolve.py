@@ -85,7 +85,9 @@ def _own_days(settings: Settings, request: Request) -> dict[str, datetime.date]:
     if request.tvm_wheel and (wheel := releases.find_wheel(settings, Version(request.tvm_wheel))):
         # The wheel's bound on its FFI is open, and a later one does not load.
         days = {releases.PROJECT: wheel.uploaded, FFI: wheel.uploaded}
-    for requirement in map(Requirement, request.packages):
+    lockstep = {name for name in map(package_name, request.packages) if quirks.is_lockstep(name)}
+    versions_of_tree = [spec for spec in request.ceilings if package_name(spec) in lockstep]
+    for requirement in map(Requirement, (*request.packages, *versions_of_tree)):
         name = package_name(requirement.name)
         if not any(s.operator == "==" for s in requirement.specifier) or name in request.negotiable:
             continue

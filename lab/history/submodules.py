@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab import progress
-from lab.errors import NetworkError, Unbuildable
+from lab.errors import MachineError, NetworkError, Unbuildable
 from lab.history.commits import read_tree
 from lab.history.git import Git
 from lab.history.mirror import Mirror, is_local
@@ -51,7 +51,7 @@ def _walk(
             name, url = declared[entry.path]
             address = _address(parent, name, url)
             clone = _users_copy(parent.clone, name, entry.path)
-            mirror = _fetch(repository, path, entry.id, clone, address)
+            mirror = _fetch(repository, parent, path, entry.id, clone, address)
             child = _Parent(Part(path, mirror, entry.id), address, clone)
             yield from _walk(repository, child, needed)
 
@@ -69,7 +69,7 @@ def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
 
 
 def _address(parent: _Parent, name: str, url: str) -> str:
-    """Where to fetch from, after the user's own `submodule.NAME.url` and `insteadOf`."""
+    """Where to fetch from, after the user's own `submodule.NAME.url`."""
     git = Git(parent.clone) if parent.clone else parent.part.mirror.git
     if chosen := git.ask("config", "--get", f"submodule.{name}.url"):
         url = chosen
@@ -81,8 +81,14 @@ def _address(parent: _Parent, name: str, url: str) -> str:
             f"The submodule {name} of {redact(parent.origin)} names a path on this machine.",
             f"If you trust it, allow it with `git config --global submodule.{name}.url PATH`.",
         )
-    # The fetch runs in the mirror, which sees the user's global settings but not the clone's.
-    return (git.ask("ls-remote", "--get-url", "--", url) if parent.clone else None) or url
+    return url
+
+
+def _redirected(repository: GitRepository, parent: _Parent, address: str) -> str:
+    """After `insteadOf`: that of the submodule's parent, of the user's clone, or the global one."""
+    gits = (parent.clone and Git(parent.clone), repository.clone, repository.mirror.git)
+    found = (git.ask("ls-remote", "--get-url", "--", address) for git in gits if git)
+    return next((other for other in found if other and other != address), address)
 
 
 def _on_disk(address: str) -> bool:
@@ -100,20 +106,26 @@ def _users_copy(clone: Path | None, name: str, path: str) -> Path | None:
 
 
 def _fetch(
-    repository: GitRepository, path: str, commit: str, clone: Path | None, address: str
+    repository: GitRepository,
+    parent: _Parent,
+    path: str,
+    commit: str,
+    clone: Path | None,
+    address: str,
 ) -> Mirror:
     if clone:
         copy = Mirror(repository.home, str(clone))
         if copy.has(commit) or (Git(clone).commit_named(commit) and copy.fetch_commit(commit)):
             return copy
-    mirror = Mirror(repository.home, address)
-    if mirror.has(commit):
-        return mirror
+    own = Mirror(repository.home, address)
+    mirror = Mirror(repository.home, _redirected(repository, parent, address))
+    if kept := next((each for each in (own, mirror) if each.has(commit)), None):
+        return kept
     advice = (
         "Run `git submodule update --init --recursive` in a clone and pass it as --repo, or "
-        f"redirect the address: `git config --global url.MIRROR.insteadOf {mirror.name}`."
+        f"redirect the address: `git config --global url.MIRROR.insteadOf {own.name}`."
     )
-    if repository.offline and not mirror.local:
+    if repository.offline and not _on_disk(mirror.address):
         raise NetworkError(f"The submodule {path} is not here, and lab is offline.", advice)
     try:
         with progress.step(f"Fetching {path}"):
@@ -121,6 +133,11 @@ def _fetch(
             found = mirror.has(commit) or mirror.fetch_commit(commit)
     except NetworkError as error:
         raise NetworkError(f"The submodule {path} is needed, but {error}", advice) from None
+    if not found and mirror.name != own.name:
+        raise MachineError(
+            f"The submodule {path} needs {commit[:10]}, which the mirror {mirror.name} lacks.",
+            f"Update that mirror from {own.name}.",
+        )
     if not found:
         raise Unbuildable(
             f"The submodule {path} is pinned to {commit[:10]}, which {mirror.name} does not have.",

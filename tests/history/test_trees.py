@@ -5,12 +5,13 @@ import tarfile
 
 import pytest
 
-from lab.errors import NetworkError, Unbuildable
+from lab.errors import MachineError, NetworkError, Unbuildable
 from lab.history.archive import write_archive
 from lab.history.submodules import parts
-from tests.support.tvm_repo import Link, TvmRepo
+from tests.support.tvm_repo import GitRepo, Link, TvmRepo
 
 DLPACK = "3rdparty/dlpack/include/dlpack/dlpack.h"
+PUBLIC = "https://example.invalid/dlpack"
 
 
 def files_of(repo, ref):
@@ -88,6 +89,40 @@ def test_an_address_can_be_redirected(tvm, opened, tmp_path, git_config, how):
     setting = ("submodule.dlpack.url", real) if "url" in how else (f"url.{real}.insteadOf", lost)
     tvm.git("config", "--file", config, *setting)
     assert DLPACK in files_of(opened(tvm.path), "main")
+
+
+@pytest.fixture
+def nested_on_github(tmp_path):
+    """A tree whose FFI names its own submodule by a public address, and a mirror of that."""
+    tvm = TvmRepo(tmp_path / "tvm", "2026")
+    ffi = GitRepo(tmp_path / "ffi")
+    link = Link(tvm.git("-C", tmp_path / "tvm-tvm-ffi-dlpack", "rev-parse", "HEAD"))
+    declared = f'[submodule "dlpack"]\npath = 3rdparty/dlpack\nurl = {PUBLIC}\n'
+    pinned = ffi.commit({"3rdparty/dlpack": link, ".gitmodules": declared})
+    modules = '[submodule "ffi"]\npath = 3rdparty/tvm-ffi\nurl = ../ffi\n'
+    tvm.commit({"3rdparty/tvm-ffi": Link(pinned), ".gitmodules": modules})
+    return tvm
+
+
+@pytest.mark.parametrize("where", ["clone", "global"])
+def test_a_redirect_reaches_a_nested_submodule_even_offline(
+    nested_on_github, opened, tmp_path, git_config, where
+):
+    tvm = nested_on_github
+    config = git_config if where == "global" else tvm.path / ".git/config"
+    mirror = (tmp_path / "tvm-tvm-ffi-dlpack").as_uri()
+    tvm.git("config", "--file", config, f"url.{mirror}.insteadOf", PUBLIC)
+    assert f"3rdparty/tvm-ffi/{DLPACK}" in files_of(opened(tvm.path, offline=True), "main")
+
+
+def test_a_stale_mirror_is_a_fault_of_the_machine_under_its_own_name(
+    nested_on_github, opened, tmp_path, git_config
+):
+    stale = GitRepo(tmp_path / "stale")
+    stale.commit({"README.md": "Long ago"})
+    git_config.write_text(f'[url "{stale.path}"]\ninsteadOf = {PUBLIC}\n')
+    with pytest.raises(MachineError, match=f"the mirror {stale.path} lacks"):
+        files_of(opened(nested_on_github.path), "main")
 
 
 def test_a_needed_submodule_pinned_to_a_lost_commit_is_unbuildable(tvm, opened):

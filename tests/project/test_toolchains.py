@@ -38,7 +38,7 @@ def test_each_row_serves_its_own_period():
         ("2019", "2019", ()),
         ("2021", "2020", ()),
         ("2025", "2025", ("cython=3.0", "setuptools")),
-        ("2026", "2026", ("cython>=3.2.8", "scikit-build-core", "setuptools-scm")),
+        ("2026", "2026", ("cython>=3.2.8", "libz3=4.16", "scikit-build-core", "setuptools-scm")),
     ],
 )
 def test_each_period_gets_its_row_and_tools(tmp_path, period, name, tools):

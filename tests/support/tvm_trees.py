@@ -144,6 +144,14 @@ _TARGETS = {
         add_dependencies(tvm_cython tvm)
         """),
     "2026": dedent("""\
+        set(USE_Z3 AUTO CACHE STRING "Use Z3 if there is one")
+        find_library(z3_library z3)
+        find_path(z3_headers z3.h)
+        if(z3_library AND z3_headers)
+          target_compile_definitions(tvm PRIVATE WITH_Z3)
+          target_include_directories(tvm PRIVATE ${z3_headers})
+          target_link_libraries(tvm ${z3_library})
+        endif()
         set_target_properties(tvm PROPERTIES OUTPUT_NAME tvm_compiler
           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
         """),
@@ -202,6 +210,13 @@ _EXTRA = {
             """),
     },
     "2026": {
+        "src/arith/z3.cc": dedent("""\
+            #ifdef WITH_Z3
+            #include <z3.h>
+            extern "C" const char* TVMZ3Version() { return Z3_get_full_version(); }
+            #endif
+            """),
+        "python/tvm/libinfo.py": generated_version(VERSIONS["2026"]),
         "pyproject.toml": dedent("""\
             [project]
             name = "apache-tvm"
