@@ -34,10 +34,11 @@ class Site(ThreadingHTTPServer):
     def serve(self, path, body, status=200, headers=None):
         self.answers.setdefault(path, []).append((status, headers or {}, body))
 
-    def serve_issue(self, body="text", comments=0):
+    def serve_issue(self, body="text", comments=0, path=ISSUE):
         issue = {"title": "It breaks", "body": body, "comments": comments, "user": {"login": "me"}}
         issue |= {"html_url": f"{self.url}/hub/apache/tvm/issues/7"}
-        self.serve(ISSUE, issue | {"created_at": "2025-02-03T04:05:06Z"})
+        issue |= {"comments_url": f"{self.url}{path}/comments"}
+        self.serve(path, issue | {"created_at": "2025-02-03T04:05:06Z"})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -125,6 +126,31 @@ def test_a_moved_repository_is_followed(site, settings):
     site.serve_issue(body=None)
     address = f"{site.url}/dmlc/tvm/issues/7#issuecomment-1"
     assert "Title: It breaks" in read_source(address, settings, site.sites)
+
+
+def test_a_transferred_issue_has_its_comments_at_the_new_address(site, settings, tmp_path):
+    moved = "/api/repos/apache/tvm-ffi/issues/2"
+    site.serve(ISSUE, {}, 301, {"Location": moved})
+    site.serve_issue(comments=1, path=moved)
+    site.serve(f"{moved}/comments?per_page=100", [comment("me", "LLVM: 17")])
+    draft = import_report("7", settings, site.sites, output=tmp_path / "case").draft
+    assert draft.pins["llvm"].value == "17"
+
+
+@pytest.mark.parametrize("hidden", [0, 1])
+def test_a_hidden_post_comes_without_its_text(site, settings, tmp_path, hidden):
+    texts = [SCRIPT, "Python: 3.8", "LLVM: 11"]
+    posts = [{"id": n, "username": "me", "hidden": False, "raw": x} for n, x in enumerate(texts)]
+    posts[hidden] = {"id": hidden, "username": "me", "hidden": True}
+    topic = {"title": "Help", "slug": "help", "created_at": "2021-11-05T01:02:03.000Z"}
+    stream = {"posts": posts, "stream": [0, 1, 2]}
+    site.serve("/t/5.json?include_raw=true", topic | {"post_stream": stream})
+    arguments = f"{site.url}/t/5", settings, site.sites, (), tmp_path / "case"
+    if hidden == 0:
+        with pytest.raises(InputError, match=r"opening post .* is hidden"):
+            import_report(*arguments)
+    else:
+        assert import_report(*arguments).draft.pins["llvm"].value == "11"
 
 
 @pytest.mark.parametrize(("status", "headers"), [(403, {"Retry-After": 0}), (502, {})])

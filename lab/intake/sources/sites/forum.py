@@ -2,6 +2,7 @@
 
 import re
 
+from lab.errors import InputError
 from lab.intake.remote import MAX_PAGES, Sites, as_thread, connect, get, path_on
 from lab.settings import Settings
 
@@ -27,7 +28,13 @@ def fetch(source: str, settings: Settings, sites: Sites) -> str | None:
             query = "".join(f"&post_ids[]={x}" for x in rest[start : start + _POSTS_AT_ONCE])
             more = get(session, f"{base}/posts.json?include_raw=true{query}", wanted).json()
             posts += more["post_stream"]["posts"]
-        own = [post["raw"] for post in posts if post["username"] == posts[0]["username"]]
+        # A post that was flagged and hidden comes without its text.
+        if "raw" not in posts[0] and posts[0]["hidden"]:
+            raise InputError(
+                f"The opening post of {wanted} is hidden.", "Ask its author for the text."
+            )
+        shown = [post for post in posts if "raw" in post or not post["hidden"]]
+        own = [post["raw"] for post in shown if post["username"] == posts[0]["username"]]
         own = [text.replace("](upload://", f"]({sites.forum}/uploads/short-url/") for text in own]
         address = f"{sites.forum}/t/{topic['slug']}/{number[1]}"
         return as_thread(topic["title"], address, topic["created_at"], own)

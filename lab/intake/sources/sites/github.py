@@ -24,7 +24,8 @@ def fetch(source: str, settings: Settings, sites: Sites) -> str | None:
         address = f"{sites.github_api}/repos/{named[1]}/issues/{named[2]}"
         issue = get(session, address, wanted, headers).json()
         posts = [issue["body"] or ""]
-        page = f"{address}/comments?per_page=100" if issue["comments"] else ""
+        # An issue that was transferred is redirected, but its comments are only at the new address.
+        page = f"{issue['comments_url']}?per_page=100" if issue["comments"] else ""
         for _ in range(MAX_PAGES):
             # The token goes along, so a link to any other host is not followed.
             if not page.startswith(f"{sites.github_api}/"):
