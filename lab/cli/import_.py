@@ -62,6 +62,7 @@ def _show(imported: "Imported") -> None:
     say_fields(
         [
             *((name, _traced(found, found.value)) for name, found in draft.pins.items()),
+            ("span", _traced(draft.span, str(draft.span.value)) if draft.span else None),
             ("packages", "\n".join(_traced(x, x.value) for x in draft.packages.values())),
             ("device", _traced(draft.device, draft.device.value) if draft.device else None),
             ("signature", describe(signature.value) + _line(signature) if signature else None),

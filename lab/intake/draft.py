@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import tomlkit
@@ -10,6 +10,7 @@ from tomlkit.items import Item, Table
 
 from lab import state
 from lab.case.model import Attachment, Deviation, Signature
+from lab.intake.placing import Span
 from lab.intake.report import REPORT_FILE, Found
 
 _QUOTED = 60
@@ -21,6 +22,7 @@ class Draft:
     url: Found[str] | None = None
     device: Found[str] | None = None
     pins: dict[str, Found[str]] = field(default_factory=dict)
+    span: Found[Span] | None = None  # the commits that the traceback fits
     packages: dict[str, Found[str]] = field(default_factory=dict)  # name: requirement
     signature: Found[Signature] | None = None
     deviations: list[Found[Deviation]] = field(default_factory=list)
@@ -39,6 +41,7 @@ class Draft:
             "report": self.url.value if self.url else None,
             "device": self.device.value if self.device else "cpu",
             "pins": {name: _traced(found, found.value) for name, found in self.pins.items()},
+            "span": self._span_as_json(),
             "packages": {name: _traced(x, x.value) for name, x in self.packages.items()},
             "signature": _traced(signature, signature.value.model_dump()) if signature else None,
             "deviations": [x.value.model_dump() | _whence(x) for x in self.deviations],
@@ -47,11 +50,20 @@ class Draft:
             "warnings": self.warnings,
         }
 
+    def _span_as_json(self) -> dict[str, object] | None:
+        if self.span is None:
+            return None
+        span = self.span.value
+        dates = {"first_date": str(span.first_date), "last_date": str(span.last_date)}
+        return asdict(span) | dates | {"line": _whence(self.span)["line"]}
+
     def as_toml(self) -> str:
         document = tomlkit.document()
         document.add(tomlkit.comment(f"Made by `lab import`. Line numbers are {REPORT_FILE}'s."))
         for what, how in self.missing.items():
             document.add(tomlkit.comment(f"Not found: {what}. {how}"))
+        if self.span:
+            document.add(tomlkit.comment(f"The traceback fits {self.span.value}."))
         document["format"] = state.FORMAT
         for key, found in (("title", self.title), ("report", self.url), ("device", self.device)):
             if found:

@@ -1,21 +1,18 @@
 """From a report to a case's folder. Nothing of the report is run, imported or unpickled."""
 
-import datetime
 import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from lab import state
 from lab.case.load import CASE_FILE, parse_case_file
 from lab.case.model import Attachment
-from lab.errors import LabError
 from lab.folders import new_folder, require_new
 from lab.intake.draft import Draft
 from lab.intake.facts.data_files import missing_files
-from lab.intake.facts.failure import find_signature
+from lab.intake.facts.failure.find import find_signature
 from lab.intake.facts.script import Script, find_script
 from lab.intake.facts.versions.stated import stated_versions
 from lab.intake.pins import add_needs_of, add_pins
@@ -23,10 +20,10 @@ from lab.intake.remote import Sites
 from lab.intake.report import REPORT_FILE, SCRIPT_FILE, Found, Line, Report
 from lab.intake.sources import attachments
 from lab.intake.sources.read import read_file, read_source
-from lab.intake.sources.sites import github
+from lab.intake.text.blocks import MAX_SCRIPT_BYTES, script_too_large
 from lab.intake.text.lines import split_lines
 from lab.intake.text.parse import clean_lines, read_report
-from lab.project.repository import Repository, address_for
+from lab.intake.tvm_pin import add_tvm
 from lab.python_source import syntax_error, undefined_names
 from lab.settings import Settings
 
@@ -52,26 +49,21 @@ def import_report(
     folder = output or Path("cases", _name_for(report, source))
     require_new(folder)
     draft = Draft(report.title or Found(_default_title(report)), report.url)
-    lookup = partial(_look_up, settings=settings, sites=sites, draft=draft)
-    add_pins(draft, stated_versions(report), report.date, lookup)
-    draft.signature = find_signature(report)
-    if draft.signature is None:
-        draft.missing["signature"] = f"Add a [signature] to {CASE_FILE}, or run with --match REGEX."
-    elif not ((seen := draft.signature.value).message or seen.output or seen.frames):
-        draft.warnings.append(
-            f"The report does not show where it fails, so any {seen.type} matches. "
-            "After a first run, add its frames to the signature."
-        )
     links = attachments.attachment_links(report, sites)
     with tempfile.TemporaryDirectory(prefix="lab-import-") as scratch:
         files, failures = attachments.gather(links, attach, Path(scratch), settings)
+        script = find_script(report) or _attached_script(files)
+        stated = stated_versions(report)
+        add_tvm(draft, report, stated, "relax" in (script.text if script else ""), settings, sites)
+        add_pins(draft, stated)
+        _add_signature(draft, report, script)
         draft.warnings += failures
-        script = _settle_script(draft, report, files, links)
+        text = _settle_script(draft, script, files, links) if script else _stand_in(draft, files)
         case_file = draft.as_toml()
         parse_case_file(case_file, folder / CASE_FILE)
         with new_folder(folder) as staging:
             attachments.copy_into(staging, files)
-            (staging / SCRIPT_FILE).write_text(script, "utf-8")
+            (staging / SCRIPT_FILE).write_text(text, "utf-8")
             (staging / CASE_FILE).write_text(case_file, "utf-8")
             kept = "\n".join(line.text for line in lines).rstrip() + "\n"
             (staging / REPORT_FILE).write_text(kept, "utf-8", "replace")
@@ -95,33 +87,34 @@ def _default_title(report: Report) -> str:
     return sentence if len(sentence) <= 80 else sentence[:77].rsplit(" ", 1)[0] + "..."
 
 
-def _look_up(
-    commit: str, settings: Settings, sites: Sites, draft: Draft
-) -> tuple[str, datetime.date] | None:
-    """Ask what is on disk, then GitHub: one request is cheaper than cloning TVM."""
-    try:
-        found = Repository(settings.home, address_for(settings.repo), offline=True).resolve(commit)
-        return found.hash, found.date.date()
-    except LabError:
-        if settings.offline or settings.repo:
-            return None
-    try:
-        return github.find_commit(commit, settings, sites)
-    except LabError as error:
-        draft.warnings.append(f"The commit could not be checked. {error.message}")
+def _add_signature(draft: Draft, report: Report, script: Script | None) -> None:
+    draft.signature = find_signature(report, script)
+    if draft.signature is None:
+        draft.missing["signature"] = f"Add a [signature] to {CASE_FILE}, or run with --match REGEX."
+        return
+    seen = draft.signature.value
+    has_words = seen.output or (seen.message and seen.kind == "exception")
+    if not (has_words or seen.frames or seen.statement):
+        what = " or ".join(seen.types) or seen.kind
+        advice = " After a first run, add its frames to the signature." if seen.types else ""
+        draft.warnings.append(
+            f"The report does not show where it fails, so any {what} matches.{advice}"
+        )
+
+
+def _attached_script(files: dict[str, Path]) -> Script | None:
+    name = _only(files, ".py")
+    if name is None:
         return None
+    if files[name].stat().st_size > MAX_SCRIPT_BYTES:
+        raise script_too_large(name)
+    lines = split_lines(read_file(str(files.pop(name))).rstrip())
+    return Script(lines, [f"took the script from the attached {name}"], attached=True)
 
 
 def _settle_script(
-    draft: Draft, report: Report, files: dict[str, Path], links: dict[str, Found[str]]
+    draft: Draft, script: Script, files: dict[str, Path], links: dict[str, Found[str]]
 ) -> str:
-    """The text of the script: the report's, else an attached one, else lab's own for a model."""
-    script = find_script(report)
-    if script is None and (name := _only(files, ".py")):
-        lines = split_lines(read_file(str(files.pop(name))).rstrip())
-        script = Script(lines, [f"took the script from the attached {name}"], attached=True)
-    if script is None:
-        return _stand_in(draft, files)
     draft.repairs += script.repairs
     draft.warnings += script.warnings
     add_needs_of(draft, script, files)

@@ -3,7 +3,7 @@
 import datetime
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
@@ -13,20 +13,22 @@ from lab.case.script import imported_modules, imported_packages
 from lab.intake.draft import Draft
 from lab.intake.facts.script import Script
 from lab.intake.facts.versions.software import PACKAGES
-from lab.intake.facts.versions.stated import IN_PASSING
 from lab.intake.report import Found
+from lab.project import releases
 
-# The full hash and the day of a commit, or None where that cannot be looked up.
-CommitLookup = Callable[[str], tuple[str, datetime.date] | None]
-
-# From this day on, the first parents of TVM's main are the commits of its branch `unity`.
-_UNITY_ON_MAIN = datetime.date(2023, 4, 1)
-_NEEDS_GPU = {
-    "the script uses a CUDA device": re.compile(r"""tvm\.(?:cuda\(|gpu\(|device\(\s*["']cuda)"""),
-    "the script compiles for CUDA; with no GPU, try --device cpu": re.compile(
-        r"""(?:target\s*=|Target\()\s*["'](?:cuda|nvidia/)|tvm\.target\.cuda\("""
-    ),
-}
+# Lab's packages are built for glibc 2.28. The oldest release of each system that has it, and the
+# one that stands in for those before.
+_OLDEST = {"ubuntu": ("18.10", "20.04"), "debian": ("10", "10")}
+_USES_CARD = re.compile(
+    r"""\b(?:tvm|runtime|nd)\.(?:cuda|gpu)\(|\.cuda\(\)(?<!target\.cuda\(\))"""
+    r"""|(?:\bdevice|context|\.to)\s*[(=]\s*["']cuda"""
+)
+_TARGETS_CUDA = re.compile(
+    r"""(?:(?i:target|tgt)\w*\s*=|Target\(|"kind":|(?:build|compile)\(.*,)\s*["'](?:cuda|nvidia/)"""
+    r"|target\.cuda\("
+)
+_RUNS = re.compile(r"tvm\.(?:runtime\.)?(?:device|context)\(|create_executor\(|tune\w*\(")
+_COMPILES = re.compile(r"(?<!re)\.(?:build|compile)\(")
 # The imports whose package is certain.
 _IMPORTED_AS = {
     **{name: name for name in PACKAGES},
@@ -39,13 +41,7 @@ _IMPORTED_AS = {
 _WITH_TVM = ("tvm", "tvm_ffi", "topi", "nnvm", "vta", "numpy", "ml_dtypes", "typing_extensions")
 
 
-def add_pins(
-    draft: Draft,
-    stated: dict[str, Found[str]],
-    date: Found[datetime.date] | None,
-    lookup: CommitLookup,
-) -> None:
-    _add_tvm(draft, stated, date, lookup)
+def add_pins(draft: Draft, stated: dict[str, Found[str]]) -> None:
     for name in ("python", "compiler", "llvm", "cmake", "cuda"):
         if name in stated:
             draft.pins[name] = stated[name]
@@ -69,79 +65,34 @@ def add_needs_of(draft: Draft, script: Script, files: Collection[str]) -> None:
             draft.missing[f"module {module}"] = (
                 f"Add its package under `packages`, or copy {module}.py into the case's folder."
             )
-    for reason, pattern in _NEEDS_GPU.items():
-        for number, line in enumerate(script.lines, 1):
-            if pattern.search(line.text.split("#")[0]):
-                draft.device = Found("gpu", script.origin(number), reason)
-                return
+    _add_device(draft, script)
 
 
-def _add_tvm(
-    draft: Draft,
-    stated: dict[str, Found[str]],
-    date: Found[datetime.date] | None,
-    lookup: CommitLookup,
-) -> None:
-    commit, version = stated.get("commit"), stated.get("tvm")
-    # A version that the report lists outweighs a hash that it only mentions.
-    if commit and commit.doubt == IN_PASSING and version and not version.doubt:
-        commit = None
-    if commit:
-        known = lookup(commit.value)
-        draft.pins["tvm"] = replace(commit, value=known[0]) if known else commit
-        if known and not date:
-            date = Found(known[1], commit.line, "the report has no date; this is its commit's")
-    elif version:
-        draft.pins["tvm"] = _from_version(draft, version, date)
-    elif branch := stated.get("branch"):
-        draft.pins["tvm"] = _from_branch(draft, branch, date)
-    elif date:
-        doubt = "the report names no TVM; this is main on its day"
-        draft.pins["tvm"] = Found(date.value.isoformat(), date.line, doubt)
-    else:
-        draft.missing["tvm"] = 'Set tvm = "COMMIT" or a release under [pins], or run with --tvm.'
-    if date:
-        draft.pins["date"] = Found(date.value.isoformat(), date.line, date.doubt)
-    else:
-        draft.missing["date"] = (
-            "Packages will be those of the TVM under test. For the report's own day, "
-            "set date = YYYY-MM-DD under [pins]."
+def _add_device(draft: Draft, script: Script) -> None:
+    def first(pattern: re.Pattern[str]) -> int | None:
+        code = (line.text.split("#")[0] for line in script.lines)
+        return next((n for n, text in enumerate(code, 1) if pattern.search(text)), None)
+
+    target = first(_TARGETS_CUDA)
+    if number := first(_USES_CARD) or (target and first(_RUNS)):
+        draft.device = Found("gpu", script.origin(number), "the script uses a CUDA device")
+    elif target and first(_COMPILES):
+        reason = "the script compiles for CUDA, which takes its toolkit and no card"
+        day = (
+            datetime.date.fromisoformat(draft.pins["date"].value) if "date" in draft.pins else None
+        )
+        toolkit = Found(_toolkit_of(day), script.origin(target), reason)
+        draft.pins.setdefault("cuda", toolkit)
+        draft.warnings.append(
+            "The script compiles for CUDA and runs nothing there, so the case needs no GPU. "
+            "TVM then has no card to read its target from: with one, run with --device gpu."
         )
 
 
-def _from_version(
-    draft: Draft, stated: Found[str], date: Found[datetime.date] | None
-) -> Found[str]:
-    try:
-        version = Version(stated.value)
-    except InvalidVersion:
-        return replace(stated, doubt="no release of TVM is spelled like this")
-    release = ".".join(map(str, (*version.release, 0)[:3]))
-    if not version.is_devrelease:
-        suffix = str(version).removeprefix(version.base_version)
-        # Main calls itself 0.N.dev0 for months, and people shorten that to 0.N.
-        doubt = f"{stated.value} may be any commit near it" if len(version.release) < 3 else None
-        return Found(release + suffix, stated.line, stated.doubt or doubt)
-    reason = "The report names no commit, and this version stands for months of them."
-    if date:
-        return _main_on(draft, stated, date.value, reason)
-    return _instead(draft, stated, release, f"{release}, the release that it led to", reason)
-
-
-def _from_branch(draft: Draft, stated: Found[str], date: Found[datetime.date] | None) -> Found[str]:
-    if not date or date.value < _UNITY_ON_MAIN:
-        return replace(stated, doubt="it is a branch, and has moved since")
-    return _main_on(draft, stated, date.value, "Main's history follows that branch.")
-
-
-def _main_on(draft: Draft, stated: Found[str], day: datetime.date, reason: str) -> Found[str]:
-    return _instead(draft, stated, day.isoformat(), f"main on {day}, the report's day", reason)
-
-
-def _instead(draft: Draft, stated: Found[str], ref: str, used: str, reason: str) -> Found[str]:
-    """`ref` in place of a TVM that is no one commit, recorded as a deviation."""
-    draft.deviate(Deviation(pin="tvm", wanted=stated.value, used=used, reason=reason), stated)
-    return Found(ref, stated.line, f"{stated.value} names no commit")
+def _toolkit_of(day: datetime.date | None) -> str:
+    """The wheels' own, or for an older report the first whose compiler conda-forge has."""
+    first_wheel = min(releases.wheel_table()["uploaded"].values())
+    return "12.0" if day and day < first_wheel else str(releases.wheel_table()["cuda"])
 
 
 def _add_system(draft: Draft, stated: dict[str, Found[str]]) -> None:
@@ -160,7 +111,13 @@ def _add_system(draft: Draft, stated: dict[str, Found[str]]) -> None:
         draft.deviate(Deviation(pin="os", wanted=found.value, used="Linux", reason=reason), found)
     else:
         tag = found.value[:5] if name == "ubuntu" else found.value.split(".")[0]
-        draft.pins["base"] = replace(found, value=f"{name}:{tag}")
+        oldest, stand_in = _OLDEST[name]
+        base = f"{name}:{tag}"
+        if Version(tag) < Version(oldest):
+            wanted, base = base, f"{name}:{stand_in}"
+            reason = "Its glibc is older than 2.28, which lab's packages need."
+            draft.deviate(Deviation(pin="base", wanted=wanted, used=base, reason=reason), found)
+        draft.pins["base"] = replace(found, value=base)
 
 
 def _add_package(draft: Draft, name: str, stated: Found[str]) -> None:

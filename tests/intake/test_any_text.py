@@ -2,6 +2,7 @@
 
 import datetime
 from pathlib import Path
+from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,8 +11,11 @@ from lab.case.load import parse_case_file
 from lab.intake.draft import Draft
 from lab.intake.facts.versions.stated import stated_versions
 from lab.intake.pins import add_pins
+from lab.intake.remote import Sites
 from lab.intake.report import Found
 from lab.intake.text.parse import clean_lines, read_report
+from lab.intake.tvm_pin import add_tvm
+from lab.settings import Settings
 
 NAMES = ["TVM", "python", "LLVM", "gcc", "CUDA", "ubuntu", "torch", "numpy", "macOS", "commit"]
 GAPS = [": ", " ", "==", " version ", "-", "\n", " | ", " (", " v", " from "]
@@ -27,8 +31,12 @@ statements = st.tuples(*map(st.sampled_from, (HEADS, NAMES, GAPS, NUMBERS, ENDIN
 def test_the_pins_are_valid_and_each_names_a_line(parts, between, is_dated):
     lines = clean_lines(between.join(parts))
     draft = Draft(Found("A title"))
-    date = Found(datetime.date(2024, 1, 2), lines[0]) if is_dated else None
-    add_pins(draft, stated_versions(read_report(lines)), date, lambda commit: None)
+    report = read_report(lines)
+    report.date = Found(datetime.date(2024, 1, 2), lines[0]) if is_dated else None
+    stated = stated_versions(report)
+    with mock.patch("lab.intake.tvm_pin._look_up", return_value=None):
+        add_tvm(draft, report, stated, False, Settings(home=Path("none"), offline=True), Sites())
+    add_pins(draft, stated)
     parse_case_file(draft.as_toml(), Path("case.toml"))
     for found in (*draft.pins.values(), *draft.packages.values(), *draft.deviations):
         assert 1 <= found.line.number <= len(lines)

@@ -38,7 +38,7 @@ def test_a_model_with_no_script_gets_labs_own(imported, tmp_path):
     (tmp_path / "net.onnx").write_bytes(b"model")
     _, case = imported("This model crashes TVM 0.26.0.", [tmp_path / "net.onnx"])
     assert case.read("model.onnx") == b"model"
-    assert b"compare with onnxruntime" in case.read("repro.py")
+    assert b"Compile model.onnx with TVM" in case.read("repro.py")
 
 
 def test_an_attached_script_is_the_script(imported, tmp_path):

@@ -72,14 +72,14 @@ def test_thread_takes_the_first_script_and_doubts_later_posts(imported):
     assert script_of(case).splitlines() == lines[7 : lines.index("#2")]
     assert case.spec.pins == Pins(
         tvm="5566778899aabbccddeeff001122334455667788",
-        base="ubuntu:18.04",
+        base="ubuntu:20.04",
         compiler="7.5",
         llvm="9.0",
         cuda="10.2",
         packages=("torch",),
     )
     assert "later post" in draft.pins["llvm"].doubt
-    assert case.spec.signature.type == "SIGSEGV"
+    assert case.spec.signature.types == ("SIGSEGV", "SIGABRT")
     assert "more scripts" in draft.warnings[-1]
 
 
@@ -100,7 +100,7 @@ def test_notebook(imported):
     assert script_of(case).startswith("# %matplotlib inline\nimport tvm\n")
     assert re.search(case.spec.signature.message, "Check failed: before == after (6 vs. 8) : ")
     assert set(draft.missing) == {"tvm", "date"}
-    (warning,) = draft.warnings
+    warning = draft.warnings[-1]
     number = int(re.search(r"`new_shape` is never defined.*report line (\d+)", warning)[1])
     assert "new_shape" in REPORTS["notebook.txt"].splitlines()[number - 1]
 
@@ -216,20 +216,77 @@ def test_a_report_with_no_date_takes_its_commits(imported, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("head", "ref"), [("", "0.14.0"), ("Date: 2023-08-09\n", "2023-08-09")], ids=["bare", "dated"]
+    ("written", "ref", "is_guess"),
+    [
+        ("0.14.dev0", "0.14.dev0", True),
+        ("0.6.dev", "0.6.dev0", True),
+        ("0.14.dev273", "0.14.dev273", False),
+        ("commit c7b458e946bc", "0.26.0", False),
+    ],
 )
-def test_a_development_version_is_a_guess_and_a_deviation(imported, head, ref):
-    draft, case = imported(f"{head}TVM: 0.14.dev0\n{SCRIPT}")
-    assert case.spec.pins.tvm == ref
-    assert draft.pins["tvm"].doubt
-    assert case.spec.deviations[0].wanted == "0.14.dev0"
+def test_the_pin_is_the_name_that_the_reporter_printed(imported, written, ref, is_guess):
+    draft, case = imported(f"Date: 2023-08-09\nTVM: {written}\n{SCRIPT}")
+    assert (case.spec.pins.tvm, bool(draft.pins["tvm"].doubt)) == (ref, is_guess)
+    assert case.spec.deviations == ()
+
+
+@pytest.mark.parametrize(
+    ("system", "base", "wanted"),
+    [
+        ("Ubuntu 16.04", "ubuntu:20.04", ["ubuntu:16.04"]),
+        ("Ubuntu 18.04.6", "ubuntu:20.04", ["ubuntu:18.04"]),
+        ("Debian stretch", "debian:10", ["debian:9"]),
+        ("Debian 10", "debian:10", []),
+        ("Ubuntu 20.04", "ubuntu:20.04", []),
+    ],
+)
+def test_no_base_has_a_glibc_below_2_28(imported, system, base, wanted):
+    spec = imported(f"OS: {system}\n{SCRIPT}")[1].spec
+    assert (spec.pins.base, [each.wanted for each in spec.deviations]) == (base, wanted)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "- Python 3.10 \u2013 3.13",
+        "Python: 3.10-3.13",
+        "Python 3.10 to 3.13",
+        "Python 3.10~3.13",
+        "Python version between 3.10 and 3.13",
+        "It supports Python from 3.10 to 3.13",
+        "Needs at least Python 3.10",
+    ],
+)
+def test_a_range_is_no_pin(imported, said):
+    assert imported(f"{said}\n{SCRIPT}")[1].spec.pins.python is None
+    assert imported(f"Seen with: Python 3.12\n\n{said}\n{SCRIPT}")[1].spec.pins.python == "3.12"
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "```python\nimport tvm\n" + "x = tvm.f(1, 2)\n" * 40_000 + "```",
+        "Look:\nimport tvm\ndata = [\n" + "    1.5, 2.5,\n" * 50_000 + "]",
+        "```\nimport tvm\ndata = [" + "1.5, " * 120_000 + "]\n```",
+    ],
+    ids=["fenced", "bare", "one-line"],
+)
+def test_a_script_over_the_limit_is_refused(imported, report):
+    with pytest.raises(InputError, match="over 500 kB"):
+        imported(report)
+
+
+def test_a_log_over_that_limit_is_not_a_script(imported):
+    log = "Running a pass over the module\n" * 30_000 + "KeyError: 'axis'\n"
+    _, case = imported(f"import tvm\ntvm.f()\nIt prints this.\n{log}")
+    assert (script_of(case), case.spec.signature.type) == ("import tvm\ntvm.f()\n", "KeyError")
 
 
 def test_a_saved_page_gives_its_title_and_its_day(imported):
     page = "Skip to content\n# Cast fails\nann opened on Jun 3, 2023\nI use the unity branch.\n"
     _, case = imported(page + SCRIPT)
-    assert (case.spec.title, case.spec.pins.tvm) == ("Cast fails", "2023-06-03")
-    assert case.spec.deviations[0].wanted == "unity"
+    assert (case.spec.title, case.spec.pins.tvm) == ("Cast fails", "unity")
+    assert case.spec.pins.date == datetime.date(2023, 6, 3)
 
 
 @pytest.mark.parametrize(("other", "is_guess"), [("macOS 13", True), ("Windows 11", False)])
@@ -255,7 +312,8 @@ Current thread 0x00007f00 (most recent call first):
   File "/opt/mine.py", line 7 in main
 """
     draft, case = imported(f"```\n{dump}```\n{SCRIPT}")
-    assert (case.spec.signature.frames, draft.warnings) == (("build",), [])
+    assert case.spec.signature.frames == ("build",)
+    assert not any("any SIGSEGV" in warning for warning in draft.warnings)
     draft, case = imported(f"Segmentation fault\n{SCRIPT}")
     assert case.spec.signature.frames == ()
     assert "any SIGSEGV" in draft.warnings[0]
@@ -278,8 +336,16 @@ def test_a_quoted_message_outweighs_the_titles_own_words(imported):
 
 
 @pytest.mark.parametrize(
-    ("code", "advised"), [('tvm.build(f, target="cuda")', True), ("tvm.cuda(0)", False)]
+    ("code", "device", "toolkit"),
+    [
+        ('tvm.target.Target("cuda")', "cpu", None),
+        ('tvm.compile(f, target="cuda")', "cpu", "13.0"),
+        ("tvm.build(f, tvm.target.cuda())", "cpu", "13.0"),
+        ('target = "cuda"\ntvm.device(target)', "gpu", None),
+        ("tvm.cuda(0)", "gpu", None),
+        ("tvm.cpu(0)  # tvm.cuda(0)", "cpu", None),
+    ],
 )
-def test_a_script_that_only_compiles_for_cuda_may_do_without_a_gpu(imported, code, advised):
-    draft, case = imported(f"```python\nimport tvm\n{code}\n```")
-    assert (case.spec.device, "--device cpu" in draft.device.doubt) == ("gpu", advised)
+def test_only_a_script_that_uses_the_card_needs_one(imported, code, device, toolkit):
+    spec = imported(f"```python\nimport tvm\n{code}\n```")[1].spec
+    assert (spec.device, spec.pins.cuda) == (device, toolkit)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from lab.intake.report import Block, Line, Report
 from lab.intake.text import indentation
+from lab.intake.text.blocks import MAX_SCRIPT_BYTES, script_too_large
 from lab.intake.text.statements import split
 from lab.intake.text.wrapping import unwrap
 from lab.python_source import parse, syntax_error, undefined_names
@@ -41,6 +42,8 @@ class Script:
 def find_script(report: Report) -> Script | None:
     blocks = [block for block in report.blocks if block.kind == "code" and block.text.strip()]
     if report.is_notebook:
+        if sum(len(block.text) for block in blocks) > MAX_SCRIPT_BYTES:
+            raise script_too_large("The notebook's code")
         return _joined([_cell(block) for block in blocks]) if blocks else None
     whole = [block for block in blocks if _IMPORTS_TVM.search(block.text)]
     candidates = whole or [block for block in blocks if _USES_TVM.search(block.text)]

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from lab.errors import InputError
 from lab.intake.report import Block, Line
-from lab.intake.text.lines import dedent, quote_depth, strip_quotes
+from lab.intake.text.lines import LONG_LINE, dedent, quote_depth, strip_quotes
 from lab.intake.text.posts import FENCE, split_posts
 from lab.intake.text.statements import Statement, split, statement_at
 from lab.intake.text.wrapping import unwrap
@@ -28,6 +29,9 @@ _SECTION = re.compile(r"#{2,4} [\w ]*(?:environment|behavio|triage|reproduce|err
 _SAMPLE = 200
 # The middle of a pasted log says nothing of versions or of how it ended, and takes long to search.
 _LOG_ENDS = 1000
+# Reading a script takes about ten seconds and 300 MB for each megabyte of it.
+MAX_SCRIPT_BYTES = 500_000
+_IMPORT = re.compile(r"\s*(?:import|from) \w")
 _PROMPT = re.compile(r"\s*(?:>>>|\.\.\.)(?: |$)")
 
 
@@ -48,6 +52,32 @@ def split_blocks(lines: list[Line]) -> list[Block]:
     return blocks
 
 
+def script_too_large(name: str) -> InputError:
+    return InputError(
+        f"{name} is over {MAX_SCRIPT_BYTES // 1000} kB, too large for a script.",
+        "Move its data to a file that it loads, and give that with --attach.",
+    )
+
+
+def _bounded(lines: list[Line]) -> list[Line]:
+    """Refuses a script over the limit before any of it is parsed, and cuts a log of that size."""
+    if sum(len(line.text) + 1 for line in lines) <= MAX_SCRIPT_BYTES:
+        return lines
+    start = next((i for i, x in enumerate(lines[:_LOG_ENDS]) if _IMPORT.match(x.text)), len(lines))
+    size = code = 0
+    for line in lines[start:]:
+        text = line.text.strip()
+        size += len(line.text) + 1
+        is_code = _CODE_SHAPED.match(text) or text.endswith((",", ":")) or text[:1] in "#\"'"
+        code += len(line.text) + 1 if is_code else 0
+        if size > MAX_SCRIPT_BYTES:
+            if code > size / 2:
+                raise script_too_large(f"The script from line {lines[start].number}")
+            break
+    kept = lines[:_LOG_ENDS] + lines[max(len(lines) - _LOG_ENDS, _LOG_ENDS) :]
+    return [Line(line.number, line.text[: 10 * LONG_LINE]) for line in kept]
+
+
 def _fenced(lines: list[Line]) -> Iterator[Block]:
     start = index = 0
     while index < len(lines):
@@ -56,17 +86,18 @@ def _fenced(lines: list[Line]) -> Iterator[Block]:
         if fence is None:
             index += 1
             continue
-        yield from _unfenced(lines[start:index], "prose")
+        yield from _unfenced(_bounded(lines[start:index]), "prose")
         # Code that starts on the fence's own line is not a language's name.
         inside = [Line(lines[index].number, fence[2])] if fence[2].startswith("import ") else []
         for index in range(index + 1, len(lines)):  # noqa: B020
             text = strip_quotes(lines[index].text, depth)
-            inside.append(Line(lines[index].number, text.removesuffix(fence[1]).rstrip("`")))
-            if text.endswith(fence[1]):
+            closes = text.endswith(fence[1])
+            inside.append(Line(lines[index].number, text.rstrip(fence[1][0]) if closes else text))
+            if closes:
                 break
-        yield from _inside_fence(dedent(inside))
+        yield from _inside_fence(dedent(_bounded(inside)))
         start = index = index + 1
-    yield from _unfenced(lines[start:], "prose")
+    yield from _unfenced(_bounded(lines[start:]), "prose")
 
 
 def _inside_fence(lines: list[Line]) -> Iterator[Block]:

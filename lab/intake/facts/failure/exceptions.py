@@ -40,10 +40,12 @@ _WORDS = re.compile(r"[A-Za-z][\w'-]*:?(?: +\S+)+")
 _AFTERMATH = re.compile(
     r"Traceback|Stack trace|During handling|The above exc|\[bt\]|\d+: |File \"|at \S+:\d|note: "
     r"|Aborted|Segmentation|Process finished|Exception ignored|FAILED|[-=_]{5}|\S*[$#>] |\[?\d\d"
-    r"|\S+@\S+|\(\w+\) |\S+\.py:\d|\w*Warning|[Ee]xit(?:ed with)? (?:code|status)|[\w ]{1,20}: v?\d+\.\d+\.",
+    r"|\S+@\S+|\(\w+\) |\S+\.py:\d|\w*Warning|[Ee]xit(?:ed with)? (?:code|status)"
+    r"|[\w ]{1,20}: v?\d+\.\d+\.",
 )
 # Names of one class in different years of TVM.
 _GENERIC = ("TVMError", "InternalError")
+_UNFINISHED = re.compile(r"(?:[,:=(]|\b(?:an?|the|of|to|for|in|no|is|be|but|and|got|type))$")
 _MAIL_WIDTHS = range(68, 81)
 
 
@@ -53,12 +55,10 @@ def raised(lines: list[Line], is_pasted: bool, script: str) -> Found[Signature] 
         return None
     starts = [index for index, line in enumerate(lines) if _RAISED.match(line.text)]
     for index, following in zip(starts, [*starts[1:], len(lines)], strict=False):
-        between = lines[index:following]
-        led_on = following < len(lines) and any(_CHAINED.match(x.text) for x in between)
-        chain = any(_CHAINED.match(x.text) for x in lines[index : _next_traceback(lines, index)])
-        if not (led_on or (chain and following < len(lines))) and (
-            found := _exception(lines, index, is_pasted, script)
-        ):
+        chain = lines[index : _next_traceback(lines, index)]
+        if following < len(lines) and any(_CHAINED.match(line.text) for line in chain):
+            continue
+        if found := _exception(lines, index, is_pasted, script):
             return found
     return None
 
@@ -92,7 +92,8 @@ def told(line: Line, is_title: bool = False) -> Found[Signature] | None:
         if is_title or not re.fullmatch(rf"\W*{_CLASS}\W*", before):
             shorter = _CIRCUMSTANCE.sub("", message, count=1)
             message = shorter if len(shorter) > 5 else message
-    pattern = pattern_of(message)
+    # Backticks may be the message's own, or the reporter's.
+    pattern = (pattern_of(message) or "").replace("`", "`?") or None
     if pattern is None or name is None:
         return Found(Signature(output=pattern), line) if pattern else None
     kept = None if name in _GENERIC else name
@@ -169,8 +170,8 @@ def _unwrapped(lines: list[Line], index: int, message: str) -> tuple[str, int]:
         width = len(line.text) + 1 + len(tail.text.split()[0])
         is_full = width >= _MAIL_WIDTHS.start and len(line.text) < _MAIL_WIDTHS.stop
         goes_on = not line.text.endswith((".", "!", "?")) and not _AFTERMATH.match(tail.text)
-        is_label = re.match(r"[A-Z][\w ]{1,25}:", tail.text)
-        if tail.number != line.number + 1 or not is_full or not goes_on or is_label:
+        is_new = re.match(r"[A-Z]", tail.text) and not _UNFINISHED.search(line.text)
+        if tail.number != line.number + 1 or not is_full or not goes_on or is_new:
             break
         message, index = f"{message}\n{tail.text}", index + 1
     return message, index + 1

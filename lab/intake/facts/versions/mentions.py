@@ -42,6 +42,10 @@ _NO_VERSION = re.compile(
     r"|,?\s+-?\d+\.\d|\s*(?:%|[mu]?s\b|sec|[GM]i?B\b|GFLOP|times\b|vs\b)",
     re.I,
 )
+_RANGE_END = re.compile(
+    r"\s*(?:[-~\u2010-\u2015]+|\.{2,}|(?:up )?to|through|thru)\s*(?:[a-z]+ )?v?(\d+(?:\.\d+)*)",
+    re.I,
+)
 _ANOTHER = re.compile(r"\s*(?:,|/|&|\bor\b|\band\b)\s*v?(\d+(?:\.\d+)*)\b(?!-bit)")
 _NOT_THE_HOSTS = re.compile(r"\b(?:driver\W*|(?:used to build|arm|cross)\W?)$", re.I)
 _UNITY = re.compile(r"\[unity\]|\bunity\W+branch|(?:branch|tvm)\W+(?:the )?unity\b", re.I)
@@ -118,7 +122,18 @@ def _value(subject: str, found: re.Match[str] | None) -> str | None:
     if found is None:
         return None
     after = re.sub(r"^(?i:lts|\.x)", "", found.string[found.end() :])
-    return None if _NO_VERSION.match(after) else version_of(subject, found["version"])
+    if _NO_VERSION.match(after) or _is_range(subject, found["version"], after):
+        return None
+    return version_of(subject, found["version"])
+
+
+def _is_range(subject: str, version: str, after: str) -> bool:
+    """In `9.4.0-1ubuntu1` and `0.9.0-12-gabc1234`, what follows the dash is no later version."""
+    end = _RANGE_END.match(after)
+    if end is None or not version_of(subject, end[1]) or ("." in version) != ("." in end[1]):
+        return False
+    low, high = ([int(part) for part in re.findall(r"\d+", x)] for x in (version, end[1]))
+    return low < high
 
 
 def _doubt(mention: Mention, value: str, after: str) -> str | None:

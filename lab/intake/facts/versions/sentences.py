@@ -44,6 +44,8 @@ _FORMERLY = re.compile(
 # What is left of "from 0.17 to 0.18" is the version that was moved to.
 _MOVED_FROM = re.compile(r"\bfrom ((?:[a-z]+[ -])?)v?\d[\w.]* to\b", re.I)
 _BOUND = re.compile(
+    r"\bbetween (?:[A-Za-z]+ )?v?\d\S* and v?\d\S*|(?i:supports?|supported)\b.{0,25}\d to v?\d\S*|"
+    r"\b(?:at least|minimum(?: of)?) \S+(?: v?\d\S*)?|"
     r"\b(?:before|until|instead of|rather than|older than|newer than) \S+(?: v?\d\S*)?"
 )
 _MESSAGE = re.compile(
@@ -105,7 +107,7 @@ def sentences(report: Report) -> Iterator[Sentence]:
         for clause in _CLAUSE.split(_FORMERLY.sub("", text)):
             clause = re.sub(r"\([^()]*\)", _unless_contrast, clause)
             if clause.strip() and not _CONTRAST.search(clause):
-                clause = _BOUND.sub("", _MOVED_FROM.sub(r"\1to", clause))
+                clause = _MOVED_FROM.sub(r"\1to", _BOUND.sub("", clause))
                 yield Sentence(clause, line, place, block.reply, block.kind != "prose")
 
 

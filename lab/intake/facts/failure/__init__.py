@@ -1,0 +1,1 @@
+"""The signature of the failure that a report describes. It is a guess until it has reproduced."""

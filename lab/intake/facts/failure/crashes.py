@@ -1,0 +1,81 @@
+"""Failures that raise nothing: a signal, a hang, and memory that runs out."""
+
+import re
+from itertools import takewhile
+
+from lab.case.model import Signature
+from lab.intake.facts.failure.patterns import affirmed, pattern_of
+from lab.intake.facts.frames import last_function, python_frames
+from lab.intake.report import Found, Line
+
+# A corrupt heap ends in either signal, by chance.
+_CORRUPT_HEAP = re.compile(r"double free|(?:free|malloc|munmap_chunk|realloc)\(\): |corrupted \w")
+# In their own words, people call both a segfault. An abort that gives another reason is neither.
+_ANY_BAD_ACCESS = Signature(
+    kind="signal",
+    type=("SIGSEGV", "SIGABRT"),
+    message=r"\A(?!.*(?:what\(\)|LLVM ERROR|Assertion|terminate called))",
+)
+_SIGNALS = {
+    "SIGSEGV": re.compile(
+        r"seg(?:ment(?:ation)?)?[ -]?fault|SIGSEGV|(?:code|status):? (?:139|-11)\b", re.I
+    ),
+    "SIGFPE": re.compile(r"[Ff]loating[ -][Pp]oint [Ee]xception|SIGFPE"),
+    "SIGILL": re.compile(r"[Ii]llegal [Ii]nstruction|SIGILL"),
+    "SIGBUS": re.compile(r"Bus error|SIGBUS"),
+    "SIGABRT": re.compile(r"Aborted\b|SIGABRT|terminate called|LLVM ERROR|Assertion `.*' failed"),
+}
+_SHELL = re.compile(r"core dumped|^\W*Segmentation fault|SIGSEGV|!!!|Fatal Python")
+_ABORT_CAUSE = re.compile(
+    r"LLVM ERROR: .+|Check failed: .+|Assertion `.*' failed|(?<=what\(\):)\s+(?!\[\d\d:).+"
+)
+_MEMORY = re.compile(
+    r"out[ -]of[ -]memory|\bOOM\b|^Killed$|memory (?:leak|exhaust|explo|blow)"
+    r"|\b(?:unbounded|increasing|growing|excessive|exhausts?|eats?|all)\b[\w ]{0,22}"
+    r"\b(?:memory|RAM)(?! (?:access|plan|alloc|scope))"
+    r"|\b(?:memory|RAM|RSS)\b[\w ]{0,25}\b(?:grow|increas|climb|ris(?:es|ing)\b|balloon|runs? out)",
+    re.I,
+)
+_HANG = re.compile(
+    r"\bh[au]ng(?:s|ing|ed)?\b|\b(?:infinite|endless|dead)[ -]?lo(?:op|ck)|\bstuck\b|\bfreezes?\b"
+    r"|\bforever\b|\bindefinitely\b|\bnon-?terminat"
+    r"|(?:\bnever|\bnot|n't) (?:finish|terminat|complet(?!ely)"
+    r"|ends?\b|stops?\b|returns?(?: ?[.,]|$))",
+    re.I,
+)
+
+
+def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None:
+    frames = _dumped_frames(lines)
+    if line := _saying(_CORRUPT_HEAP, lines):
+        return Found(Signature(kind="signal", type=("SIGABRT", "SIGSEGV"), frames=frames), line)
+    for name, pattern in _SIGNALS.items():
+        if line := _saying(pattern, lines):
+            if name == "SIGSEGV" and not (is_pasted or frames or _SHELL.search(line.text)):
+                return Found(_ANY_BAD_ACCESS.model_copy(update={"frames": frames}), line)
+            causes = (_ABORT_CAUSE.search(x.text) for x in lines if name == "SIGABRT")
+            cause = next(filter(None, causes), None)
+            output = pattern_of(cause[0]) if cause else None
+            return Found(Signature(kind="signal", type=name, output=output, frames=frames), line)
+    return None
+
+
+def runaway(lines: list[Line]) -> Found[Signature] | None:
+    """Memory comes first: what eats it never finishes either."""
+    if line := _saying(_MEMORY, lines):
+        return Found(Signature(kind="oom"), line)
+    line = _saying(_HANG, lines)
+    return Found(Signature(kind="timeout"), line) if line else None
+
+
+def _saying(pattern: re.Pattern[str], lines: list[Line]) -> Line | None:
+    return next((line for line in lines if affirmed(pattern, line.text)), None)
+
+
+def _dumped_frames(lines: list[Line]) -> tuple[str, ...]:
+    """From faulthandler's dump. Native frames are left out: they differ from build to build."""
+    start = next(
+        (i for i, x in enumerate(lines) if x.text.startswith("Current thread")), len(lines)
+    )
+    dump = takewhile(lambda line: line.text.startswith("File "), lines[start + 1 :])
+    return last_function(python_frames(list(dump))[::-1])

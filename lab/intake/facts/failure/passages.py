@@ -1,0 +1,73 @@
+"""A report's prose and its pasted output, each marked as what happened or what should have."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lab.intake.report import Line, Report
+from lab.intake.text.lines import LONG_LINE
+
+Role = Literal["actual", "other", "expected"]
+
+_EXPECTED = re.compile(r"\W*(?:the )?(?:expect(?!.*\b(?:actual|observed))|correct|desired)", re.I)
+_ACTUAL = re.compile(
+    r"\W*(?:the |full )?(?:actual|observed|current|reality|instead|however|error|crash|output"
+    r"|result|traceback|what happen|expected.*\bactual)",
+    re.I,
+)
+# How the last sentence before a fence introduces it.
+_SHOWS_RIGHT = re.compile(
+    r"(?<!un)expected[^,.]*$|\bshould (?:be|give|print|output|return)\W*$"
+    r"|\b(?:after|with) (?:the|this|my) (?:fix|patch)|workaround",
+    re.I,
+)
+_SHOWS_OUTPUT = re.compile(r"\b(?:output|result|print|produc|return|g[eo]t\b|give)", re.I)
+_PYTEST_MARK = re.compile(r"^E(?: +|$)")
+
+
+@dataclass
+class Passage:
+    """One fence, or prose of one role. Its lines are stripped, and none is blank."""
+
+    is_pasted: bool
+    role: Role
+    reply: bool
+    lines: list[Line] = field(default_factory=list)
+
+
+def passages(report: Report, script: Collection[int]) -> list[Passage]:
+    """The reporter's own, without the lines whose numbers are in `script`."""
+    found: list[Passage] = []
+    for key, line in _marked(report):
+        if not found or key != (found[-1].is_pasted, found[-1].role, found[-1].reply):
+            found.append(Passage(*key))
+        text = _PYTEST_MARK.sub("", line.text[:LONG_LINE].strip())
+        if text and line.number not in script:
+            found[-1].lines.append(Line(line.number, text))
+    return [passage for passage in found if passage.lines]
+
+
+def _marked(report: Report) -> Iterator[tuple[tuple[bool, Role, bool], Line]]:
+    heading, before = "", ""
+    role: Role = "other"
+    for block in (block for block in report.blocks if not block.by_another):
+        if block.heading != heading:
+            heading, before = block.heading, ""
+            is_title = report.title and report.title.value == heading
+            role = "other" if is_title else _role_of(heading) or "other"
+        if block.kind != "prose":
+            shown = "actual" if role == "other" and _SHOWS_OUTPUT.search(before) else role
+            shown = "expected" if _SHOWS_RIGHT.search(before) and role != "actual" else shown
+            yield from (((True, shown, block.reply), line) for line in block.lines)
+            continue
+        # A blank line, so that two fences with nothing between them stay apart.
+        for line in (Line(0, ""), *block.lines):
+            before = line.text[-200:] if line.text.strip() else before
+            own = _role_of(line.text) if re.match(r"[^:]{0,30}:|\W*However", line.text) else None
+            role = "actual" if own == "actual" else role
+            yield (False, own or role, block.reply), line
+
+
+def _role_of(label: str) -> Role | None:
+    return "expected" if _EXPECTED.match(label) else "actual" if _ACTUAL.match(label) else None

@@ -1,0 +1,37 @@
+"""Patterns for text as people paste it: cut short, wrapped, marked up and respaced."""
+
+import re
+
+from lab.outcome.signature import masked
+
+# Further on, messages tend to quote the program.
+_MESSAGE_LENGTH = 200
+_LOG_PREFIX = re.compile(r"^(?:\[\d\d:\d\d:\d\d\] \S+: |[\w.]*Error: +)+|^.*?(?=Check failed: )")
+# Where TVM puts two spaces, or mail a line break.
+_JOINT = re.compile(r"(?<=[:)])\s+|\s{2,}|\n")
+# What a reporter wrote beside a line.
+REMARK = re.compile(r"\s+(?:#+ |<[-=]+ |\u2190|// |\((?i:expected|should|wrong|correct)\b).*")
+# The failure is told to be absent, or is another program's.
+_DENIED = re.compile(
+    r"(?:\b(?:no|not|never|without|instead of|rather than|avoid\w*|should|would)\b|n't)"
+    r"(?:\W+\w+){0,3}\W*$",
+    re.I,
+)
+
+
+def pattern_of(message: str) -> str | None:
+    """It has no anchors: people cut a message at either end, and TVM adds to its start."""
+    message = REMARK.sub("", _LOG_PREFIX.sub("", message))
+    if len(message) > _MESSAGE_LENGTH:
+        message = message[:_MESSAGE_LENGTH].rsplit(" ", 1)[0]
+    pieces = (piece.strip(" :;.\n") for piece in re.split(r"[\[(]?\.{3,}[\])]?", message)[:3])
+    patterns = (r"\s+".join(map(masked, _JOINT.split(piece))) for piece in pieces if piece)
+    return r"[\s\S]*?".join(patterns) or None
+
+
+def affirmed(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """The first match that its clause does not deny, as "it does not hang" does."""
+    for found in pattern.finditer(text):
+        if not _DENIED.search(re.split(r"[.,;:] | but ", text[: found.start()][-80:])[-1]):
+            return found
+    return None

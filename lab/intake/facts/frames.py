@@ -1,0 +1,78 @@
+"""The frames of a pasted traceback: Python's, IPython's or pytest's, and TVM's own C++ ones."""
+
+import re
+from dataclasses import dataclass
+
+from lab.intake.report import Line
+from lab.outcome.frames import frame_of
+from lab.outcome.signature import last_tvm_function
+from lab.project.paths import tree_path
+
+# Mail may have wrapped a frame at any space.
+_FRAME = re.compile(
+    r'^File\s+"(?P<file>[^"\n]+\.py)",\s+line\s+(?P<number>\d+),?\s+in\s+(?P<function>\S+)'
+    r"|^(?:File\s+)?(?P<file2>\S+\.py)(?::(?P<number2>\d+)[:,])?\s+in\s+(?P<function2>[\w.<>]+).*",
+    re.M,
+)
+_NUMBERED = re.compile(r"(-+> *)?(\d+)(?: +(.*))?")
+_NO_SOURCE = re.compile(
+    r"File\b|\S+\.py(?::\d+:)? in |[\w.]*(?:Error|Exception)\b(?::|$)|tvm\.error\.|[\^~]+$|\.\.\."
+    r"|\[Previous|\[bt\]|Traceback|\d+: |\W*$"
+)
+_NATIVE_CHECK = re.compile(
+    r'(?:File\s+"|\]\s+)(\S+\.(?:cc|h))(?:",\s+line\s+|:)(\d+)(?:,\s+in\s.*)?:?\s+'
+    r"(?:[\w.]+Error:\s+)?Check\s+failed:\W+(\w+)"
+)
+
+
+@dataclass(frozen=True)
+class PastedFrame:
+    file: str
+    number: int
+    function: str
+    source: str  # the text of that line, if the traceback shows it
+    line: Line  # of the report
+    context: tuple[tuple[int, str], ...] = ()  # the lines around it, which IPython shows
+
+    @property
+    def path(self) -> str | None:
+        """Where the file is in TVM's repository, if it is one of TVM's."""
+        return tree_path(self.file)
+
+
+def python_frames(lines: list[Line]) -> list[PastedFrame]:
+    """`lines` are stripped."""
+    text = "\n".join(line.text for line in lines)
+    frames, index, position = [], 0, 0
+    for found in _FRAME.finditer(text):
+        index, position = index + text.count("\n", position, found.start()), found.start()
+        end = index + found[0].count("\n") + 1
+        below = [line.text for line in lines[end : end + 12]]
+        number = int(found["number"] or found["number2"] or 0)
+        source = below[0] if below and not _NO_SOURCE.match(below[0]) else ""
+        context = []
+        for row in map(_NUMBERED.fullmatch, below if found["file2"] else ()):
+            if row is None:
+                break
+            context.append((int(row[2]), row[3] or ""))
+            number, source = context[-1] if row[1] else (number, source)
+        function = (found["function"] or found["function2"]).rpartition(".")[2]
+        file = (found["file"] or found["file2"]).replace("\\", "/")
+        if number:
+            frames.append(PastedFrame(file, number, function, source, lines[index], tuple(context)))
+    return frames
+
+
+def failed_checks(lines: list[Line]) -> list[PastedFrame]:
+    """Each check that failed in C++. Its `source` is the first name in its condition."""
+    text = "\n".join(line.text for line in lines)
+    return [
+        PastedFrame(
+            x[1].replace("\\", "/"), int(x[2]), "", x[3], lines[text.count("\n", 0, x.start())]
+        )
+        for x in list(_NATIVE_CHECK.finditer(text))[:5]
+    ]
+
+
+def last_function(outermost_first: list[PastedFrame]) -> tuple[str, ...]:
+    return last_tvm_function(frame_of(f"/{x.path}", None, x.function) for x in outermost_first)

@@ -1,0 +1,222 @@
+"""Each signature is held against a run that shows the failure, and one that only comes near."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lab.intake.facts.failure.find import find_signature
+from lab.intake.facts.script import find_script
+from lab.intake.text.parse import clean_lines, read_report
+from lab.outcome.model import Outcome
+from lab.outcome.signature import mismatch
+
+
+def signature_in(text, code="tvm.go()"):
+    report = read_report(clean_lines(f"{text}\n### Steps\n```python\nimport tvm\n{code}\n```\n"))
+    found = find_signature(report, find_script(report))
+    return found and found.value
+
+
+def actual(output, title="It breaks"):
+    return f"# {title}\n### Actual behavior\n```\n{output}\n```"
+
+
+def raises(error):
+    name, _, message = error.partition(": ")
+    return Outcome(kind="exception", type=name, message=message), f"{error}\n"
+
+
+def prints(output):
+    return Outcome(kind="ok"), f"{output}\n"
+
+
+def dies(name, message=None):
+    return Outcome(kind="signal", type=name, message=message), message or ""
+
+
+FUSE = "ScheduleError: ScheduleError: An error occurred in the schedule primitive 'fuse'."
+WRAPPED = """It ends like this:
+> Traceback (most recent call last):
+>   File "a.py", line 1, in <module>
+> TVMError: Check failed: found != table.end(): The module holds no
+function by the name of tile_rows
+TVM version: 0.7.0"""
+NO_FUNCTION = "TVMError: Check failed: found != table.end(): The module holds no function"
+CHAINED = """Traceback (most recent call last):
+KeyError: 'axis'
+During handling of the above exception, another exception occurred:
+Traceback (most recent call last):
+ValueError: no such attribute"""
+NOT_EQUAL = "AssertionError: \nNot equal to tolerance rtol=1e-07, atol=0\n\n"
+CATCHING = "try:\n    tvm.go()\nexcept Exception as error:\n    print({})"
+
+KINDS = {
+    "title": (
+        "# [Bug] ValueError: unknown layout `NQ`",
+        raises("ValueError: unknown layout `NQ`"),
+        raises("ValueError: unknown layout `NC`"),
+    ),
+    "title-with-circumstances": (
+        "# [Bug] KeyError: 'axes' when importing a Squeeze",
+        raises("KeyError: 'axes'"),
+        raises("KeyError: 'pads'"),
+    ),
+    "title-in-a-span": (
+        "# Slice gives `InternalError: Check failed: begin < end` on empty input",
+        raises("InternalError: Check failed: begin < end (1 vs. 0) : bad"),
+        raises("InternalError: Check failed: step > 0"),
+    ),
+    "title-class-only": ("# IndexError in the parser", raises("IndexError: 3"), dies("SIGSEGV")),
+    "sentence": (
+        "# It breaks\nIt stops with `TypeError: a tuple is needed`, every time.",
+        raises("TypeError: a tuple is needed"),
+        raises("TypeError: a list is needed"),
+    ),
+    "repeated-class": (actual(FUSE[15:]), raises(FUSE), raises(FUSE.replace("fuse", "split"))),
+    "later-line": (
+        actual(f"{FUSE}\nThe IR with diagnostic is:\nfor i in x:\nError message: not a chain"),
+        raises(f"{FUSE}\nThe IR with diagnostic is:\n...\nError message: not a chain"),
+        raises(f"{FUSE}\nThe IR with diagnostic is:\n...\nError message: not serial"),
+    ),
+    "second-line": (
+        actual("RuntimeError: The module is not valid.\nA block has no terminator\n$ exit"),
+        raises("RuntimeError: The module is not valid.\nA block has no terminator"),
+        raises("RuntimeError: The module is not valid.\nA call has the wrong type"),
+    ),
+    "wrapped": (
+        WRAPPED,
+        raises(f"{NO_FUNCTION} by the name of tile_rows"),
+        raises(f"{NO_FUNCTION} by the name of main"),
+    ),
+    "respaced": (
+        actual("InternalError: Check failed: a == b (1 vs. 2) : Ranks differ"),
+        raises("TVMError: Check failed: a == b (3 vs. 4)  :  Ranks differ"),
+        raises("TVMError: Check failed: a == b (3 vs. 4) : Types differ"),
+    ),
+    "chained": (
+        actual(CHAINED),
+        raises("ValueError: no such attribute"),
+        raises("KeyError: 'axis'"),
+    ),
+    "pytest": (
+        actual("E       ValueError: no such attribute\n\ntest_a.py:3: ValueError"),
+        raises("ValueError: no such attribute"),
+        raises("ValueError: no such axis"),
+    ),
+    "shapes": (
+        actual(NOT_EQUAL + "(shapes (2,), (3,) mismatch)"),
+        raises(NOT_EQUAL + "(shapes (2,), (3,) mismatch)"),
+        raises(NOT_EQUAL + "Mismatched elements: 1 / 2 (50%)"),
+    ),
+    "expected-error": (
+        "### Expected behavior\n```\nValueError: bad axis\n```\n### Actual\nA segfault.",
+        dies("SIGABRT", "free(): invalid pointer"),
+        dies("SIGABRT", "LLVM ERROR: cannot select"),
+    ),
+    "pasted-segfault": (
+        actual("Segmentation fault (core dumped)"),
+        dies("SIGSEGV"),
+        dies("SIGABRT"),
+    ),
+    "corrupt-heap": (actual("double free or corruption\nAborted"), dies("SIGSEGV"), dies("SIGFPE")),
+    "diagnostic": (
+        actual("error: Undefined variable: rows\n --> a.py:3:1"),
+        raises("DiagnosticError: see above\nerror: Undefined variable: rows"),
+        raises("DiagnosticError: see above\nerror: Undefined variable: T"),
+    ),
+    "hang": (
+        "# Simplify never returns\nThere is no segfault.",
+        (Outcome(kind="timeout"), ""),
+        dies("SIGSEGV"),
+    ),
+    "memory": (
+        "# Unrolling is stuck\n### Actual behavior\nIts memory usage keeps growing.",
+        (Outcome(kind="oom"), ""),
+        prints(""),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_failure_is_told_from_its_neighbour(kind):
+    text, same, other = KINDS[kind]
+    signature = signature_in(text)
+    assert mismatch(signature, *same) is None
+    assert mismatch(signature, *other)
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "wrong", "right"),
+    [
+        (
+            actual("numpy: [1 2]\ntvm: [1 0]   <-- wrong\ntook 3 ms"),
+            'print("numpy:", a)\nprint(f"tvm: {b}")\nprint("took %d ms" % t)',
+            "numpy: [1 2]\ntvm: [1 0]\ntook 9 ms",
+            "numpy: [1 2]\ntvm: [1 2]\ntook 3 ms",
+        ),
+        (
+            "### Expected\n```\n[0.5]\n7\n```\n### Actual\n```\n[0.5]\n0.33333334\n```",
+            "print(a)\nprint(b)",
+            "[0.5]\n0.33333331",
+            "[0.5]\n7",
+        ),
+        (
+            actual("error: 0.7312\nequal: False"),
+            'a = np.random.rand(3)\nprint("error:", e)\nprint("equal:", same)',
+            "error: 0.25\nequal: False",
+            "error: 0.0\nequal: True",
+        ),
+        (
+            actual("TVM failed: TypeError: a tuple is needed"),
+            CATCHING.format('f"TVM failed: {type(error).__name__}: {error}"'),
+            "TVM failed: TypeError: a tuple is needed",
+            "TVM failed: TypeError: a list is needed",
+        ),
+        (
+            "# TypeError: a tuple is needed",
+            CATCHING.format("error"),
+            "a tuple is needed",
+            "",
+        ),
+        ("# Sums are off", 'if a != b:\n    print("MISMATCH at", a)', "MISMATCH at 3", "done"),
+    ],
+    ids=["labelled", "beside-expected", "random", "caught", "caught-in-title", "alarm"],
+)
+def test_a_failure_that_is_only_printed(text, code, wrong, right):
+    signature = signature_in(text, code)
+    assert mismatch(signature, *prints(wrong)) is None
+    assert mismatch(signature, *prints(right))
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("# Docs are unclear\nIt does not hang, and there is no segfault.", "tvm.go()"),
+        (actual("[0.1234 0.5678]", "Wrong sums"), "print(tvm.go(np.random.rand(2)))"),
+        ("ann opened on Jun 3, 2023\nOdd.\nbob commented on Jun 4, 2023\nKeyError: 'x'", ""),
+    ],
+    ids=["denied", "random-numbers", "another-person"],
+)
+def test_no_signature_is_better_than_a_false_one(text, code):
+    assert signature_in(text, code) is None
+
+
+def test_a_bare_assertion_keeps_its_statement():
+    traceback = 'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n'
+    text = actual(f"{traceback}    assert b\nAssertionError")
+    assert signature_in(text, "assert a\nassert b").statement == "assert b"
+
+
+PIECES = [
+    *("```", "\n", "\n", "### Actual\n", "# ", "`", '"', "...", " ", "(", "[1.50000 2]", "\\"),
+    *("ValueError: ", "Check failed: ", "error: ", "got: ", "1e999", "segfault", "the message "),
+    *("Traceback (most recent call last):\n", 'File "tvm/a.py", line 0, in f\n', "x" * 70),
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_any_text_gives_a_valid_signature_or_none(text):
+    signature = signature_in(text, 'print("got:", x)\nprint(x)')
+    if signature:
+        assert type(signature).model_validate(signature.model_dump()) == signature
