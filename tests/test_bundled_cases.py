@@ -1,6 +1,7 @@
 """The cases that ship with lab: that they are in order, and that they do what they record."""
 
 import ast
+import re
 
 import pytest
 
@@ -36,6 +37,14 @@ def test_a_bundled_case_loads_and_its_scripts_parse(folder):
     assert case.spec.signature
     for name in variant_names(case):
         assert ast.parse(case.read(variant_of(case, name).script)).body
+
+
+def test_the_readme_names_the_very_cases_that_are_not_confirmed():
+    sentence = re.search(
+        r"\*\*Not yet confirmed:\*\*(.*?)\.\s", (ROOT / "README.md").read_text(), re.S
+    )
+    unconfirmed = {case.name for case in map(load_case, FOLDERS) if not case.spec.confirmed}
+    assert set(re.findall(r"case-[\w-]+", sentence[1])) == unconfirmed
 
 
 @each(WHEEL_CASES)

@@ -36,12 +36,24 @@ def test_commands_run_and_start_their_output_as_shown(lab, page):
         assert ended.stdout.startswith(shown.partition("\n")[0])
 
 
+def refusal(line):
+    """Why lab would not take this command line; None if it would."""
+    name, *args = shlex.split(line, comments=True)
+    try:
+        typer.main.get_command(make_app()).commands[name].make_context(name, args)
+    except typer.TyperException as error:
+        return error.format_message()
+    return None
+
+
+def test_a_command_that_lab_would_not_take_is_noticed():
+    assert "--no-such-flag" in refusal("run case-20117 --no-such-flag")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_other_command_parses_and_every_link_leads_somewhere(page):
-    commands = typer.main.get_command(make_app()).commands
-    for line in re.findall(r"^lab (.*)", "".join(blocks(page, "sh")), re.M):
-        name, *args = shlex.split(line, comments=True)
-        assert commands[name].make_context(name, args).info_name == name
+    lines = re.findall(r"^lab (.*)", "".join(blocks(page, "sh")).replace("\\\n", ""), re.M)
+    assert {line: refusal(line) for line in lines} == dict.fromkeys(lines)
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target

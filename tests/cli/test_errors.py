@@ -58,7 +58,7 @@ def test_a_broken_case_is_listed_as_broken_beside_the_others(lab):
     lab.script("title = 'x'\nbogus = 1", "cases/mine/case.toml")
     rows = {line.split()[0]: line for line in lab("list").stdout.splitlines()}
     assert "line 2: bogus" in rows["mine"]
-    assert "not yet confirmed" in rows["case-6432"]
+    assert "not yet confirmed" in rows["case-18004"]
 
 
 def test_show_gives_the_pins_and_the_script(lab):

@@ -10,6 +10,7 @@ import pytest
 
 from lab.case.load import load_case
 from lab.case.variants import variant_names, variant_of
+from lab.project.repository import UPSTREAM
 from lab.trial import Trial
 from lab.trial.planning import own_locks
 from lab.trial.setup import set_up
@@ -58,6 +59,16 @@ def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
         if not variant_of(case, variant).is_port:
             setup = set_up(Trial(case, variant=variant), settings)
             assert any(lock.fits(setup.tvm.plan(setup.constraints).request) for lock in locks)
+
+
+def test_confirm_fetches_from_upstream_unless_told_otherwise(new_lab, tvm, tmp_path):
+    (tmp_path / "gitconfig").write_text(f'[url "{tvm.path}"]\ninsteadOf = {UPSTREAM}\n')
+    lab = new_lab().using(GIT_CONFIG_GLOBAL=tmp_path / "gitconfig", LAB_RUNTIME="local")
+    pins = f'[pins]\ntvm = "{tvm.head}"\n[signature]\ntype = "KeyError"\n'
+    lab.script(f'title = "Mine"\n{pins}', "mine/case.toml")
+    lab.script("import tvm\n{}[tvm]\n", "mine/repro.py")
+    assert lab("confirm", "mine").code == 0
+    assert load_case(tmp_path / "mine").spec.confirmed.tvm == tvm.head
 
 
 def test_the_lost_model_is_a_skip_that_needs_no_clone(lab, tmp_path):
