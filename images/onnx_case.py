@@ -9,6 +9,7 @@ import glob
 import json
 import os
 import pickle
+import re
 import sys
 import traceback
 import zlib
@@ -246,16 +247,18 @@ def compile_model(tvm, module, weights, target):
     return lambda inputs: machine["main"](*[tensor(array, device) for _, array in inputs])
 
 
-def run_model(function, model, inputs):
-    for name, array in inputs.items():
-        if not isinstance(array, np.ndarray) or array.dtype.kind in "OSU":
-            raise stop("Lab feeds TVM only tensors of numbers, and {!r} is none.".format(name))
+def run_model(function, model, inputs, outputs):
+    # numpy gives an int4 a byte of its own, and TVM does not.
+    for array in list(inputs.values()) + flattened(outputs):
+        kind = array.dtype.name if isinstance(array, np.ndarray) else type(array).__name__
+        if not isinstance(array, np.ndarray) or re.match(r"object|str|bytes|u?int[24]$", kind):
+            raise stop("Lab cannot pass a value of type {} to or from TVM.".format(kind))
     return flattened(function([(value.name, inputs[value.name]) for value in fed_inputs(model)]))
 
 
 def flattened(value):
     """The arrays of a result, be it a tensor, a shape, or a tuple or sequence of them."""
-    if isinstance(value, (np.ndarray, np.generic, int, float)):
+    if isinstance(value, (np.ndarray, np.generic, int, float, str)):
         return [np.asarray(value)]
     if hasattr(value, "numpy") or hasattr(value, "asnumpy"):
         return [value.numpy() if hasattr(value, "numpy") else value.asnumpy()]
@@ -341,7 +344,7 @@ def main():
         if shapes != built_for:
             module, weights = import_model(tvm, model, inputs)
             function, built_for = compile_model(tvm, module, weights, target), shapes
-        compare(model, inputs, run_model(function, model, inputs), outputs)
+        compare(model, inputs, run_model(function, model, inputs, outputs), outputs)
 
 
 if __name__ == "__main__":

@@ -41,8 +41,8 @@ def case_of_model(path: Path) -> Case:
 
 def name_of(path: Path) -> str:
     """In ONNX's test layout every model has one name, and its folder's tells them apart."""
-    is_test = path.name == MODEL_FILE and _test_data_sets(path)
-    return Path(os.path.abspath(path)).parent.name if is_test else path.name
+    path = Path(os.path.abspath(path))
+    return path.parent.name if path.name == MODEL_FILE and _test_data_sets(path) else path.name
 
 
 def _test_data_sets(model: Path) -> list[Path]:

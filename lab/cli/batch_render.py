@@ -1,15 +1,16 @@
 """A batch, laid out: a line for each target as it ends, and what they come to."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 
 from lab.cli.output import error_document, say, say_marked
 from lab.cli.render import title_of
 from lab.errors import LabError
-from lab.outcome.signature import describe
 from lab.result import Result
 from lab.trial import batch
 from lab.trial.batch import Item
+from lab.trial.changes import steps
 
 _WIDEST_STATE = len("unbuildable")
 
@@ -19,20 +20,27 @@ def show_line(item: Item, err: bool = False) -> None:
     name = item.name if isinstance(answer, LabError) else title_of(answer, item.name)
     headline = textwrap.shorten(item.headline, 120, placeholder=" ...")
     say_marked(item.state, f"{name}{': ' * bool(headline)}{headline}", width=_WIDEST_STATE, err=err)
-    if isinstance(answer, LabError) and answer.advice:
-        say(f"{'':{_WIDEST_STATE}} {answer.advice}", err=err)
+    if detail := _detail(answer):
+        say(f"{'':{_WIDEST_STATE}} {detail}", err=err)
+
+
+def _detail(answer: Result | LabError) -> str | None:
+    if isinstance(answer, LabError):
+        return answer.advice
+    if answer.category == "wrong result" and answer.outcome and answer.outcome.message:
+        return "".join(answer.outcome.message.splitlines()[1:2])
+    return None
 
 
 def show_summary(items: Sequence[Item]) -> None:
     results = [(item.name, item.answer) for item in items if isinstance(item.answer, Result)]
+    categories = Counter(result.category for _, result in results if result.category)
     if groups := batch.groups(items):
-        say("\nFailures by signature:")
+        say(f"\nFailures by {'cause' if categories else 'signature'}:")
     for group in groups:
         first = group[0].answer
-        assert isinstance(first, Result) and first.observed
-        say(f"{len(group):>4}  {describe(first.observed)}")
-        more = f", and {len(group) - 8} more" if len(group) > 8 else ""
-        say(f"      {', '.join(item.name for item in group[:8])}{more}\n      {first.log}")
+        assert isinstance(first, Result)
+        say(f"{len(group):>4}  {group[0].cause}\n      {_names(group)}\n      {first.log}")
     deviations: dict[str, list[str]] = {}
     for name, result in results:
         for deviation in result.deviations:
@@ -45,11 +53,41 @@ def show_summary(items: Sequence[Item]) -> None:
         if result.change:
             say(f"\n{name}: {result.change}. To find the commit:")
             say(f"  {result.change.bisect}")
-    say(f"\n{batch.tally(items)}")
+    say()
+    if categories:
+        say(", ".join(f"{name}: {count}" for name, count in categories.most_common()))
+    say(batch.tally(items))
+
+
+def show_changes(columns: Sequence[Sequence[Item]], err: bool = False) -> None:
+    """What each TVM broke, fixed and changed, against the one before it."""
+    for old, new, found in steps(columns):
+        say(f"\nFrom {old[:12]} to {new[:12]}:" + ("" if found else " no change"), err=err)
+        kinds = {
+            f"Newly broken in {new[:12]}": found.broken,
+            f"Fixed in {new[:12]}": found.fixed,
+            f"Failing differently in {new[:12]}": found.different,
+        }
+        for heading, pairs in kinds.items():
+            by_cause: dict[tuple[str | None, str | None], list[Item]] = {}
+            for before, after in pairs:
+                by_cause.setdefault((before.cause, after.cause), []).append(after)
+            if pairs:
+                say(f"  {heading} ({len(pairs)}):", err=err)
+            for causes, group in sorted(by_cause.items(), key=lambda entry: -len(entry[1])):
+                say(f"    {_names(group, most=len(group))}", err=err)
+                for word, cause in zip(("was", "now"), causes, strict=True):
+                    if cause:
+                        say(f"      {word}: {cause}", err=err)
+
+
+def _names(group: Sequence[Item], most: int = 8) -> str:
+    more = f", and {len(group) - most} more" if len(group) > most else ""
+    return ", ".join(item.name for item in group[:most]) + more
 
 
 def document(item: Item) -> dict[str, object]:
     """The item as it stands in a JSON list."""
     if isinstance(item.answer, LabError):
         return {**error_document(item.answer), "case": item.name}
-    return item.answer.model_dump(mode="json")
+    return item.answer.model_dump(mode="json") | {"case": item.name}

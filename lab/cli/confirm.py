@@ -16,7 +16,7 @@ def command(
 
     With no target, it takes the bundled cases whose TVM is built from source.
     """
-    from lab.cli import render
+    from lab.cli import batch_render
     from lab.cli.targets import targets_from
     from lab.settings import load_settings
     from lab.trial import batch, confirm
@@ -28,7 +28,7 @@ def command(
     items = []
     for path in paths:
         for item in confirm.confirm(settings, path):
-            render.show_line(item)
+            batch_render.show_line(item)
             items.append(item)
-    render.show_summary(items)
+    batch_render.show_summary(items)
     raise typer.Exit(batch.exit_code(items, allow_skips=False))

@@ -31,7 +31,7 @@ def command(
     """Show a table of cases against versions of TVM. With no target, every case."""
     from functools import partial
 
-    from lab.cli import render
+    from lab.cli import batch_render, model_options
     from lab.cli.targets import targets_from
     from lab.project.releases import all_wheels
     from lab.trial import batch
@@ -39,21 +39,23 @@ def command(
     settings = shared.settings()
     trial_of = shared.trials(repeat=repeat)
     paths = targets_from(targets, not targets, settings)
+    model_options.check_targets(vars(shared), paths)
     refs = [ref for given in versions or () for ref in given.split(",")] or [
         str(wheel.version) for wheel in all_wheels(settings) if wheel.is_final or pre
     ]
     refs = list(dict.fromkeys(refs))
-    show = partial(render.show_line, err=True)
+    show = partial(batch_render.show_line, err=True)
     columns = batch.run_columns(settings, paths, [partial(trial_of, tvm=x) for x in refs], show)
     rows = list(zip(*columns, strict=True))
     items = [item for row in rows for item in row]
     if as_json:
-        print_json([render.document(item) for item in items])
+        print_json([batch_render.document(item) for item in items])
     else:
         cells = [[row[0].name, *map(_cell, row)] for row in rows]
         say_table([["case", *refs], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
             say("\n* is not the verdict that the case expects.")
+    batch_render.show_changes(columns, err=as_json)
     raise typer.Exit(batch.exit_code(items, allow_skips))
 
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +11,7 @@ import typer
 
 from lab.cli import options
 from lab.cli.output import print_json
-from lab.errors import InputError, LabError
+from lab.errors import InputError, LabError, is_disk_full
 
 if TYPE_CHECKING:
     from lab.trial.batch import Item
@@ -39,31 +41,34 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Run cases or scripts, and say whether the reported failure appears."""
-    from functools import partial
-
     from lab.case.model import package_name
-    from lab.cli import render
+    from lab.cli import batch_render, model_options, render
     from lab.cli.targets import is_one_target, targets_from
     from lab.trial import batch
 
     settings = shared.settings()
     trial_of = shared.trials(tvm=tvm, expect=expect, repeat=repeat)
-    paths = _sharded(targets_from(targets, everything, settings), shard)
+    paths = targets_from(targets, everything, settings)
+    model_options.check_targets(vars(shared), paths)
+    paths = _sharded(paths, shard)
     single = bool(targets) and not shard and is_one_target(targets or [], paths)
-    if junit:
-        _check_writable(junit)
-    on_item = None if single else partial(render.show_line, err=as_json)
-    items = batch.run_targets(settings, paths, trial_of, on_item)
-    _write_for_ci(items, junit, allow_skips)
+    with _files_for_ci(batch.names_of(paths).values(), junit, allow_skips) as save:
+
+        def on_item(item: "Item") -> None:
+            save(item)  # first, since stdout may be gone
+            if not single:
+                batch_render.show_line(item, err=as_json)
+
+        items = batch.run_targets(settings, paths, trial_of, on_item)
     if single and isinstance(items[0].answer, LabError):
         raise items[0].answer
     if as_json:
-        documents = [render.document(item) for item in items]
+        documents = [batch_render.document(item) for item in items]
         print_json(documents[0] if single else documents)
     elif single and not isinstance(items[0].answer, LabError):
         render.show_result(items[0].answer, [package_name(spec) for spec in shared.packages or ()])
     else:
-        render.show_summary(items)
+        batch_render.show_summary(items)
     raise typer.Exit(batch.exit_code(items, allow_skips))
 
 
@@ -78,22 +83,51 @@ def _sharded(paths: list[Path], shard: str | None) -> list[Path]:
     return paths[int(found[1]) - 1 :: int(found[2])]
 
 
-def _check_writable(path: Path) -> None:
-    """Before the runs, which may take hours."""
-    nearest = next(folder for folder in path.absolute().parents if folder.exists())
-    if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"--junit: {path} cannot be written.", "Name a file in a writable folder.")
-
-
-def _write_for_ci(items: "list[Item]", junit: Path | None, allow_skips: bool) -> None:
+@contextmanager
+def _files_for_ci(
+    names: Collection[str], junit: Path | None, allow_skips: bool
+) -> Iterator[Callable[["Item"], None]]:
+    """Opens them before the runs, which may take hours, and ends them however the block ends."""
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if not junit and not summary:
+        yield lambda _: None
         return
-    from lab import state
     from lab.report import ci
+    from lab.runtime import owner
 
-    if junit:
-        state.write_atomic(junit, ci.junit(items, allow_skips))
-    if summary:
-        with open(summary, "a", encoding="utf-8") as file:
-            file.write(ci.step_summary(items, allow_skips))
+    items: list[Item] = []
+
+    def add_to_summary(text: str) -> None:
+        if summary:
+            with _writing("GITHUB_STEP_SUMMARY", summary), open(summary, "ab") as file:
+                file.write(text.encode())
+
+    def save(item: "Item") -> None:
+        with owner.uninterrupted():
+            items.append(item)
+            if report:
+                report.add(item)
+
+    add_to_summary("")
+    with _writing("--junit", junit):
+        report = junit and ci.JunitFile(junit, names, allow_skips)
+    try:
+        yield save
+    finally:
+        with owner.uninterrupted():
+            if report:
+                report.write()
+            add_to_summary(ci.step_summary(items, allow_skips, len(names) - len(items)))
+
+
+@contextmanager
+def _writing(option: str, path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_disk_full(error):
+            raise
+        raise InputError(
+            f"{option}: {path} cannot be written: {error.strerror}.",
+            "Name a file in a writable folder.",
+        ) from None

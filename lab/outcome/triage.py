@@ -20,7 +20,7 @@ _BAD_INPUT = {
     "The inputs do not fit": "Give an array for each input, in its shape: "
     'numpy.savez("inputs.npz", NAME=array).',
 }
-_CANNOT_FEED = "Lab feeds TVM only"
+_CANNOT_FEED = "Lab cannot pass a value"
 _UNSUPPORTED = re.compile(r"operators are not supported for frontend ONNX: (.*)")
 
 

@@ -11,12 +11,13 @@ from typing import NoReturn
 
 from lab.case.lookup import load_target
 from lab.case.model import Case
+from lab.case.onnx import name_of
 from lab.errors import LabError, from_os_error
 from lab.outcome.signature import describe
 from lab.result import Result
 from lab.settings import Settings
-from lab.trial import Trial, record, run_trial
-from lab.trial.pool import trial_pool
+from lab.trial import Trial, record
+from lab.trial.pool import trial_pool, trial_runner
 
 _GRAVEST_FIRST = (4, 2, 1, 3, 0)
 _Cell = tuple[int, Path]  # a column's number, and a target
@@ -26,6 +27,7 @@ _Cell = tuple[int, Path]  # a column's number, and a target
 class Item:
     name: str
     answer: Result | LabError
+    path: Path = Path()  # the target
 
     @property
     def state(self) -> str:
@@ -44,6 +46,22 @@ class Item:
         if answer.outcome is None:
             return (answer.reason or "").partition("\n")[0]
         return "" if answer.outcome.kind == "ok" else str(answer.outcome)
+
+    @property
+    def cause(self) -> str | None:
+        """A line that the failures of one cause share. None unless it ran and failed."""
+        answer = self.answer
+        if isinstance(answer, LabError) or answer.verdict not in ("failed", "reproduced"):
+            return None
+        signature = answer.observed or answer.signature
+        return answer.cause or (describe(signature) if signature else self.headline)
+
+
+def names_of(paths: Sequence[Path]) -> dict[Path, str]:
+    """What each target is called in a batch: its name, or its path if another has that name."""
+    names = {path: name_of(path) for path in paths}
+    counts = Counter(names.values())
+    return {path: name if counts[name] == 1 else str(path) for path, name in names.items()}
 
 
 def run_targets(
@@ -65,42 +83,43 @@ def run_columns(
     """`run_targets` for each way of making a trial, all in one pool."""
     cells = list(product(range(len(columns)), paths))
     items: dict[_Cell, Item] = {}
-    names = Counter(path.name for path in paths)
+    names = names_of(paths)
+    warm = sum(path.suffix.lower() == ".onnx" for path in paths) > 1
 
     def finish(cell: _Cell, answer: Callable[[], Result]) -> None:
-        path = cell[1]
-        name = path.resolve().name if names[path.name] == 1 else str(path)
         try:
-            items[cell] = Item(name, answer())
+            found: Result | LabError = answer()
         except LabError as error:
-            items[cell] = Item(name, error)
+            found = error
         except OSError as error:
-            items[cell] = Item(name, from_os_error(error))
+            found = from_os_error(error)
+        items[cell] = Item(names[cell[1]], found, cell[1])
         if on_item:
             on_item(items[cell])
 
     def trial_in(cell: _Cell) -> Trial:
         return columns[cell[0]](load_target(cell[1]))
 
-    def run_here(cell: _Cell) -> Result:
+    def run_here(run: Callable[[Trial], Result], cell: _Cell) -> Result:
         trial = trial_in(cell)
-        return record.store(settings, trial, run_trial(trial, settings))
+        return record.store(settings, trial, run(trial))
 
     def collect(trial: Trial, future: Future[Result]) -> Result:
         return record.store(settings, trial, future.result())
 
     if not settings.scheduler and (settings.jobs == 1 or len(cells) == 1):
         # In this thread, Ctrl-C stops a download or an image's build as well as a run.
-        for cell in cells:
-            finish(cell, partial(run_here, cell))
+        with trial_runner(settings, warm) as run:
+            for cell in cells:
+                finish(cell, partial(run_here, run, cell))
     else:
-        with trial_pool(settings) as submit:
+        with trial_pool(settings, warm) as submit:
             begun = {}
             for cell in cells:
                 try:
                     trial = trial_in(cell)
                     begun[submit(trial)] = cell, trial
-                except LabError as error:
+                except (LabError, OSError) as error:
                     finish(cell, partial(_raise, error))
             for future in as_completed(begun):
                 cell, trial = begun[future]
@@ -108,7 +127,7 @@ def run_columns(
     return [[items[column, path] for path in paths] for column in range(len(columns))]
 
 
-def _raise(error: LabError) -> NoReturn:
+def _raise(error: Exception) -> NoReturn:
     raise error
 
 
@@ -122,10 +141,10 @@ def tally(items: Iterable[Item]) -> str:
     return ", ".join(f"{count} {state}" for state, count in counts.most_common()) or "nothing ran"
 
 
-def groups(items: Sequence[Item]) -> list[list[Item]]:
-    """The failures that share a signature, the most common first."""
+def groups(items: Iterable[Item]) -> list[list[Item]]:
+    """The failures that share a cause, the most common first."""
     found: dict[str, list[Item]] = {}
     for item in items:
-        if isinstance(item.answer, Result) and item.answer.observed:
-            found.setdefault(describe(item.answer.observed), []).append(item)
+        if cause := item.cause:
+            found.setdefault(cause, []).append(item)
     return sorted(found.values(), key=len, reverse=True)
