@@ -33,6 +33,7 @@ class Settings:
     timeout: float | None = None
     memory: int | None = None
     cache_budget: int = 50 << 30
+    debian_keyring: Path | None = None  # None: Debian's own key
 
 
 def _boolean(text: str) -> bool:
@@ -78,6 +79,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "cases": lambda text: tuple(_path(part) for part in text.split(os.pathsep) if part),
     "base": _matching(r"[a-zA-Z0-9][\w./:@-]*", "an image name such as debian:12-slim"),
     "debian_mirror": _matching(r"https?://\S+", "an http or https address"),
+    "debian_keyring": _path,
     "image_prefix": _matching(r"[a-z0-9]+([._-][a-z0-9]+)*", "a lower-case name"),
     "gpus": _matching(r"all|[\w-]+(,[\w-]+)*", "`all`, or indexes or UUIDs such as 0,1"),
     "timeout": _seconds,

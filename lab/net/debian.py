@@ -8,12 +8,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from lab.errors import NetworkError
+import pysequoia
+
+from lab.errors import InputError, NetworkError
 from lab.net import http
 from lab.net.download import Download, fetch
 from lab.settings import Settings
 
 _SUITE = "bookworm"
+# Debian 12's release key, from the package debian-archive-keyring, which most machines lack.
+_KEY = Path(__file__).with_name("debian-12.asc")
 _LIST = "main/binary-amd64/Packages.xz"
 # With the essential packages, these are what debian:12-slim holds that a program can notice.
 _EXTRA = ("apt", "mawk", "usr-is-merged", "libstdc++6")
@@ -26,15 +30,16 @@ Stanza = dict[str, str]
 def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> dict[str, Path]:
     """The .deb of each of `names` and of what they need; by default, of a minimal system.
 
-    Hashes chain from the Release file, which is trusted as TLS gave it.
+    Hashes chain from the Release file, which Debian has signed.
     """
     mirror = settings.debian_mirror.rstrip("/")
     with http.connect(settings, "Debian's list of packages", _ADVICE) as session:
         release = session.get(f"{mirror}/dists/{_SUITE}/InRelease")
         release.raise_for_status()
-    listed = re.search(rf"^ ([0-9a-f]{{64}}) +(\d+) {_LIST}$", release.text, re.MULTILINE)
-    if not listed:
-        raise NetworkError(f"{mirror} does not answer like a mirror of Debian.", _ADVICE)
+    signed = _signed_part(release.content, settings.debian_keyring or _KEY, mirror)
+    listed = re.search(rf"^ ([0-9a-f]{{64}}) +(\d+) {_LIST}$", signed, re.MULTILINE)
+    if not listed or f"Codename: {_SUITE}" not in signed.splitlines():
+        raise NetworkError(f"{mirror} does not answer like a mirror of Debian 12.", _ADVICE)
     address = partial(str, f"{mirror}/dists/{_SUITE}/{_LIST}")
     listing = Download("Packages.xz", listed[1], int(listed[2]), address)
     packages = _closure(fetch(settings, [listing], "Debian's list of packages")[0], names)
@@ -43,6 +48,23 @@ def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> di
         for name, p in packages.items()
     ]
     return dict(zip(packages, fetch(settings, downloads, "Debian"), strict=True))
+
+
+def _signed_part(release: bytes, keyring: Path, mirror: str) -> str:
+    try:
+        keys = pysequoia.Cert.split_file(str(keyring))
+    except RuntimeError:
+        keys = []
+    if not keys:
+        raise InputError(f"There is no OpenPGP key in {keyring}.", "Correct LAB_DEBIAN_KEYRING.")
+    try:
+        return (pysequoia.verify(release, lambda _: keys).bytes or b"").decode()
+    except RuntimeError:
+        raise NetworkError(
+            f"The Release file at {mirror} has no valid signature by a key in {keyring.name}.",
+            "Name another mirror in LAB_DEBIAN_MIRROR. If yours signs with a key of its own, "
+            "name that key's file in LAB_DEBIAN_KEYRING.",
+        ) from None
 
 
 def open_deb(deb: Path) -> tarfile.TarFile:
