@@ -11,7 +11,6 @@ permissions:
 jobs:
   confirm:
     runs-on: ubuntu-24.04
-    timeout-minutes: 350
     strategy:
       fail-fast: false
       matrix:
@@ -41,15 +40,17 @@ jobs:
           path: ${{ env.LAB_CACHE }}
           key: builds-${{ matrix.case }}-${{ github.run_id }}
           restore-keys: builds-${{ matrix.case }}-
-      - run: LAB_HOME="$RUNNER_TEMP/lab" lab confirm "$CASE"
-      - if: ${{ !cancelled() }}
+      # The step's own limit fails it and leaves time to save. The job's 360 would cancel the rest.
+      - run: LAB_HOME="$RUNNER_TEMP/lab" exec lab confirm "$CASE"
+        timeout-minutes: 320
+      - if: always()
         uses: actions/cache/save@v4
         with:
           path: ${{ env.LAB_CACHE }}
           key: builds-${{ matrix.case }}-${{ github.run_id }}
-      - if: ${{ !cancelled() }}
+      - if: always()
         run: git diff -- cases >"$RUNNER_TEMP/confirmed.patch"
-      - if: ${{ !cancelled() }}
+      - if: always()
         uses: actions/upload-artifact@v4
         with:
           name: confirm-${{ matrix.case }}

@@ -20,6 +20,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/run
+        timeout-minutes: 60
         with:
           targets: |
             case-17963

@@ -27,15 +27,17 @@ jobs:
           path: ${{ env.LAB_HOME }}/results
           key: results-${{ matrix.tvm }}-${{ github.run_id }}
           restore-keys: results-${{ matrix.tvm }}-
+      # The step's own limit fails it and leaves time to save. The job's 360 would cancel the rest.
       - uses: ./.github/actions/run
+        timeout-minutes: 330
         with:
           tvm: ${{ matrix.tvm }}
-      - if: ${{ !cancelled() }}
+      - if: always()
         uses: actions/cache/save@v4
         with:
           path: ${{ env.LAB_HOME }}/results
           key: results-${{ matrix.tvm }}-${{ github.run_id }}
-      - if: ${{ !cancelled() }}
+      - if: always()
         uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.tvm }}

@@ -63,4 +63,5 @@ runs:
         if [ ${#targets[@]} -eq 0 ]; then flags+=(--all); fi
         results=$(mktemp "$RUNNER_TEMP/lab-results.XXXXXX")
         echo "results=$results" >>"$GITHUB_OUTPUT"
-        "$RUNNER_TEMP/tvm-lab/bin/lab" run "${flags[@]}" -- "${targets[@]}" >"$results"
+        # The runner signals only the step's own process when it cancels.
+        exec "$RUNNER_TEMP/tvm-lab/bin/lab" run "${flags[@]}" -- "${targets[@]}" >"$results"
