@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from lab import __version__
-from lab.cli import streams
+from lab.cli import options, streams
 from lab.cli.output import error_document, print_json, say_error
 from lab.errors import InputError, LabError, MachineError, from_os_error
 
@@ -28,7 +28,7 @@ def make_app(only: str | None = None) -> typer.Typer:
     app.callback(invoke_without_command=True)(_root)
     for name in [only] if only in _COMMANDS.split() else _COMMANDS.split():
         module = f"lab.cli.{name}_" if name in ("import", "list") else f"lab.cli.{name}"
-        app.command(name)(importlib.import_module(module).command)
+        app.command(name, cls=options.Command)(importlib.import_module(module).command)
     return app
 
 
