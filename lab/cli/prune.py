@@ -1,17 +1,25 @@
 """`lab prune`."""
 
+import re
 from typing import Annotated
 
 import typer
 
 from lab.cli import options
 from lab.cli.output import print_json, say, say_table
+from lab.errors import InputError
 from lab.text import format_size
 
 Budget = Annotated[
     str | None,
     typer.Option(
         "--cache-budget", "--budget", metavar="SIZE", help="What may stay.  [default: 50G]"
+    ),
+]
+OlderThan = Annotated[
+    str | None,
+    typer.Option(
+        "--older-than", metavar="AGE", help="Also remove logs and results older than 12h, 30d, 8w."
     ),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")]
@@ -22,6 +30,7 @@ def command(
     dry_run: DryRun = False,
     runtime: options.Runtime = None,
     as_json: options.Json = False,
+    older_than: OlderThan = None,
 ) -> None:
     """Show what takes the space, and remove the least recently used to fit a budget."""
     from lab.settings import load_settings
@@ -29,21 +38,32 @@ def command(
     from lab.upkeep.prune import prune
 
     settings = load_settings(cache_budget=budget, runtime=runtime)
-    pruned, kept = prune(settings, dry_run), records(settings.home)
-    sizes, going = bytes_by_kind(pruned.cached), bytes_by_kind(pruned.removed)
-    freed = going.total()
+    age = None if older_than is None else _seconds(older_than)
+    kept = records(settings.home)
+    pruned = prune(settings, dry_run, age)
+    sizes, gone = bytes_by_kind(pruned.cached), [*pruned.removed, *pruned.aged]
+    going = bytes_by_kind(gone)
     if as_json:
-        removed = [{"kind": h.kind, "name": h.name, "bytes": h.size} for h in pruned.removed]
-        totals = {"budget": settings.cache_budget, "cache": sizes, "kept": kept, "freed": freed}
+        removed = [{"kind": e.kind, "name": e.name, "bytes": e.size} for e in gone]
+        kept = {kind: size - going[kind] for kind, size in kept.items()}
+        totals = {"budget": settings.cache_budget, "cache": sizes, "kept": kept}
+        totals["freed"] = going.total()
         print_json({"format": 1, "dry_run": dry_run, **totals, "removed": removed})
         return
     verb = "Would remove" if dry_run else "Removed"
     rows = [
-        (kind, format_size(size), format_size(going[kind])) for kind, size in sizes.most_common()
+        (kind, format_size(size), format_size(going[kind]) if kind in sizes + going else "kept")
+        for kind, size in (*sizes.most_common(), *kept.items())
     ]
-    rows += [(kind, format_size(size), "never pruned") for kind, size in kept.items()]
     say_table([("WHAT", "SIZE", verb.upper()), *rows])
-    left = sizes.total() - freed
-    say(f"\n{verb} {format_size(freed)}, leaving {format_size(left)}.")
+    left = sizes.total() - bytes_by_kind(pruned.removed).total()
+    say(f"\n{verb} {format_size(going.total())}, leaving {format_size(left)} of caches.")
     if left > settings.cache_budget:
         say("That is over the budget, because the rest is in use.")
+
+
+def _seconds(age: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(h|d|w)(?:ours?|ays?|eeks?)?", age.strip().lower())
+    if not found:
+        raise InputError(f"--older-than: {age!r} is no age.", "Give a unit: 12h, 30d or 8w.")
+    return float(found[1]) * 3600 * {"h": 1, "d": 24, "w": 7 * 24}[found[2]]

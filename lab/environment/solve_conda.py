@@ -13,11 +13,11 @@ from lab import progress
 from lab.case.lock import Artifact
 from lab.errors import ConflictError, NetworkError
 from lab.net.sources import sources
+from lab.runtime import bases
 from lab.settings import Settings
 from lab.text import last_lines, redact
 
-# The machine that locks are for, whatever machine makes them. TVM's wheels need this glibc too.
-GLIBC = (2, 28)
+GLIBC = bases.GLIBC
 _CONFLICT = 3
 
 
@@ -59,6 +59,7 @@ def _solve(channel: str, specs: list[str], cache: Any) -> tuple[int, str]:
 
     import rattler
     from rattler.exceptions import InvalidMatchSpecError, SolverError
+    from rattler.networking import RetryMiddleware
 
     system = {"__glibc": ".".join(map(str, GLIBC)), "__linux": "4.18", "__unix": "0"}
     virtual = [
@@ -67,7 +68,8 @@ def _solve(channel: str, specs: list[str], cache: Any) -> tuple[int, str]:
         )
         for name, version in system.items()
     ]
-    gateway = rattler.Gateway(cache_dir=cache)
+    # A solve may be a request for each name, and rattler's own default retries none of them.
+    gateway = rattler.Gateway(cache_dir=cache, client=rattler.Client([RetryMiddleware()]))
     try:
         records = asyncio.run(
             rattler.solve(

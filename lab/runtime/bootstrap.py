@@ -17,7 +17,7 @@ from lab import progress, state
 from lab.errors import MachineError
 from lab.net import debian
 from lab.runtime import container, layers, owner
-from lab.runtime.engine import MADE_BY_LAB, Engine, check_space
+from lab.runtime.engine import MADE_BY_LAB, Engine, check_space, failure_in
 from lab.settings import Settings
 
 _MERGED = ("bin", "sbin", "lib", "lib64")  # links into /usr
@@ -31,7 +31,8 @@ def bootstrap(engine: Engine, settings: Settings, tag: str) -> None:
         script = (state.bundled("images") / "bootstrap.sh").read_text()
         env = {"PATH": layers.SYSTEM_PATH}
         try:
-            with container.create(engine, settings, unpacked, script, env) as box:
+            # Given a user, Podman would write an /etc/group, and Debian then leaves it as it is.
+            with container.create(engine, settings, unpacked, script, env, user="") as box:
                 box.put({f"{name}.deb": path for name, path in debs.items()})
                 box.build("Debian 12", tag, Cmd=["bash"])
         finally:
@@ -87,9 +88,7 @@ def _load(engine: Engine, settings: Settings, folder: Path) -> str:
             image.add(folder / member, member)
     with engine.calls() as api, (folder / "image.tar").open("rb") as file:
         for event in api.load_image(file):
-            if "error" in event:
-                check_space(event["error"])
-                raise MachineError(
-                    f"Docker could not load Debian: {event['error']}", "Try `lab doctor`."
-                )
+            if failure := failure_in(event):
+                check_space(failure)
+                raise MachineError(f"Docker could not load Debian: {failure}", "Try `lab doctor`.")
     return name

@@ -37,8 +37,9 @@ def confine(view: View) -> tuple[list[str], str, str]:
         argv += ["--ro-bind", str(path), str(path)]
     for path in view.writable:
         argv += ["--bind", str(path), str(path)]
-    for device in Path("/dev").glob("nvidia*") if view.gpus else ():
-        argv += ["--dev-bind", str(device), str(device)]
+    # Under WSL one device stands for all cards.
+    for device in (*Path("/dev").glob("nvidia*"), "/dev/dxg") if view.gpus else ():
+        argv += ["--dev-bind-try", str(device), str(device)]
     return [*argv, "--remount-ro", "/", "--"], "/case", "/tmp"
 
 

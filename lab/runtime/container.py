@@ -13,12 +13,12 @@ from typing import Any
 import docker.errors
 from docker.types import LogConfig, Mount
 from docker.utils import parse_repository_tag
-from docker.utils.socket import STDOUT, frames_iter
 
 from lab.errors import MachineError, Skipped
 from lab.runtime import layers, owner
 from lab.runtime.archive import stream_tar, unpack_tar
 from lab.runtime.engine import MADE_BY_LAB, OWNER, PLATFORM, Engine
+from lab.runtime.frames import frames
 from lab.runtime.protocol import Exit, Files, Sink
 from lab.settings import Settings
 
@@ -52,7 +52,7 @@ class Container:
             try:
                 api.start(self.name)
             except docker.errors.APIError as error:
-                if not re.search("device driver|nvidia|GPU", str(error.explanation)):
+                if not re.search("device driver|nvidia|GPU|CDI", str(error.explanation)):
                     raise
                 raise Skipped(
                     f"It needs a GPU, and the engine cannot give one: {error.explanation}.",
@@ -70,6 +70,14 @@ class Container:
         finally:
             raw(socket).close()
             socket.close()
+
+    def output(self) -> tuple[int, str]:
+        """Run a short command to its end. Its exit code, and all that it printed."""
+        said = bytearray()
+        with self.running(60) as session:
+            while session.receive(said.extend, said.extend):
+                pass
+            return session.wait().code, said.decode(errors="replace").strip()
 
     def wait(self, timed_out: bool = False) -> Exit:
         with self.engine.calls() as api:
@@ -95,7 +103,7 @@ class ContainerSession:
         self._container = container
         self._socket = socket
         self._expired = threading.Event()
-        self._frames = frames_iter(socket, tty=False)
+        self._frames = frames(socket)
 
     def time_limit(self, seconds: float | None) -> AbstractContextManager[None]:
         return owner.deadline(seconds, self._container.kill, self._expired)
@@ -107,10 +115,10 @@ class ContainerSession:
 
     def receive(self, stdout: Sink, stderr: Sink) -> bool:
         try:
-            stream, data = next(self._frames)
+            is_stdout, data = next(self._frames)
         except (StopIteration, OSError):
             return False
-        (stdout if stream == STDOUT else stderr)(data)
+        (stdout if is_stdout else stderr)(data)
         return True
 
     def wait(self) -> Exit:

@@ -3,9 +3,9 @@
 import re
 import shlex
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from docker.types import DeviceRequest, Mount, Ulimit
@@ -31,6 +31,7 @@ class DockerRuntime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = Engine()
+        self._stand_ins: dict[str, Base] = {}
         if (arch := self.engine.version.get("Arch")) != "amd64":
             progress.notice(
                 f"The engine runs on {arch}, so it will emulate linux/amd64: "
@@ -39,7 +40,9 @@ class DockerRuntime:
         owner.clear_dead(settings.home, partial(container.remove_owned_by, self.engine))
 
     def base(self, image: str) -> Base:
-        return base_image.provide(self.engine, self.settings, image)
+        # A stand-in holds for the whole command, even if the registry relents on the way.
+        base = self._stand_ins.get(image) or base_image.provide(self.engine, self.settings, image)
+        return self._stand_ins.setdefault(image, base) if base.deviations else base
 
     def locate(self, layer: Layer) -> str:
         name, _, key = layer.key.rpartition("-")
@@ -51,32 +54,43 @@ class DockerRuntime:
     def ensure(self, layer: Layer) -> None:
         layers.ensure(self.settings.home, layer, self.has, self._build)
 
+    def enforces_limits(self) -> bool:
+        return not self._ignored_limits
+
+    @cached_property
+    def _ignored_limits(self) -> list[str]:
+        if ignored := self.engine.ignored_limits():
+            progress.notice(
+                f"The engine ignores limits on {' and '.join(ignored)}, so lab watches them "
+                "itself, and a burst can overshoot."
+            )
+        return ignored
+
     def capacity(self) -> Capacity:
-        with self.engine.calls() as api:
-            info = api.info()
-        return Capacity(info["NCPU"], info["MemTotal"])
+        return Capacity(self.engine.info["NCPU"], self.engine.info["MemTotal"])
 
     def gpus(self) -> list[gpu.Gpu]:
-        with self.engine.calls() as api:
-            is_here = api.info()["Name"] == socket.gethostname()
+        is_here = self.engine.info["Name"] == socket.gethostname()
         return gpu.host_gpus() if is_here else self._engine_gpus()
 
     def _engine_gpus(self) -> list[gpu.Gpu]:
         """Lab is in a container or on another machine, so only the engine can tell."""
         script = f"{shlex.join(gpu.QUERY)} || {shlex.join(gpu.OLD_QUERY)}"
-        image, said = self.base(self.settings.base).image, bytearray()
-        everything = [DeviceRequest(count=-1, capabilities=[["gpu"]])]
-        with (
-            container.create(
-                self.engine, self.settings, image, script, {}, device_requests=everything
-            ) as box,
-            box.running(60) as session,
-        ):
-            while session.receive(said.extend, said.extend):
-                pass
-        if found := gpu.parse_listing(said.decode(errors="replace")):
-            return found
+        image, everything = self.base(self.settings.base).image, [self._gpu_request(())]
+        with container.create(
+            self.engine, self.settings, image, script, {}, device_requests=everything
+        ) as box:
+            if found := gpu.parse_listing(box.output()[1]):
+                return found
         raise Skipped("It needs a GPU, and the engine gave a container none.")
+
+    def _gpu_request(self, uuids: Sequence[str]) -> DeviceRequest:
+        """For these cards, or with none named for all."""
+        if self.engine.is_podman:  # It ignores every request but one by CDI name.
+            names = [f"nvidia.com/gpu={uuid}" for uuid in uuids or ["all"]]
+            return DeviceRequest(driver="cdi", device_ids=names)
+        which: dict[str, Any] = {"device_ids": list(uuids)} if uuids else {"count": -1}
+        return DeviceRequest(**which, capabilities=[["gpu"]])
 
     @contextmanager
     def start(self, job: Job) -> Iterator[Session]:
@@ -123,10 +137,10 @@ class DockerRuntime:
     @contextmanager
     def _create(self, job: Job, tty: bool = False, inline: int = 0) -> Iterator[Container]:
         """With `inline`, the job's files are the first that many bytes of its standard input."""
-        command, config = job.command, confinement(job)
+        command, config = job.command, self._confinement(job)
         if inline:
             command = f"head -c {inline} | tar -xmf - -C {EXCHANGE} || exit\n{command}"
-            config["tmpfs"][EXCHANGE] = f"rw,exec,uid={_NOBODY},size={8 * _INLINE}"
+            config["tmpfs"][EXCHANGE] = self._tmpfs(8 * _INLINE)
         volumes = {name: f"volumes/{name}" for name in job.volumes}
         env = {
             **{f"LAB_{name.upper()}": f"{EXCHANGE}/{path}" for name, path in volumes.items()},
@@ -138,6 +152,8 @@ class DockerRuntime:
             "USER": "nobody",
             # Under NVIDIA's runtime this variable alone hands over cards, whatever is requested.
             "NVIDIA_VISIBLE_DEVICES": ",".join(job.gpus) or "void",
+            # WSL gives a container every card, and CDI overwrites the variable above.
+            "CUDA_VISIBLE_DEVICES": ",".join(job.gpus),
             "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
             **job.env,
         }
@@ -162,25 +178,27 @@ class DockerRuntime:
                 box.put(job.files, [*volumes.values(), *(["output"] if job.output else [])])
             yield box
 
+    def _confinement(self, job: Job) -> dict[str, Any]:
+        """The part of the request to the engine that limits a job."""
+        limits = job.limits
+        return {
+            "init": True,  # as PID 1, the job would ignore signals and reap no orphan
+            "read_only": True,
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "tmpfs": dict.fromkeys((_WORK, "/tmp"), self._tmpfs(limits.scratch)),
+            "shm_size": limits.scratch or 1 << 30,
+            "mem_limit": limits.memory,
+            "memswap_limit": limits.memory,
+            "pids_limit": limits.processes,
+            "ulimits": [Ulimit(name="core", soft=0, hard=0)],
+            "device_requests": [self._gpu_request(job.gpus)] if job.gpus else None,
+        }
 
-def confinement(job: Job) -> dict[str, Any]:
-    """The part of the request to the engine that limits a job."""
-    limits = job.limits
-    room = f",size={limits.scratch}" if limits.scratch else ""
-    gpus = [DeviceRequest(device_ids=list(job.gpus), capabilities=[["gpu"]])]
-    return {
-        "init": True,  # as PID 1, the job would ignore signals and reap no orphan
-        "read_only": True,
-        "cap_drop": ["ALL"],
-        "security_opt": ["no-new-privileges"],
-        "tmpfs": dict.fromkeys((_WORK, "/tmp"), f"rw,exec,uid={_NOBODY},gid={_NOBODY}{room}"),
-        "shm_size": limits.scratch or 1 << 30,
-        "mem_limit": limits.memory,
-        "memswap_limit": limits.memory,
-        "pids_limit": limits.processes,
-        "ulimits": [Ulimit(name="core", soft=0, hard=0)],
-        "device_requests": gpus if job.gpus else None,
-    }
+    def _tmpfs(self, size: int | None) -> str:
+        # Podman refuses uid and gid, and has a letter for "the container's user".
+        owned = "U" if self.engine.is_podman else f"uid={_NOBODY},gid={_NOBODY}"
+        return f"rw,exec,{owned}" + (f",size={size}" if size else "")
 
 
 def _folder(layer: Layer) -> str:

@@ -1,16 +1,19 @@
 """The connection to the Docker engine, and its faults in lab's words."""
 
+import json
 import os
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import docker
 import docker.errors
 import requests
 import urllib3
+from docker.utils import version_lt
 
 from lab.errors import FREE_SPACE, EngineError, MachineError, is_disk_full, root_cause
 
@@ -21,6 +24,8 @@ OWNER = "org.tvm-lab.owner"
 # Committing a layer of some gigabytes is one silent request.
 _REQUEST_TIMEOUT = 3600
 _CONNECT_TIMEOUT = 10
+# The newest that lab is written for. Later ones drop fields that it reads.
+_NEWEST_API = "1.52"
 _FAULTS = (
     docker.errors.DockerException,
     requests.RequestException,
@@ -40,12 +45,18 @@ class Engine:
             self.version: dict[str, Any] = probe.version(api_version=False)
         except (*_FAULTS, OSError, ImportError, ValueError) as error:
             raise _out_of_reach(error) from None
+        self._api_version = self.version["ApiVersion"]
+        if version_lt(_NEWEST_API, self._api_version):
+            oldest = self.version.get("MinAPIVersion", _NEWEST_API)
+            self._api_version = oldest if version_lt(_NEWEST_API, oldest) else _NEWEST_API
+        parts = self.version.get("Components") or []
+        self.is_podman = any(part["Name"] == "Podman Engine" for part in parts)
 
     @property
     def api(self) -> Any:
         """The SDK's low-level client. It is not safe to share between threads."""
         if not hasattr(self._threads, "api"):
-            client = docker.from_env(timeout=_REQUEST_TIMEOUT, version=self.version["ApiVersion"])
+            client = docker.from_env(timeout=_REQUEST_TIMEOUT, version=self._api_version)
             self._threads.api = client.api
         return self._threads.api
 
@@ -68,6 +79,35 @@ class Engine:
                 return dict(api.inspect_image(name))
             except docker.errors.NotFound:
                 return None
+
+    def holds_amd64(self, image: dict[str, Any], otherwise: bool) -> bool:
+        """The containerd store keeps several platforms under one ID, and shows the host's."""
+        if image["Architecture"] == "amd64":
+            return True
+        if version_lt(self._api_version, "1.49"):  # It cannot be asked.
+            return otherwise
+        with self.calls() as api:
+            platform = json.dumps({"os": "linux", "architecture": "amd64"})
+            address = f"{api.base_url}/v{self._api_version}/images/{image['Id']}/json"
+            answer = api.get(address, params={"platform": platform}, timeout=api.timeout)
+            return bool(answer.ok and answer.json().get("Architecture") == "amd64")
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        with self.calls() as api:
+            return dict(api.info())
+
+    def ignored_limits(self) -> list[str]:
+        """Without a cgroup to put them in, an engine takes these limits and enforces none."""
+        kinds = {"MemoryLimit": "memory", "PidsLimit": "processes"}
+        no_cgroups = self.info.get("CgroupDriver") == "none"
+        return [kind for key, kind in kinds.items() if no_cgroups or not self.info.get(key, True)]
+
+
+def failure_in(event: dict[str, Any]) -> str | None:
+    """What went wrong, if this event of a stream says so. `error` is the deprecated place."""
+    said: str | None = (event.get("errorDetail") or {}).get("message") or event.get("error")
+    return said or None
 
 
 def _out_of_reach(error: BaseException) -> EngineError:

@@ -2,33 +2,23 @@
 
 import os
 import platform
-import selectors
 import shutil
-import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lab import state
+from lab import progress, state
 from lab.case.model import Deviation
 from lab.errors import MachineError
-from lab.runtime import bubblewrap, gpu, layers, owner
+from lab.runtime import bubblewrap, gpu, layers, owner, seal
 from lab.runtime.archive import flatten
-from lab.runtime.protocol import Base, Capacity, Exit, Files, Job, Layer, Session, Sink
+from lab.runtime.bases import unfit_libc
+from lab.runtime.process import spawn
+from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
 from lab.settings import RuntimeName, Settings
-
-_COMPLETE = ".complete"
-# A job gets this long after SIGTERM to end the processes that have left its group.
-_NOTICE_SECONDS = 2
-# Stops the job's process group once lab's end of a pipe closes, which no kill of lab can prevent.
-_LIFELINE = (
-    f'(trap "" TERM; read _ </dev/fd/"$0"; kill 0; sleep {_NOTICE_SECONDS}; kill -9 0) '
-    '>/dev/null 2>&1 & exec "$@"'
-)
 
 
 class LocalRuntime:
@@ -40,6 +30,11 @@ class LocalRuntime:
                 f"The local runtime needs Linux on x86-64; this is {sys.platform} on "
                 f"{platform.machine()}.",
                 "Start Docker, which can emulate it, and leave out --runtime local.",
+            )
+        if reason := unfit_libc(" ".join(platform.libc_ver())):
+            raise MachineError(
+                f"The local runtime cannot use this machine's system. {reason}",
+                "Start Docker, and leave out --runtime local.",
             )
         self.settings = settings
         self._root = settings.home / "local"
@@ -58,10 +53,43 @@ class LocalRuntime:
         return str(self._root / "layers" / layer.key)
 
     def has(self, layer: Layer) -> bool:
-        return all(Path(self.locate(under), _COMPLETE).exists() for under in layer.stack)
+        return None not in self._seals(layer)
+
+    def _seals(self, layer: Layer) -> list[int | None]:
+        return [seal.sealed_at(Path(self.locate(under))) for under in layer.stack]
 
     def ensure(self, layer: Layer) -> None:
+        if not self.has(layer):
+            self._unseal_damaged(layer)  # Nothing is built on a damaged layer.
         layers.ensure(self.settings.home, layer, self.has, self._build)
+
+    def _unseal_damaged(self, layer: Layer) -> None:
+        for under in layer.stack:
+            folder, title = Path(self.locate(under)), under.title or under.name
+            if (sealed := seal.sealed_at(folder)) and (file := seal.damage(folder)):
+                with state.locked(self.settings.home, under.key, title):
+                    if seal.sealed_at(folder) == sealed:  # or another lab has mended it
+                        progress.notice(f"The layer of {title} is damaged at {file}.")
+                        (folder / seal.SEAL).unlink()
+
+    @contextmanager
+    def _whole(self, layer: Layer) -> Iterator[None]:
+        """Check the stack while the block runs, which adds no wait, and fail it for any damage."""
+        before = self._seals(layer)
+        try:
+            with ThreadPoolExecutor(1) as thread:
+                checked = thread.submit(self._unseal_damaged, layer)
+                yield
+                checked.result()
+        finally:
+            if None in before or self._seals(layer) != before:
+                raise MachineError(
+                    "A layer was damaged or removed, so the run does not count.",
+                    "Run it again, and lab builds the layer anew.",
+                )
+
+    def enforces_limits(self) -> bool:
+        return False
 
     def capacity(self) -> Capacity:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -76,27 +104,31 @@ class LocalRuntime:
 
     @contextmanager
     def start(self, job: Job) -> Iterator[Session]:
-        with self._staged(job) as (argv, env), _spawn(argv, env, job.limits.seconds) as session:
+        with (
+            self._whole(job.layer),
+            self._staged(job) as (argv, env),
+            spawn(argv, env, job.limits.seconds) as session,
+        ):
             yield session
 
     def shell(self, job: Job) -> int:
-        with self._staged(job) as (argv, env):
+        with self._whole(job.layer), self._staged(job) as (argv, env):
             return subprocess.call(argv, env=env)
 
     def _build(self, layer: Layer, inputs: Files) -> None:
         # Built in place, since conda writes its prefix into files. The mark makes it count.
         folder = Path(self.locate(layer))
-        (folder / _COMPLETE).unlink(missing_ok=True)
+        (folder / seal.SEAL).unlink(missing_ok=True)
         state.remove_tree(folder)
         folder.mkdir(parents=True)
         job = Job(layer, f'set -e; cd "$HOME"\n{layer.script}', inputs)
         try:
-            with self._staged(job, building=folder) as (argv, env), _spawn(argv, env) as session:
+            with self._staged(job, building=folder) as (argv, env), spawn(argv, env) as session:
                 layers.finish_build(layer.title or layer.name, session)
         except BaseException:
             state.remove_tree(folder)
             raise
-        (folder / _COMPLETE).touch()
+        seal.seal(folder)
 
     @contextmanager
     def _staged(
@@ -127,82 +159,13 @@ class LocalRuntime:
                 "TMPDIR": tmp,
                 "USER": "nobody",
                 "CUDA_VISIBLE_DEVICES": ",".join(job.gpus),
+                # With no sandbox, Python could rewrite the bytecode of a sealed layer.
+                **({} if wrapper else {"PYTHONDONTWRITEBYTECODE": "1"}),
                 **job.env,
             }
             yield [*wrapper, "/bin/sh", "-c", f'cd "$LAB_WORK"\n{job.command}'], env
             if job.output:
                 shutil.copytree(own["output"], job.output, symlinks=True, dirs_exist_ok=True)
-
-
-class ProcessSession:
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        assert process.stdin and process.stdout and process.stderr
-        self._process = process
-        self._input = process.stdin
-        self._expired = threading.Event()
-        self._streams = selectors.PollSelector()
-        self._streams.register(process.stdout, selectors.EVENT_READ, "stdout")
-        self._streams.register(process.stderr, selectors.EVENT_READ, "stderr")
-
-    def time_limit(self, seconds: float | None) -> AbstractContextManager[None]:
-        return owner.deadline(seconds, partial(_stop_group, self._process), self._expired)
-
-    def send(self, data: bytes) -> None:
-        with suppress(BrokenPipeError):
-            while data:
-                data = data[os.write(self._input.fileno(), data) :]
-
-    def receive(self, stdout: Sink, stderr: Sink) -> bool:
-        while self._streams.get_map():
-            ready = self._streams.select(timeout=0.5)
-            if not ready and self._process.poll() is not None:
-                break  # Only strays hold the pipes open.
-            for stream, _ in ready:
-                if data := os.read(stream.fd, 1 << 16):
-                    (stdout if stream.data == "stdout" else stderr)(data)
-                    return True
-                self._streams.unregister(stream.fd)
-        return False
-
-    def wait(self) -> Exit:
-        code = self._process.wait()
-        return Exit(128 - code if code < 0 else code, self._expired.is_set())
-
-
-@contextmanager
-def _spawn(
-    argv: Sequence[str], env: Mapping[str, str], seconds: float | None = None
-) -> Iterator[ProcessSession]:
-    theirs, ours = os.pipe()
-    pipe = subprocess.PIPE
-    with (
-        open(theirs, "rb"),
-        open(ours, "wb"),
-        subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, str(theirs), *argv],
-            env=env,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            pass_fds=[theirs],
-            start_new_session=True,
-        ) as process,
-    ):
-        kill = partial(_stop_group, process)
-        try:
-            session = ProcessSession(process)
-            with owner.stoppable(kill), session.time_limit(seconds):
-                yield session
-        finally:
-            kill()
-
-
-def _stop_group(process: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_NOTICE_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)
 
 
 def _place(files: Files, folder: Path) -> None:

@@ -6,6 +6,7 @@ import math
 import signal
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from lab import state
 TOKEN = uuid.uuid4().hex[:12]
 _ALIVE = "alive"
 _USES_ENGINE = "docker"
+_TICK = 0.25
 
 _mutex = threading.Lock()
 _claimed: set[Path] = set()
@@ -148,17 +150,24 @@ def uninterrupted() -> Iterator[None]:
 def deadline(
     seconds: float | None, stop: Callable[[], None], expired: threading.Event
 ) -> Iterator[None]:
-    """Set `expired` and call `stop` if the block takes longer."""
+    """Set `expired` and call `stop` if the block takes longer.
 
-    def expire() -> None:
+    Time for which lab was stopped, as by Ctrl-Z, does not count: it could not read the answer.
+    """
+    ended = threading.Event()
+
+    def watch(left: float) -> None:
+        while left > 0:
+            began = time.monotonic()
+            if ended.wait(min(left, _TICK)):
+                return
+            left -= min(time.monotonic() - began, 2 * _TICK)
         expired.set()
         stop()
 
-    timer = threading.Timer(min(seconds or 0, threading.TIMEOUT_MAX), expire)
-    timer.daemon = True
     if seconds is not None:
-        timer.start()
+        threading.Thread(target=watch, args=(seconds,), daemon=True).start()
     try:
         yield
     finally:
-        timer.cancel()
+        ended.set()

@@ -132,6 +132,9 @@ class Runtime(Protocol):
     def locate(self, layer: Layer) -> str:
         """The layer's image or folder."""
 
+    def enforces_limits(self) -> bool:
+        """Whether it holds a job to its memory and processes. If not, the job must see to that."""
+
     def capacity(self) -> Capacity: ...
 
     def gpus(self) -> list[Gpu]:

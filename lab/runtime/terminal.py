@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from docker.utils.socket import STDOUT, frames_iter
-
 from lab.errors import MachineError
 from lab.runtime.container import Container, raw
+from lab.runtime.frames import frames
 
 
 def is_interactive() -> bool:
@@ -27,8 +26,8 @@ def connect(container: Container) -> int:
     streams = container.attach_and_start()
     threading.Thread(target=_relay_input, args=(raw(streams),), daemon=True).start()
     with _raw_mode(container):
-        for stream, data in frames_iter(streams, tty=is_interactive()):
-            out = sys.stdout.buffer if stream == STDOUT else sys.stderr.buffer
+        for is_stdout, data in frames(streams, tty=is_interactive()):
+            out = sys.stdout.buffer if is_stdout else sys.stderr.buffer
             out.write(data)
             out.flush()
     return container.wait().code
@@ -38,7 +37,8 @@ def _relay_input(to: Any) -> None:
     with suppress(OSError):
         while data := os.read(sys.stdin.fileno(), 4096):
             to.sendall(data)
-        to.shutdown(socket.SHUT_WR)
+        # A TLS socket's own method would also stop decrypting what is still to come.
+        (socket.socket if isinstance(to, socket.socket) else type(to)).shutdown(to, socket.SHUT_WR)
 
 
 @contextmanager

@@ -26,6 +26,11 @@ _CACHES = {
 }
 # These cannot be made again, or only from a place that may be gone.
 _RECORDS = {"results": "results", "logs": "logs", "bisects": "bisects", "git": "git mirrors"}
+# The records that may be aged out: where they lie, and how lab names them.
+_AGEING = {
+    "logs": ("*/*.log", r"\d{8}-\d{6}-[0-9a-f]{6}"),
+    "results": ("*/*/*.json", r"\d+_[0-9a-f]+_[a-z]+_[\w-]+"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,18 @@ def size_of(path: Path) -> int:
 
 
 def records(home: Path) -> dict[str, int]:
-    """The size of each kind of thing that is never pruned."""
+    """The size of each kind of thing that no budget removes."""
     return {kind: size_of(home / name) for name, kind in _RECORDS.items()}
+
+
+def written_before(home: Path, moment: float) -> Iterator[CacheEntry]:
+    """The logs and results that are older."""
+    for kind, (place, name) in _AGEING.items():
+        for path in (home / kind).glob(place):
+            with suppress(FileNotFoundError):
+                if re.fullmatch(name, path.stem) and (facts := path.lstat()).st_mtime < moment:
+                    remove, shown = partial(_remove_path, path), str(path.relative_to(home))
+                    yield CacheEntry(kind, shown, facts.st_size, facts.st_mtime, remove)
 
 
 def on_disk(home: Path) -> Iterator[CacheEntry]:
@@ -75,21 +90,25 @@ def in_engine(engine: Engine, settings: Settings) -> Iterator[CacheEntry]:
     with engine.calls() as api:
         label = {"label": f"{MADE_BY_LAB}={settings.image_prefix}"}
         ours = {volume["Name"] for volume in api.volumes(filters=label)["Volumes"] or []}
-        usage = api.df()["Volumes"] if ours else []
+        measured = api.df().get("Volumes") or [] if ours else []
         images = api.images(all=True)
     yield from _images(engine, settings, {image["Id"]: image for image in images})
-    for volume in usage:
-        if (name := volume["Name"]) in ours and volume["UsageData"]["RefCount"] == 0:
-            key, size = name.removeprefix(f"{settings.image_prefix}-"), volume["UsageData"]["Size"]
+    usage = {volume["Name"]: volume["UsageData"] for volume in measured}
+    for name in sorted(ours):
+        if usage.get(name, {}).get("RefCount", 0) <= 0:
+            size = max(usage.get(name, {}).get("Size", 0), 0)
             remove = partial(_remove_from_engine, engine, "remove_volume", name)
-            used = _last_use(settings.home, key, 0)
-            yield CacheEntry(_CACHES["local/volumes"], name, max(size, 0), used, remove)
+            used = _last_use(settings.home, name.removeprefix(f"{settings.image_prefix}-"), 0)
+            yield CacheEntry(_CACHES["local/volumes"], name, size, used, remove)
 
 
 def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Iterator[CacheEntry]:
     """Lab's layers, but for those under an image that someone has named or built on them."""
     prefix = settings.image_prefix
-    own_name = re.compile(rf"{re.escape(prefix)}/(?:(\w+):([0-9a-f]{{20}})|base:.*|unpacked:.*)")
+    own_name = re.compile(
+        r"(?:docker\.io/|localhost/)?"  # as Podman lists them
+        rf"{re.escape(prefix)}/(?:(\w+):([0-9a-f]{{20}})|base:.*|unpacked:.*)"
+    )
 
     def names(image: Any) -> list[str]:
         return [tag for tag in image["RepoTags"] or [] if tag != "<none>:<none>"]

@@ -1,5 +1,6 @@
 """Checks of what lab needs from the machine, each with its fix."""
 
+import platform
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -9,17 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import docker.errors
-
 from lab.errors import LabError, MachineError, from_os_error
 from lab.history.git import Git, GitError
-from lab.history.mirror import REACH_SECONDS
+from lab.history.mirror import REACH_SECONDS, Mirror
 from lab.net import http
 from lab.net.index import wheels_of
 from lab.net.sources import sources
 from lab.project.releases import PROJECT, wheel_table
 from lab.project.repository import address_for
-from lab.runtime import bubblewrap, gpu
+from lab.runtime import bubblewrap, gpu, registry
 from lab.runtime.choose import open_runtime
 from lab.runtime.docker import DockerRuntime
 from lab.settings import Settings
@@ -50,6 +49,7 @@ def examine(settings: Settings) -> list[Finding]:
     checks: list[tuple[str, Callable[[Settings], str], State]] = [
         ("engine", _engine, "warning" if local else "error"),
         ("sandbox", _sandbox, "warning"),
+        ("limits", _limits, "warning"),
         ("disk", _disk, "error"),
         ("memory", _memory, "warning"),
         ("GPU", _gpu, "warning"),
@@ -74,8 +74,11 @@ def _finding(
 
 
 def _engine(settings: Settings) -> str:
-    version = DockerRuntime(settings).engine.version
-    detail = f"Docker {version['Version']} on {version['Arch']}"
+    engine = DockerRuntime(settings).engine
+    version = engine.version
+    detail = (
+        f"{'Podman' if engine.is_podman else 'Docker'} {version['Version']} on {version['Arch']}"
+    )
     if version["Arch"] != "amd64":
         raise _Concern(
             f"{detail} emulates linux/amd64, slowly.", "Set DOCKER_HOST to an x86-64 engine."
@@ -90,6 +93,27 @@ def _sandbox(_: Settings) -> str:
             "Install it (apt install bubblewrap), and allow user namespaces.",
         )
     return "bubblewrap confines --runtime local"
+
+
+def _limits(settings: Settings) -> str:
+    watched = "Lab checks ten times a second, so a burst can overshoot."
+    runtime = open_runtime(settings)
+    if not isinstance(runtime, DockerRuntime):
+        raise _Concern(
+            f"The local runtime has no hard limit on memory or processes. {watched}",
+            "Use Docker for scripts that may take the machine down.",
+        )
+    if ignored := runtime.engine.ignored_limits():
+        raise _Concern(
+            f"The engine ignores limits on {' and '.join(ignored)}. {watched}",
+            "Give it those cgroup controllers. A rootless engine needs cgroup v2 and systemd.",
+        )
+    if not runtime.engine.info.get("SwapLimit", True):
+        raise _Concern(
+            "The engine cannot limit swap, so a script may swap instead of ending as `oom`.",
+            "Boot with swapaccount=1, or turn swap off.",
+        )
+    return "the engine holds a run to its memory and processes"
 
 
 def _disk(settings: Settings) -> str:
@@ -123,7 +147,13 @@ def _gpu(settings: Settings) -> str:
             f"GPU cases will be skipped: {error.message.removeprefix('It needs a GPU, and ')}",
             "They need an NVIDIA driver and, for Docker, the NVIDIA Container Toolkit.",
         ) from None
-    return ", ".join(f"{card.name} (driver {card.driver})" for card in cards)
+    detail = ", ".join(f"{card.name} (driver {card.driver})" for card in cards)
+    if len(cards) > 1 and "microsoft" in platform.release().lower():
+        raise _Concern(
+            f"{detail}. WSL shows a run all cards; only CUDA_VISIBLE_DEVICES keeps it to one.",
+            "Do not let scripts set that variable.",
+        )
+    return detail
 
 
 def _index(settings: Settings) -> str:
@@ -146,27 +176,29 @@ def _channel(settings: Settings) -> str:
 
 def _base(settings: Settings) -> str:
     try:
-        engine = DockerRuntime(settings).engine
+        runtime = DockerRuntime(settings)
     except LabError:
         raise _Concern("It cannot be checked without the engine.", "Start the engine.") from None
-    if engine.image(settings.base):
+    if (image := runtime.engine.image(settings.base)) and image["Architecture"] == "amd64":
+        for deviation in runtime.base(settings.base).deviations:
+            raise _Concern(f"{settings.base} is not used. {deviation.reason}", "Change LAB_BASE.")
         return f"{settings.base} is here"
-    with engine.calls() as api:
-        try:
-            api.inspect_distribution(settings.base)
-        except docker.errors.APIError:
-            _head(settings, f"{settings.debian_mirror}/dists/bookworm/InRelease", "Debian")
-            raise _Concern(
-                f"No registry serves {settings.base}, so lab bootstraps Debian.",
-                "Give the engine a proxy or a registry mirror, or name an image in LAB_BASE.",
-            ) from None
+    if refusal := registry.refusal(runtime.engine, settings.base):
+        _head(settings, f"{settings.debian_mirror}/dists/bookworm/InRelease", "Debian")
+        raise _Concern(
+            f"No registry serves {settings.base}, so lab bootstraps Debian: {refusal}",
+            "Run `docker login`, give the engine a proxy or a registry mirror, or name an image "
+            "in LAB_BASE.",
+        )
     return f"{settings.base} can be pulled"
 
 
 def _git(settings: Settings) -> str:
     address = address_for(settings.repo)
     try:
-        Git(Path.cwd())("ls-remote", "--", address, "HEAD", timeout=REACH_SECONDS)
+        # From the root, so that no settings of whatever repository lab was started in apply.
+        whole = Mirror(settings.home, address).address
+        Git(Path("/"))("ls-remote", "--", whole, "HEAD", timeout=REACH_SECONDS)
     except GitError as error:
         raise MachineError(
             f"{address} is out of reach: {error.message}",

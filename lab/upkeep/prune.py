@@ -1,6 +1,7 @@
 """Keeping the cache under its budget."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,13 +10,14 @@ from lab.errors import EngineError
 from lab.runtime import owner
 from lab.runtime.docker import DockerRuntime
 from lab.settings import Settings
-from lab.upkeep.disk_usage import CacheEntry, in_engine, on_disk
+from lab.upkeep.disk_usage import CacheEntry, in_engine, on_disk, written_before
 
 
 @dataclass(frozen=True)
 class Pruned:
     cached: list[CacheEntry]
     removed: list[CacheEntry]
+    aged: list[CacheEntry]  # the logs and results that went
 
 
 def over_budget(
@@ -32,7 +34,8 @@ def over_budget(
     return chosen
 
 
-def prune(settings: Settings, dry_run: bool) -> Pruned:
+def prune(settings: Settings, dry_run: bool, older_than: float | None = None) -> Pruned:
+    """Logs and results go only with `older_than`, in seconds."""
     with progress.step("Measuring what lab keeps"):
         cached = list(on_disk(settings.home))
         owner.clear_dead(settings.home)
@@ -41,5 +44,10 @@ def prune(settings: Settings, dry_run: bool) -> Pruned:
                 cached += in_engine(DockerRuntime(settings).engine, settings)
         except EngineError as error:
             progress.notice(f"{error.message}\nImages and volumes are left out.")
-    chosen = over_budget(cached, settings.cache_budget, owner.busy_since(settings.home))
-    return Pruned(cached, [entry for entry in chosen if dry_run or entry.remove()])
+    busy_since = owner.busy_since(settings.home)
+    chosen = over_budget(cached, settings.cache_budget, busy_since)
+    aged: list[CacheEntry] = []
+    if older_than is not None:
+        aged += written_before(settings.home, min(time.time() - older_than, busy_since))
+    removed, aged = ([e for e in going if dry_run or e.remove()] for going in (chosen, aged))
+    return Pruned(cached, removed, aged)

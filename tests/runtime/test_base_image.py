@@ -1,14 +1,19 @@
 """The users' way to a base image, against a real registry on loopback."""
 
 import dataclasses
+import http.server
 import json
 import socket
 import subprocess
+import threading
 
 import pytest
 
+from lab import state
 from lab.errors import InputError
+from lab.runtime.bases import record_of
 from lab.runtime.docker import DockerRuntime
+from lab.runtime.protocol import Base
 from tests.support import engine, tools
 from tests.support.cli import wait_for
 
@@ -77,3 +82,70 @@ def test_with_no_registry_debian_is_bootstrapped_and_the_deviation_says_so(setti
     assert [(d.pin, d.wanted) for d in base.deviations] == [("base", name)]
     check = ["sh", "-c", "dpkg --audit; . /etc/os-release; echo $VERSION_ID"]
     assert engine.client().containers.run(base.image, check, remove=True) == b"12\n"
+
+
+class RateLimited(http.server.BaseHTTPRequestHandler):
+    """Docker Hub, past its limit."""
+
+    def do_GET(self):
+        error = {"code": "TOOMANYREQUESTS", "message": "You have reached your pull rate limit."}
+        body = json.dumps({"errors": [error]}).encode()
+        self.server.manifests += "/manifests/" in self.path
+        self.send_response(200 if self.path == "/v2/" else 429)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_rate_limit_is_named_and_the_next_command_asks_again(own, usual_base):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), RateLimited) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        name = f"127.0.0.1:{hub.server_port}/debian:12"
+        for _ in range(2):
+            hub.manifests, runtime = 0, DockerRuntime(own)
+            assert "rate limit" in runtime.base(name).deviations[0].reason
+            asked = hub.manifests
+            assert runtime.base(name).deviations
+            assert hub.manifests == asked > 0
+        hub.shutdown()
+
+
+def test_a_credential_helper_that_is_missing_does_not_stop_a_public_pull(
+    own, usual_base, registry, tmp_path, monkeypatch, capsys
+):
+    digest = publish(usual_base, f"{registry}/debian", "public")
+    (tmp_path / "config.json").write_text('{"credsStore": "not-installed"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    base = DockerRuntime(own).base(f"{registry}/debian:1")
+    engine.client().api.remove_image(base.image, force=True)
+    assert base.pinned == f"{registry}/debian@{digest}"
+    assert "docker-credential-not-installed" in capsys.readouterr().err
+
+
+def test_a_recorded_digest_that_no_registry_has_gives_way_to_the_tag(own, usual_base, registry):
+    name, api = f"{registry}/mine:1", engine.client().api
+    api.tag(usual_base, f"{registry}/mine", "1")
+    state.write_json(record_of(own.home, name), {"pinned": f"{registry}/mine@sha256:{'0' * 64}"})
+    try:
+        assert DockerRuntime(own).base(name) == Base(usual_base)
+    finally:
+        api.remove_image(name)
+
+
+@pytest.mark.parametrize(("getconf", "has"), [("echo glibc 2.27", "glibc 2.27"), ("exit 1", "no")])
+def test_a_base_with_too_old_a_glibc_gives_way_and_says_so(own, usual_base, getconf, has):
+    with engine.own_images() as prefix:
+        script = f"printf '#!/bin/sh\\n{getconf}' >/usr/bin/getconf"
+        old = engine.client().containers.run(usual_base, ["sh", "-c", script], detach=True)
+        old.wait()
+        old.commit(f"{prefix}/ubuntu", "18.04")
+        old.remove()
+        base = DockerRuntime(own).base(f"{prefix}/ubuntu:18.04")
+    (deviation,) = base.deviations
+    assert (base.image, deviation.wanted) == (usual_base, f"{prefix}/ubuntu:18.04")
+    assert deviation.reason.startswith(f"It has {has}")

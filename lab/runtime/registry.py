@@ -1,0 +1,51 @@
+"""Images from a registry, by way of the engine."""
+
+import warnings
+from typing import Any
+
+import docker.auth
+import docker.errors
+
+from lab import progress
+from lab.runtime.container import split_tag
+from lab.runtime.engine import PLATFORM, Engine, check_space, failure_in
+
+
+def pull(engine: Engine, name: str) -> str | None:
+    """Why the pull failed, or None."""
+    failure = None
+    options = {"platform": PLATFORM, "auth_config": _login(name), "stream": True, "decode": True}
+    with progress.step(f"Pulling {name}") as step, engine.calls() as api:
+        try:
+            for event in api.pull(*split_tag(name), **options):
+                failure = failure_in(event) or failure
+                detail = event.get("progressDetail") or {}
+                step.update(detail.get("current"), detail.get("total"))
+        except docker.errors.APIError as error:
+            failure = str(error.explanation)
+    check_space(failure)
+    return failure
+
+
+def refusal(engine: Engine, name: str) -> str | None:
+    """Why no registry serves the image, or None if one does. Nothing is pulled."""
+    with engine.calls() as api:
+        try:
+            api.inspect_distribution(name, _login(name))
+        except docker.errors.APIError as error:
+            return str(error.explanation)
+    return None
+
+
+def _login(name: str) -> dict[str, Any]:
+    """A config that was copied from another machine may name a helper that this one lacks."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            registry = docker.auth.resolve_repository_name(name)[0]
+            return dict(docker.auth.load_config().resolve_authconfig(registry) or {})
+    except docker.errors.DockerException as error:
+        progress.notice(
+            f"Lab asks for {name} without a login, since Docker's config.json gives none: "
+            f"{error.__cause__ or error}"
+        )
+        return {}
