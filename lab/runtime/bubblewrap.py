@@ -1,5 +1,6 @@
 """The local runtime's sandbox: a view of the host that holds its system folders and no more."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from lab import progress
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys")
 _SYSTEM_FILES = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release")
+_DEVELOPMENT = ("/usr/include", "/usr/local")  # what a hermetic job finds empty
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class View:
     tmp: Path
     room: int | None
     gpus: bool
+    hermetic: bool
 
 
 def confine(view: View) -> tuple[list[str], str, str]:
@@ -33,6 +36,8 @@ def confine(view: View) -> tuple[list[str], str, str]:
             argv += ["--size", str(view.room), "--tmpfs", inside]
         else:
             argv += ["--bind", str(folder), inside]
+    for hidden in filter(os.path.isdir, _DEVELOPMENT) if view.hermetic else ():
+        argv += ["--tmpfs", hidden]
     for path in view.readable:
         argv += ["--ro-bind", str(path), str(path)]
     for path in view.writable:

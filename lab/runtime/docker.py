@@ -16,6 +16,7 @@ from lab.runtime import base_image, container, gpu, layers, owner
 from lab.runtime.archive import small_tar
 from lab.runtime.container import EXCHANGE, Container
 from lab.runtime.engine import MADE_BY_LAB, Engine
+from lab.runtime.mounted import MountedLayers, image_under
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
 from lab.settings import RuntimeName, Settings
 
@@ -32,6 +33,7 @@ class DockerRuntime:
         self.settings = settings
         self.engine = Engine()
         self._stand_ins: dict[str, Base] = {}
+        self._mounted = MountedLayers(self.engine, settings, _folder)
         if (arch := self.engine.version.get("Arch")) != "amd64":
             progress.notice(
                 f"The engine runs on {arch}, so it will emulate linux/amd64: "
@@ -45,14 +47,16 @@ class DockerRuntime:
         return self._stand_ins.setdefault(image, base) if base.deviations else base
 
     def locate(self, layer: Layer) -> str:
-        name, _, key = layer.key.rpartition("-")
+        name, _, key = image_under(layer).key.rpartition("-")
         return f"{self.settings.image_prefix}/{name}:{key}"
 
     def has(self, layer: Layer) -> bool:
-        return self.engine.image(self.locate(layer)) is not None
+        image = self.engine.image(self.locate(layer))
+        return image is not None and not self._mounted.missing(layer)
 
     def ensure(self, layer: Layer) -> None:
-        layers.ensure(self.settings.home, layer, self.has, self._build)
+        layers.ensure(self.settings.home, image_under(layer), self.has, self._build)
+        self._mounted.ensure(layer, self.locate(layer))
 
     def enforces_limits(self) -> bool:
         return not self._ignored_limits
@@ -137,12 +141,13 @@ class DockerRuntime:
     @contextmanager
     def _create(self, job: Job, tty: bool = False, inline: int = 0) -> Iterator[Container]:
         """With `inline`, the job's files are the first that many bytes of its standard input."""
-        command, config = job.command, self._confinement(job)
+        command, config = self._mounted.guard(job.layer) + job.command, self._confinement(job)
         if inline:
             command = f"head -c {inline} | tar -xmf - -C {EXCHANGE} || exit\n{command}"
             config["tmpfs"][EXCHANGE] = self._tmpfs(8 * _INLINE)
         volumes = {name: f"volumes/{name}" for name in job.volumes}
         env = {
+            **(layers.variables(job.layer, _folder) if job.layer.mounted else {}),
             **{f"LAB_{name.upper()}": f"{EXCHANGE}/{path}" for name, path in volumes.items()},
             "LAB_INPUT": f"{EXCHANGE}/input",
             "LAB_OUTPUT": f"{EXCHANGE}/output",
@@ -171,7 +176,7 @@ class DockerRuntime:
             env,
             user=f"{_NOBODY}:{_NOBODY}",
             tty=tty,
-            mounts=mounts,
+            mounts=[*mounts, *self._mounted.mounts(job.layer)],
             **config,
         ) as box:
             if not inline:

@@ -149,6 +149,7 @@ class LocalRuntime:
                 tmp=own["tmp"],
                 room=job.limits.scratch,
                 gpus=bool(job.gpus),
+                hermetic=job.hermetic,
             )
             wrapper, work, tmp = bubblewrap.confine(view)
             env = {

@@ -53,6 +53,7 @@ class Layer:
     env: Mapping[str, str] = field(default_factory=dict)  # values may use $LAB_<LAYER>
     command: tuple[str, ...] = ("bash",)  # what its image runs by itself; part of `identity`
     epoch: int | None = None  # stands for `script` in the key, so that rewording it costs nothing
+    mounted: bool = False  # for the top of a stack that needs no image: Docker keeps it as a volume
 
     @property
     def key(self) -> str:
@@ -88,6 +89,7 @@ class Job:
     limits: Limits = Limits()
     gpus: tuple[str, ...] = ()  # UUIDs
     output: Path | None = None  # the folder that gets the files of $LAB_OUTPUT
+    hermetic: bool = False  # hide the headers and add-ons of the host, where a job would see them
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""Layers that Docker keeps as volumes: filling one takes a second, and a commit takes several."""
+
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import docker.errors
+from docker.types import Mount
+
+from lab import state
+from lab.runtime import container, layers
+from lab.runtime.container import EXCHANGE
+from lab.runtime.engine import MADE_BY_LAB, Engine
+from lab.runtime.protocol import Layer
+from lab.settings import Settings
+
+# The engine makes a missing volume anew, and empty. Its label tells the one that lab has filled.
+_FILLING = "org.tvm-lab.filling"
+
+
+def image_under(layer: Layer) -> Layer:
+    return next(under for under in reversed(layer.stack) if not under.mounted)
+
+
+class MountedLayers:
+    def __init__(self, engine: Engine, settings: Settings, folder: Callable[[Layer], str]) -> None:
+        self._engine, self._settings, self._folder = engine, settings, folder
+
+    def missing(self, layer: Layer) -> list[Layer]:
+        return [under for under in layer.stack if under.mounted and not self._is_filled(under)]
+
+    def mounts(self, layer: Layer, writable: tuple[Layer, ...] = ()) -> list[Mount]:
+        labels = {MADE_BY_LAB: self._settings.image_prefix}
+        return [
+            Mount(self._folder(one), self._name(one), read_only=one not in writable, labels=labels)
+            for one in layer.stack
+            if one.mounted
+        ]
+
+    def guard(self, layer: Layer) -> str:
+        """Shell that stops a job whose layer has been pruned since it was ensured."""
+        return "".join(
+            f'[ -e {self._folder(one)}/.filled ] || {{ echo "A layer is gone." >&2; exit 125; }}\n'
+            for one in layer.stack
+            if one.mounted
+        )
+
+    def ensure(self, layer: Layer, image: str) -> None:
+        """Fill all that is missing in one container, on the `image` under them."""
+        if self.missing(layer):
+            with state.locked(self._settings.home, "mounted", "installing TVM"):
+                if missing := self.missing(layer):
+                    self._fill(layer, tuple(missing), image)
+        layers.record_use(self._settings.home, (self._key(u) for u in layer.stack if u.mounted))
+
+    def _fill(self, top: Layer, missing: tuple[Layer, ...], image: str) -> None:
+        token = uuid.uuid4().hex
+        labels = {MADE_BY_LAB: self._settings.image_prefix, _FILLING: token}
+        layers.record_use(self._settings.home, map(self._key, missing))
+        script = f"set -e; export HOME={EXCHANGE}/tmp TMPDIR={EXCHANGE}/tmp\n"
+        inputs: dict[str, Path | bytes] = {}
+        for layer in missing:
+            with self._engine.calls() as api:
+                with suppress(docker.errors.NotFound):
+                    api.remove_volume(self._name(layer))
+                api.create_volume(self._name(layer), labels=labels)
+            inputs |= {f"{layer.name}/{name}": file for name, file in layer.inputs().items()}
+            script += f'export LAB_INPUT={EXCHANGE}/input/{layer.name}; cd "$HOME"\n'
+            script += f"(\n{layer.script}\n)\n: >{self._folder(layer)}/.filled\n"
+        env, mounts = layers.variables(top, self._folder), self.mounts(top, missing)
+        with container.create(
+            self._engine, self._settings, image, script, env, mounts=mounts
+        ) as box:
+            box.put(inputs, ["tmp"])
+            with box.running() as session:
+                layers.finish_build(top.title, session)
+        for layer in missing:
+            state.write_atomic(self._mark(layer), token)
+
+    def _is_filled(self, layer: Layer) -> bool:
+        with self._engine.calls() as api, suppress(docker.errors.NotFound, FileNotFoundError):
+            token = self._mark(layer).read_text()
+            return token == (api.inspect_volume(self._name(layer))["Labels"] or {}).get(_FILLING)
+        return False
+
+    def _key(self, layer: Layer) -> str:
+        # An engine's volumes are seen by every state, and each must have its own.
+        return f"tree-{state.digest(str(self._settings.home), layer.key)}"
+
+    def _name(self, layer: Layer) -> str:
+        return f"{self._settings.image_prefix}-{self._key(layer)}"
+
+    def _mark(self, layer: Layer) -> Path:
+        return layers.usage_record(self._settings.home, self._key(layer))
