@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import docker
@@ -41,7 +41,7 @@ class Engine:
         self._threads = threading.local()
         try:
             # Naming a version saves the SDK its own request for it.
-            probe = docker.from_env(timeout=_CONNECT_TIMEOUT, version="1.41").api
+            probe = _client(_CONNECT_TIMEOUT, "1.41")
             self.version: dict[str, Any] = probe.version(api_version=False)
         except (*_FAULTS, OSError, ImportError, ValueError) as error:
             raise _out_of_reach(error) from None
@@ -56,8 +56,7 @@ class Engine:
     def api(self) -> Any:
         """The SDK's low-level client. It is not safe to share between threads."""
         if not hasattr(self._threads, "api"):
-            client = docker.from_env(timeout=_REQUEST_TIMEOUT, version=self._api_version)
-            self._threads.api = client.api
+            self._threads.api = _client(_REQUEST_TIMEOUT, self._api_version)
         return self._threads.api
 
     @contextmanager
@@ -102,6 +101,13 @@ class Engine:
         kinds = {"MemoryLimit": "memory", "PidsLimit": "processes"}
         no_cgroups = self.info.get("CgroupDriver") == "none"
         return [kind for key, kind in kinds.items() if no_cgroups or not self.info.get(key, True)]
+
+
+def _client(timeout: int, version: str) -> Any:
+    api: Any = docker.from_env(timeout=timeout, version=version).api
+    # Left to the session, the engine's own CA would lose against REQUESTS_CA_BUNDLE.
+    api.request = partial(api.request, verify=api.verify)
+    return api
 
 
 def failure_in(event: dict[str, Any]) -> str | None:

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 
 import pytest
+import requests.certs
 
 from lab.errors import InputError, Skipped
 from lab.runtime.docker import DockerRuntime
@@ -95,7 +96,9 @@ def request_for(played, runtime, job):
     with pytest.raises(Skipped):
         execute(runtime, job)
     sent = played.proxy.requests.decode("latin-1")
-    return json.JSONDecoder().raw_decode(sent, sent.rindex('{"Hostname"'))[0]
+    return json.JSONDecoder().raw_decode(sent, sent.index("{", sent.rindex("/containers/create")))[
+        0
+    ]
 
 
 NO_CARD = {r"POST .*/start": lambda _: (500, {"message": "unresolvable CDI devices nvidia.com"})}
@@ -147,6 +150,7 @@ def test_over_tls_an_answer_arrives_while_the_job_still_runs(layer, own, tmp_pat
     monkeypatch.setenv("DOCKER_HOST", proxy.address)
     monkeypatch.setenv("DOCKER_CERT_PATH", str(tmp_path))
     monkeypatch.setenv("DOCKER_TLS_VERIFY", "1")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())
     said = bytearray()
     with DockerRuntime(own).start(Job(layer, "cat", limits=Limits(30))) as session:
         for line in (b"one\n", b"x" * 50_000 + b"\n"):
