@@ -1,10 +1,17 @@
-"""How many of the pins that reports state `lab import` gets right.
+"""How many of the pins and the failures that reports state `lab import` gets right.
 
 python benchmarks/reading.py FOLDER
 
-FOLDER holds the reports and `labels.json`, a list of {"file", "pins", "unclear"}. `pins` maps each
-thing that a report states to the values that are right: {"tvm": ["0.14.dev0"], "os": ["ubuntu
-20.04"], "torch": ["2.1.0"]}. Any other system is "other". A value under `unclear` is not judged.
+FOLDER holds the reports and `labels.json`, a list of {"file", "pins", "unclear", "same", "other"}.
+All but `file` may be left out.
+
+`pins` maps each thing that a report states to the values that are right: {"tvm": ["0.14.dev0"],
+"os": ["ubuntu 20.04"], "torch": ["2.1.0"]}. Any other system is "other". A value under `unclear`
+is not judged.
+
+`same` lists runs that show the reported failure, and `other` runs that do not, each as {"kind",
+"type", "message", "output"}. A signature is right if it matches every one of `same`, none of
+`other`, and not a silent pass.
 """
 
 import json
@@ -19,6 +26,8 @@ from packaging.version import InvalidVersion, Version
 from lab.intake.draft import Draft
 from lab.intake.importer import import_report
 from lab.intake.remote import Sites
+from lab.outcome.model import Outcome
+from lab.outcome.signature import mismatch
 from lab.settings import Settings
 
 VERDICTS = (
@@ -44,8 +53,9 @@ def read_pins(draft: Draft) -> dict[str, tuple[str, bool]]:
         if "==" in found.value:
             pins[name] = found.value.split("==")[1].removesuffix(".*"), bool(found.doubt)
     for found in draft.deviations:
-        name = found.value.pin
-        pins[name] = "other" if name == "os" else found.value.wanted, bool(found.doubt)
+        name, wanted = found.value.pin, found.value.wanted
+        wanted = {"os": "other", "base": wanted.replace(":", " ")}.get(name, wanted)
+        pins["os" if name == "base" else name] = wanted, bool(found.doubt)
     return pins
 
 
@@ -80,21 +90,48 @@ def judge(label: dict, read: dict[str, tuple[str, bool]]) -> dict[str, str]:
     return verdicts
 
 
+def signature_fault(label: dict, draft: Draft) -> str | None:
+    if draft.signature is None:
+        return "missed"
+    signature = draft.signature.value
+
+    def differs(run: dict) -> str | None:
+        outcome = Outcome(**{key: value for key, value in run.items() if key != "output"})
+        return mismatch(signature, outcome, f"{run.get('output', '')}\n{run.get('message', '')}")
+
+    if reason := next(filter(None, map(differs, label["same"])), None):
+        return f"misses the reported failure: {reason}"
+    loose = [run for run in (*label.get("other", ()), {"kind": "ok"}) if not differs(run)]
+    return f"also matches {loose[0]}" if loose else None
+
+
 def main(folder: Path) -> None:
     counts: Counter[str] = Counter()
+    signatures: list[bool] = []
     labels = json.loads((folder / "labels.json").read_text())
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings(home=Path(scratch, "home"), offline=True)
         for label in labels:
             file = label["file"]
             done = import_report(str(folder / file), settings, Sites(), output=Path(scratch, file))
+            if "same" in label:
+                fault = signature_fault(label, done.draft)
+                signatures.append(fault is None)
+                if fault:
+                    print(f"{file}: signature {fault}")
+            if "pins" not in label:
+                continue
             read = read_pins(done.draft)
             for name, verdict in judge(label, read).items():
                 counts[verdict] += 1
                 if not verdict.startswith("right"):
                     stated, got = label["pins"].get(name), read.get(name, [None])[0]
                     print(f"{file}: {name} {verdict}: stated {stated}, read {got}")
-    stated = sum(len(label["pins"]) for label in labels)
+    if signatures:
+        print(f"\n{sum(signatures)} of {len(signatures)} signatures are right")
+    stated = sum(len(label.get("pins", ())) for label in labels)
+    if not stated:
+        return
     right = counts["right"] + counts["right, as a guess"]
     print(f"\n{right} of {stated} stated pins in {len(labels)} reports ({right / stated:.1%})")
     for verdict in VERDICTS:

@@ -129,6 +129,11 @@ KINDS = {
         (Outcome(kind="timeout"), ""),
         dies("SIGSEGV"),
     ),
+    "hang-beside-another-attempt": (
+        "# Unroll hangs\nWith the pass off, it fails:\n```\nValueError: a loop is left\n```",
+        (Outcome(kind="timeout"), ""),
+        raises("ValueError: a loop is left"),
+    ),
     "memory": (
         "# Unrolling is stuck\n### Actual behavior\nIts memory usage keeps growing.",
         (Outcome(kind="oom"), ""),
@@ -178,9 +183,24 @@ def test_a_failure_is_told_from_its_neighbour(kind):
             "a tuple is needed",
             "",
         ),
+        (
+            actual("TVM: [0.  2.e-12]")
+            + "\nTVM: it is wrong\n### Environment\n```\nTVM: main\n```",
+            'print("TVM:", a)',
+            "TVM: [0. 2.e-12]",
+            "TVM: [0. 0.]",
+        ),
         ("# Sums are off", 'if a != b:\n    print("MISMATCH at", a)', "MISMATCH at 3", "done"),
     ],
-    ids=["labelled", "beside-expected", "random", "caught", "caught-in-title", "alarm"],
+    ids=[
+        "labelled",
+        "beside-expected",
+        "random",
+        "caught",
+        "caught-in-title",
+        "label-elsewhere",
+        "alarm",
+    ],
 )
 def test_a_failure_that_is_only_printed(text, code, wrong, right):
     signature = signature_in(text, code)

@@ -14,6 +14,7 @@ SHAPES = {
     "python": PYTHON,
     "no-source": PYTHON.replace("    return shape[axis]\n", ""),
     "wrapped": 'File\n"/x/t.egg/tvm/relay/fold.py",\nline 4, in fold\nreturn\nshape[axis]',
+    "crash": 'File "/tvm/python/tvm/relay/fold.py", line 4 in fold\nSegmentation fault',
     "windows": PYTHON.replace("/home/ann/", "C:/").replace("/", "\\"),
     "ipython": "~/tvm/python/tvm/relay/fold.py in fold(shape)\n   3 def fold(shape):\n"
     "----> 4     return shape[axis]",

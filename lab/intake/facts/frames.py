@@ -10,7 +10,7 @@ from lab.project.paths import tree_path
 
 # Mail may have wrapped a frame at any space.
 _FRAME = re.compile(
-    r'^File\s+"(?P<file>[^"\n]+\.py)",\s+line\s+(?P<number>\d+),?\s+in\s+(?P<function>\S+)'
+    r'^File\s+"(?P<file>[^"\n]+\.py)",\s+line\s+(?P<number>\d+)(?P<echo>,)?\s+in\s+(?P<function>\S+)'
     r"|^(?:File\s+)?(?P<file2>\S+\.py)(?::(?P<number2>\d+)[:,])?\s+in\s+(?P<function2>[\w.<>]+).*",
     re.M,
 )
@@ -49,7 +49,9 @@ def python_frames(lines: list[Line]) -> list[PastedFrame]:
         end = index + found[0].count("\n") + 1
         below = [line.text for line in lines[end : end + 12]]
         number = int(found["number"] or found["number2"] or 0)
-        source = below[0] if below and not _NO_SOURCE.match(below[0]) else ""
+        # A crash's dump has no comma, and no source.
+        is_echoed = below and (found["echo"] or found["file2"])
+        source = below[0] if is_echoed and not _NO_SOURCE.match(below[0]) else ""
         context = []
         for row in map(_NUMBERED.fullmatch, below if found["file2"] else ()):
             if row is None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from lab.case.model import Signature
 from lab.intake.facts.failure import crashes, exceptions
@@ -17,6 +18,9 @@ _WRONG_RESULT = re.compile(
     r"wrong|incorrect|mismatch|inconsisten|differ|silently|miscompil|unexpected (?:res|out|val)"
     r"|\bnan\b|instead of",
     re.I,
+)
+_GIVES_UP = re.compile(
+    r"(?i)memory ?error|bad_alloc|out of memory|time(?:d )?out|recursion|ion fault"
 )
 _DOUBT = "read from the report, and not yet seen in a run"
 
@@ -47,6 +51,11 @@ def _candidates(
     ]
     pasted = [[x for x in p.lines if not script.is_own(x.text)] for p in shown if p.is_pasted]
     prose = [line for each in shown if not each.is_pasted for line in each.lines]
+    # Beside a title that tells of a hang or a crash, an exception is that of another attempt.
+    if not any(_GIVES_UP.search(line.text) for lines in (titles, *pasted) for line in lines):
+        yield crashes.runaway(titles) and crashes.runaway([*titles, *prose])
+    if crashes.crash(titles):
+        yield from (crashes.crash(lines, True) for lines in pasted)
     for lines in pasted:
         yield exceptions.raised(lines, True, script.source) or crashes.crash(lines, True)
     yield from map(exceptions.fragment, pasted)
@@ -61,13 +70,12 @@ def _candidates(
     yield crashes.crash(titles) and crashes.crash([*prose, *titles])
     yield from map(exceptions.told, actual)
     yield crashes.crash(actual)
-    yield crashes.runaway(titles) and crashes.runaway([*titles, *actual])
     if not is_wrong_result:
         yield from map(exceptions.told, prose)
     yield from (exceptions.told(line, is_title=True) for line in titles)
     yield exceptions.fragment([*prose, *titles])
     if not is_wrong_result:
-        yield crashes.crash(prose) or crashes.runaway([*prose, *(x for p in pasted for x in p)])
+        yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
     yield printed
     yield from map(exceptions.told, comments)
     yield from map(exceptions.named_only, [*titles, *actual])

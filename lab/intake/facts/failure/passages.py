@@ -8,7 +8,7 @@ from typing import Literal
 from lab.intake.report import Line, Report
 from lab.intake.text.lines import LONG_LINE
 
-Role = Literal["actual", "other", "expected"]
+Role = Literal["actual", "other", "setup", "expected"]
 
 _EXPECTED = re.compile(r"\W*(?:the )?(?:expect(?!.*\b(?:actual|observed))|correct|desired)", re.I)
 _ACTUAL = re.compile(
@@ -55,9 +55,10 @@ def _marked(report: Report) -> Iterator[tuple[tuple[bool, Role, bool], Line]]:
         if block.heading != heading:
             heading, before = block.heading, ""
             is_title = report.title and report.title.value == heading
-            role = "other" if is_title else _role_of(heading) or "other"
+            is_setup = re.search(r"(?i)environ|version", heading)
+            role = "other" if is_title else "setup" if is_setup else _role_of(heading) or "other"
         if block.kind != "prose":
-            shown = "actual" if role == "other" and _SHOWS_OUTPUT.search(before) else role
+            shown = "actual" if role != "expected" and _SHOWS_OUTPUT.search(before) else role
             shown = "expected" if _SHOWS_RIGHT.search(before) and role != "actual" else shown
             yield from (((True, shown, block.reply), line) for line in block.lines)
             continue

@@ -3,7 +3,7 @@
 import re
 
 from lab.case.model import Signature
-from lab.intake.facts.failure.passages import Passage
+from lab.intake.facts.failure.passages import Passage, Role
 from lab.intake.facts.failure.patterns import REMARK, pattern_of
 from lab.intake.facts.failure.prints import Prints
 from lab.intake.report import Found, Line
@@ -21,16 +21,17 @@ _VOLATILE = re.compile(
     r"|\d\d:\d\d:\d\d|0x[0-9a-f]{6}|/\w+/|^\S*[$>] |^#|^python\d? |^\W*$",
     re.I,
 )
+_SENTENCE = re.compile(r"^[^:=]{30}|^[^:=]*$")
 _TOKEN = re.compile(r"\s+|\.{3}|(?<![\w.])-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|.")
 _ANY_NUMBER = r"-?\d[-+.e\d]*"
 _DIGITS = 3  # Beyond these, the last digits of a float depend on the processor.
-_NOISE = 1e-5
+_NOISE = 1e-5  # A difference below this is rounding.
 
 
 def wrong_output(passages: list[Passage], script: Prints) -> Found[Signature] | None:
     """All the lines together, since a report does not say which of them is the wrong one."""
     right = {x.text for each in passages if each.role == "expected" for x in each.lines}
-    shown = [x for each in passages if each.role != "expected" for x in _printed(each, script)]
+    shown = _printed_as("actual", passages, script) or _printed_as("other", passages, script)
     steady = [x for x in shown if _ERROR.search(x.text) or not _VOLATILE.search(x.text)]
     lines = list({x.text: x for x in steady if x.text not in right}.values())
     if script.is_random:
@@ -51,6 +52,16 @@ def is_telling(found: Found[Signature]) -> bool:
     return bool(found.line and _TELLING.search(found.line.text))
 
 
+def _printed_as(role: Role, passages: list[Passage], script: Prints) -> list[Line]:
+    """Prose counts only where nothing was pasted: a sentence may start as a printed line does."""
+    for is_pasted in (True, False):
+        some = [each for each in passages if (each.role, each.is_pasted) == (role, is_pasted)]
+        lines = [line for each in some for line in _printed(each, script)]
+        if lines := [x for x in lines if is_pasted or not _SENTENCE.search(x.text)]:
+            return lines
+    return []
+
+
 def _printed(passage: Passage, script: Prints) -> list[Line]:
     lines: list[Line] = []
     for line in passage.lines:
@@ -67,20 +78,21 @@ def _line_pattern(text: str, is_random: bool) -> str:
         return pattern_of(text) or re.escape(text)
     bare = REMARK.sub("", text)
     varies = is_random and "shape" not in text.lower()
-    tokens = "".join(_token_pattern(token, varies) for token in _TOKEN.findall(bare)[:200])
+    is_error = bool(re.search(r"(?i)diff|err", text))
+    tokens = "".join(_token_pattern(x, varies, is_error) for x in _TOKEN.findall(bare)[:200])
     is_whole = bare == text and len(_TOKEN.findall(bare)) <= 200
     return rf"^\s*{tokens}" + (r"\s*$" if is_whole else r"(?![\w.])")
 
 
-def _token_pattern(token: str, varies: bool) -> str:
+def _token_pattern(token: str, varies: bool, is_error: bool) -> str:
     if token.isspace() or token == "...":
         return " *" if token.isspace() else ".*"
     if not re.match(r"-?\d", token):
         return re.escape(token) if token in r"\.^$*+?{}[]|()" else token
     if varies:
         return f" *{_ANY_NUMBER} *"
-    if 0 < abs(float(token)) < _NOISE:
-        return r"-?\d[.\d]*(?:e-\d+)?"
+    if is_error and abs(float(token)) < _NOISE:
+        return r"-?(?:0\.?0*|\d[.\d]*e-(?:0[6-9]|[1-9]\d))"
     whole, _, fraction = token.partition(".")
     digits = re.match(r"(0*\d{0,%d})\d*(.*)" % _DIGITS, fraction)  # noqa: UP031
     if digits and len(fraction) > _DIGITS + 1:
