@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 
 import pytest
@@ -31,3 +32,19 @@ def test_only_the_repositorys_own_events_reach_a_self_hosted_runner():
     for path in self_hosted:
         events = yaml.safe_load(path.read_text())[True]  # YAML reads the key `on` as true
         assert set(events) <= {"schedule", "workflow_dispatch"}
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+def test_what_a_job_saves_is_saved_even_when_its_work_runs_out_of_time(path):
+    """A job that reaches its limit, 360 minutes by default, is cancelled. A step only fails."""
+    for job in yaml.safe_load(path.read_text())["jobs"].values():
+        steps = job["steps"]
+        saving = [s for s in steps if re.search("cache/save|upload-artifact", s.get("uses", ""))]
+        working = [
+            step
+            for step in steps
+            if re.search(r"lab (bisect|confirm|prebuild)|actions/run", str(step.get("run", step)))
+        ]
+        for step in working if saving else ():
+            assert step.get("timeout-minutes", 360) <= job.get("timeout-minutes", 360) - 15
+        assert all("always()" in step.get("if", "") for step in saving)
