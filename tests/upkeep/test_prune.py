@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import time
 
 import pytest
 from hypothesis import given
@@ -61,3 +62,23 @@ def test_images_and_volumes_go_but_not_what_the_user_has_named(lab, settings, tm
         removed = [gone["name"] for gone in lab("prune", "--budget", "0", "--json").json["removed"]]
         assert removed == [f"{prefix}-tree-1", runtime.locate(above), runtime.locate(spare)]
         assert [runtime.has(layer) for layer in (under, named, spare)] == [True, True, False]
+
+
+def test_logs_and_results_age_out_only_when_asked(lab, tmp_path):
+    lab = lab.using(LAB_HOME=tmp_path, LAB_RUNTIME="local")
+    old, new = (
+        [
+            lab.script("x" * 10, f"logs/case/2026010{n}-120000-abcdef.log"),
+            lab.script("x" * 10, f"results/case-1/default/{n}_c70177ca16_passed_2026-08-11.json"),
+        ]
+        for n in (1, 2)
+    )
+    others = [lab.script("mine", name) for name in ("logs/web/access.log", "bisects/b/runs/1.log")]
+    for days, paths in ((31, [*old, *others]), (29, new)):
+        for path in paths:
+            os.utime(path, (0, time.time() - days * 24 * 3600))
+    assert lab("prune", "--json").json["freed"] == 0
+    assert lab("prune", "--older-than", "30d", "--dry-run", "--json").json["freed"] == 20
+    assert "Removed 20 B" in lab("prune", "--older-than", "30 days").stdout
+    assert [path.exists() for path in (*old, *new, *others)] == [False] * 2 + [True] * 4
+    assert "Give a unit" in lab("prune", "--older-than", "30").stderr
