@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def checkout(shell, tmp_path):
     return tmp_path / "source"
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
+@pytest.mark.parametrize("kind", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_installed_lab_runs_a_bundled_case(shell, checkout, tmp_path, kind):
     package, venv = f"git+{checkout.as_uri()}", tmp_path / "venv"
     installer = (uv.find_uv_bin(), "--system-certs")
@@ -81,6 +82,10 @@ def test_the_actions_steps_run_as_a_script(shell, checkout, tmp_path):
     runner = {name: str(tmp_path / name) for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
     runner |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(folder)}
     runner["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    # The action's environment sees this one's packages, so that pip installs lab alone.
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": tmp_path / "tvm-lab"}))
+    site.mkdir(parents=True)
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     for step in action["runs"]["steps"]:
         given = {
             name: inputs[text.split()[1].partition(".")[2]]
@@ -94,6 +99,7 @@ def test_the_actions_steps_run_as_a_script(shell, checkout, tmp_path):
     assert not (tmp_path / "spliced").exists()
 
 
+@pytest.mark.slow
 def test_lab_in_its_own_image_runs_a_case_through_the_mounted_engine(lab, settings):
     lab("run", "case-20117")  # Its layers are the engine's, so the lab inside finds them.
     client, found = engine.client(), sources()

@@ -44,3 +44,16 @@ jobs:
           path: |
             lab-junit.xml
             ${{ env.LAB_HOME }}/logs
+
+  # What takes too long for every push: other ways to install lab, and a real environment's faults.
+  machine:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: |
+          python3 -m venv .venv
+          .venv/bin/pip install --quiet --editable '.[dev]'
+          .venv/bin/pytest -m slow tests/test_install.py tests/runtime

@@ -3,12 +3,20 @@ import dataclasses
 import pytest
 
 from lab.runtime.docker import DockerRuntime
+from lab.runtime.protocol import Base, Layer
 from tests.support import engine
 
 
 @pytest.fixture
 def usual_base(settings):
     return engine.usual_base(settings)
+
+
+@pytest.fixture
+def layer(settings, usual_base):
+    layer = Layer("empty", Base(usual_base), ":", "", dict)
+    DockerRuntime(settings).ensure(layer)
+    return layer
 
 
 @pytest.fixture

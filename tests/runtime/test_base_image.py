@@ -2,10 +2,13 @@
 
 import dataclasses
 import http.server
+import io
 import json
 import socket
 import subprocess
+import tarfile
 import threading
+import uuid
 
 import pytest
 
@@ -36,12 +39,34 @@ def registry(settings, tmp_path):
         server.kill()
 
 
-def publish(base, repository, mark):
+@pytest.fixture
+def make_image(usual_base):
+    """Makes images of a shell alone, which take no time to push, with any version of glibc."""
+    files = "bin/sh lib64/ld-linux-x86-64.so.2 lib/x86_64-linux-gnu/libc.so.6"
+    client = engine.client()
+    root = client.containers.create(usual_base, ["sh", "-c", f"tar -chf /shell.tar -C / {files}"])
+    root.start()
+    root.wait()
+    with tarfile.open(fileobj=io.BytesIO(b"".join(root.get_archive("/shell.tar")[0]))) as outer:
+        shell = outer.extractfile("shell.tar").read()
+    root.remove()
+
+    def make(repository, getconf="echo glibc 2.36"):
+        script, content = f"#!/bin/sh\n# {uuid.uuid4()}\n{getconf}\n".encode(), io.BytesIO(shell)
+        with tarfile.open(fileobj=content, mode="a") as archive:
+            member = tarfile.TarInfo("bin/getconf")
+            member.size, member.mode = len(script), 0o755
+            archive.addfile(member, io.BytesIO(script))
+        client.api.import_image_from_data(content.getvalue(), repository, "1")
+        return f"{repository}:1"
+
+    return make
+
+
+def publish(make_image, repository):
     """Push a new image as `repository:1`, and forget it. Returns its digest."""
     api = engine.client().api
-    container = api.create_container(base, "true")
-    image = api.commit(container, repository, "1", changes=f"LABEL mark={mark}")["Id"]
-    api.remove_container(container)
+    image = api.inspect_image(make_image(repository))["Id"]
     pushed = [
         event for event in api.push(repository, "1", stream=True, decode=True) if "aux" in event
     ]
@@ -49,17 +74,19 @@ def publish(base, repository, mark):
     return pushed[0]["aux"]["Digest"]
 
 
-def test_a_base_is_pulled_and_stays_pinned_when_its_tag_moves(lab, registry, settings, tmp_path):
-    base, repository = engine.usual_base(settings), f"{registry}/debian"
+def test_a_base_is_pulled_and_stays_pinned_when_its_tag_moves(
+    lab, registry, make_image, settings, tmp_path
+):
+    repository = f"{registry}/debian"
     lab = lab.with_home(tmp_path / "state").using(LAB_BASE=f"{repository}:1")
     runtime = DockerRuntime(dataclasses.replace(settings, home=lab.home))
     api = engine.client().api
 
-    digest = publish(base, repository, "first")
+    digest = publish(make_image, repository)
     pulled = runtime.base(f"{repository}:1")
     assert (pulled.pinned, pulled.deviations) == (f"{repository}@{digest}", ())
 
-    assert publish(base, repository, "second") != digest
+    assert publish(make_image, repository) != digest
     api.remove_image(pulled.image, force=True)
     assert runtime.base(f"{repository}:1").image == pulled.image
 
@@ -116,9 +143,9 @@ def test_a_rate_limit_is_named_and_the_next_command_asks_again(own, usual_base):
 
 
 def test_a_credential_helper_that_is_missing_does_not_stop_a_public_pull(
-    own, usual_base, registry, tmp_path, monkeypatch, capsys
+    own, make_image, registry, tmp_path, monkeypatch, capsys
 ):
-    digest = publish(usual_base, f"{registry}/debian", "public")
+    digest = publish(make_image, f"{registry}/debian")
     (tmp_path / "config.json").write_text('{"credsStore": "not-installed"}')
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     base = DockerRuntime(own).base(f"{registry}/debian:1")
@@ -138,14 +165,12 @@ def test_a_recorded_digest_that_no_registry_has_gives_way_to_the_tag(own, usual_
 
 
 @pytest.mark.parametrize(("getconf", "has"), [("echo glibc 2.27", "glibc 2.27"), ("exit 1", "no")])
-def test_a_base_with_too_old_a_glibc_gives_way_and_says_so(own, usual_base, getconf, has):
+def test_a_base_with_too_old_a_glibc_gives_way_and_says_so(own, make_image, getconf, has):
     with engine.own_images() as prefix:
-        script = f"printf '#!/bin/sh\\n{getconf}' >/usr/bin/getconf"
-        old = engine.client().containers.run(usual_base, ["sh", "-c", script], detach=True)
-        old.wait()
-        old.commit(f"{prefix}/ubuntu", "18.04")
-        old.remove()
-        base = DockerRuntime(own).base(f"{prefix}/ubuntu:18.04")
+        old, new = make_image(f"{prefix}/old", getconf), make_image(f"{prefix}/new")
+        runtime = DockerRuntime(dataclasses.replace(own, base=new))
+        base = runtime.base(old)
+        assert base.image == runtime.base(new).image
     (deviation,) = base.deviations
-    assert (base.image, deviation.wanted) == (usual_base, f"{prefix}/ubuntu:18.04")
+    assert (deviation.wanted, deviation.used) == (old, new)
     assert deviation.reason.startswith(f"It has {has}")

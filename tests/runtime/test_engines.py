@@ -11,7 +11,7 @@ import requests.certs
 
 from lab.errors import InputError, Skipped
 from lab.runtime.docker import DockerRuntime
-from lab.runtime.protocol import Base, Job, Layer, Limits, discard, execute
+from lab.runtime.protocol import Base, Job, Limits, discard, execute
 from lab.upkeep.doctor import examine
 from lab.upkeep.prune import prune
 from tests.support import engine
@@ -21,13 +21,6 @@ pytestmark = pytest.mark.docker
 NEWEST = {"ApiVersion": "1.54", "MinAPIVersion": "1.44"}
 PULL = r"POST /v[\d.]+/images/create\?.*"
 NAME = "127.0.0.1:1/mine:1"
-
-
-@pytest.fixture
-def layer(settings, usual_base):
-    layer = Layer("empty", Base(usual_base), ":", "", dict)
-    DockerRuntime(settings).ensure(layer)
-    return layer
 
 
 def test_prune_measures_volumes_on_an_engine_whose_newest_api_lists_none(played, own):
@@ -91,32 +84,18 @@ def test_a_base_that_was_built_here_is_not_pinned_to_a_digest(played, usual_base
     assert played.proxy.requests.count(b"/distribution/") == 1
 
 
-def request_for(played, runtime, job):
-    """What the runtime asks of the engine for a job, which is then refused."""
-    with pytest.raises(Skipped):
-        execute(runtime, job)
-    sent = played.proxy.requests.decode("latin-1")
-    return json.JSONDecoder().raw_decode(sent, sent.index("{", sent.rindex("/containers/create")))[
-        0
-    ]
-
-
-NO_CARD = {r"POST .*/start": lambda _: (500, {"message": "unresolvable CDI devices nvidia.com"})}
-
-
-def test_a_job_is_kept_to_its_card_where_the_device_filter_is_ignored(played, layer):
-    asked = request_for(played, played(NO_CARD), Job(layer, ":", gpus=("GPU-bbbb",)))
-    assert "CUDA_VISIBLE_DEVICES=GPU-bbbb" in asked["Env"]
-
-
 def test_podman_is_asked_in_its_own_terms(played, layer):
     played.proxy.edit = lambda data: data.replace(b"rw,exec,U", b"rw,nosuid")
-    runtime = played(NO_CARD, Components=[{"Name": "Podman Engine"}])
-    asked = request_for(played, runtime, Job(layer, ":", gpus=("GPU-bbbb",)))["HostConfig"]
-    assert [(each["Driver"], each["DeviceIDs"]) for each in asked["DeviceRequests"]] == [
-        ("cdi", ["nvidia.com/gpu=GPU-bbbb"])
-    ]
-    assert {options.split(",")[2] for options in asked["Tmpfs"].values()} == {"U"}
+    no_card = {r"POST .*/start": lambda _: (500, {"message": "unresolvable CDI devices"})}
+    runtime = played(no_card, Components=[{"Name": "Podman Engine"}])
+    with pytest.raises(Skipped):
+        execute(runtime, Job(layer, ":", gpus=("GPU-bbbb",)))
+    sent = played.proxy.requests.decode("latin-1")
+    asked = json.JSONDecoder().raw_decode(sent, sent.index("{", sent.rindex("/containers/create")))
+    config = asked[0]["HostConfig"]
+    assert {options.split(",")[2] for options in config["Tmpfs"].values()} == {"U"}
+    (request,) = config["DeviceRequests"]
+    assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=GPU-bbbb"])
 
 
 def blank(number):

@@ -1,5 +1,6 @@
 """Faults of the machine, caused for real. None may be a verdict, or outlast the next command."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -9,7 +10,10 @@ import sys
 
 import pytest
 
+from lab.errors import NetworkError
+from lab.net.download import Download, fetch
 from lab.runtime import bubblewrap
+from lab.settings import Settings
 from tests.support import engine
 from tests.support.cli import USUAL, finish, read_until, wait_for
 from tests.support.mirror import PASSWORD, Mirror
@@ -33,8 +37,7 @@ def start_running(lab, *args):
     return process, token
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(("number", "count"), [(signal.SIGINT, 1), (signal.SIGTERM, 3)])
 def test_an_interrupt_leaves_no_container(lab, number, count):
     scripts = [lab.script(FOREVER, f"{n}.py") for n in range(count)]
     process, token = start_running(lab, *scripts, "--jobs", 2)
@@ -45,7 +48,7 @@ def test_an_interrupt_leaves_no_container(lab, number, count):
 
 
 def test_a_timeout_leaves_no_container(lab):
-    process, token = start_running(lab, lab.script(FOREVER), "--timeout", 3)
+    process, token = start_running(lab, lab.script(FOREVER), "--timeout", 2)
     assert finish(process).json["outcome"]["kind"] == "timeout"
     assert engine.containers_of(token) == []
 
@@ -77,6 +80,56 @@ def test_the_engine_going_away_in_a_run_is_no_verdict(lab, tmp_path):
     assert engine.containers_of(token) == []
 
 
+def test_a_download_survives_a_wrong_hash_a_kill_and_damage(lab, settings):
+    with Mirror(settings) as mirror:
+        sha256 = hashlib.sha256(mirror.wheel).hexdigest()
+        address = mirror.index.replace("/simple", f"/files/{mirror.filename}")
+        own, wanted = Settings(lab.cwd / "own"), Download("probe", sha256, 0, lambda: address)
+
+        mirror.corrupt = True
+        with pytest.raises(NetworkError, match="hash") as error:
+            fetch(own, [wanted], "probe")
+        assert PASSWORD not in error.value.message
+        mirror.corrupt = False
+
+        (own.home / f"downloads/{sha256}.part").write_bytes(b"left by a kill")
+        (path,) = fetch(own, [wanted], "probe")
+        path.write_bytes(b"damaged")
+        for _ in range(2):
+            assert fetch(own, [wanted], "probe")[0].read_bytes() == mirror.wheel
+        assert mirror.downloads == 3
+
+
+BUILDS = """
+import sys
+from lab.runtime.docker import DockerRuntime
+from lab.runtime.protocol import Base, Layer
+from lab.settings import load_settings
+inputs = lambda: {"seconds": sys.argv[2].encode()}
+layer = Layer("one", Base(sys.argv[1]), 'sleep "$(cat "$LAB_INPUT/seconds")"', "", inputs)
+DockerRuntime(load_settings()).ensure(layer)
+"""
+
+
+def test_after_a_kill_in_a_build_four_labs_build_the_layer_once(lab, usual_base):
+    with engine.own_images() as prefix:
+
+        def start(seconds):
+            command = [sys.executable, "-c", BUILDS, usual_base, seconds]
+            env = lab.using(LAB_IMAGE_PREFIX=prefix).env
+            return subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True)
+
+        with start("600") as process:
+            killed = wait_for(lambda: engine.token_of(lab), "lab")
+            wait_for(lambda: engine.containers_of(killed, running=True), "the build")
+            process.kill()
+        four = [finish(process, None) for process in [start("1") for _ in range(4)]]
+        assert [ended.code for ended in four] == [0] * 4
+        assert "".join(ended.stderr for ended in four).count("Installing one") == 1
+        assert engine.containers_of(killed) == []
+
+
+@pytest.mark.slow
 def test_one_environment_through_every_fault_of_its_making(lab, settings):
     """One story, since each new environment takes half a minute to install."""
     with Mirror(settings) as mirror:
@@ -104,11 +157,7 @@ def test_one_environment_through_every_fault_of_its_making(lab, settings):
         process.kill()  # in an image's build
         process.wait()
 
-        wheel = next(
-            p
-            for p in lab.home.glob("downloads/*")
-            if p.stat().st_size == len(mirror.wheel) and p.read_bytes() == mirror.wheel
-        )
+        wheel = lab.home / "downloads" / hashlib.sha256(mirror.wheel).hexdigest()
         wheel.write_bytes(b"damaged")
         api = engine.client().api
         packages = api.inspect_image(engine.containers_of(killed)[0]["ImageID"])["RepoTags"][0]

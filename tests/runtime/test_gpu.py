@@ -8,8 +8,8 @@ import pytest
 from lab.case.lookup import find_case
 from lab.errors import InputError, Skipped
 from lab.runtime import gpu
+from lab.runtime.protocol import Job, execute
 from lab.trial import Trial, prepare, set_up
-from tests.support import engine
 from tests.support.cli import ROOT, USUAL
 
 NONE = "No devices were found\n"
@@ -104,14 +104,13 @@ def test_the_driver_is_checked_before_anything_is_built(listing, tmp_path, text,
 
 @without_gpu
 @pytest.mark.docker
-def test_the_engine_is_asked_for_the_chosen_card_and_its_refusal_is_no_verdict(listing, tmp_path):
-    proxy = engine.EngineProxy(tmp_path / "s")
-    lab = listing(SEVERAL).using(DOCKER_HOST=proxy.address)
-    ended = lab("run", "case-20106", "--gpus", "2", "--json")
-    proxy.close()
-    assert b'"DeviceIDs": ["GPU-cccc"], "Capabilities": [["gpu"]]' in proxy.requests
-    assert (ended.code, ended.json["verdict"]) == (3, "skipped")
-    assert "NVIDIA Container Toolkit" in ended.json["reason"]
+def test_the_engine_is_asked_for_the_card_and_its_refusal_is_no_verdict(played, layer):
+    with pytest.raises(Skipped) as skip:
+        execute(played({}), Job(layer, ":", gpus=("GPU-cccc",)))
+    assert b'"DeviceIDs": ["GPU-cccc"], "Capabilities": [["gpu"]]' in played.proxy.requests
+    # WSL ignores that request's filter, and CDI overwrites NVIDIA_VISIBLE_DEVICES.
+    assert b'"CUDA_VISIBLE_DEVICES=GPU-cccc"' in played.proxy.requests
+    assert "NVIDIA Container Toolkit" in skip.value.advice
 
 
 @without_gpu
@@ -124,7 +123,8 @@ def test_a_card_that_is_listed_but_not_there_inside_is_no_run_on_the_cpu(setting
 
 
 @pytest.mark.docker
-@pytest.mark.parametrize("cuda", ["13.0", pytest.param("12.9", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("cuda", ["13.0", "12.9"])
 def test_the_pinned_toolkit_compiles_a_kernel_from_a_real_wheel(lab, cuda):
     script = ROOT / "tests/support/cuda_kernel.py"
     ended = lab("run", script, *USUAL[:2], "--cuda", cuda, "--json")
