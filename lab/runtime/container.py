@@ -48,8 +48,8 @@ class Container:
         """The socket to its streams, opened first so that no output is missed."""
         with self.engine.calls() as api:
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-            socket = api.attach_socket(self.name, params=streams)
             try:
+                socket = api.attach_socket(self.name, params=streams)  # where Podman finds devices
                 api.start(self.name)
             except docker.errors.APIError as error:
                 if not re.search("device driver|nvidia|GPU|CDI", str(error.explanation)):

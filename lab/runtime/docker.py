@@ -167,6 +167,9 @@ class DockerRuntime:
             Mount(f"{EXCHANGE}/{volumes[name]}", f"{prefix}-{key}", labels={MADE_BY_LAB: prefix})
             for name, key in job.volumes.items()
         ]
+        for mount in mounts if self.engine.is_podman else ():  # It drops a mount's labels.
+            with self.engine.calls() as api:
+                api.create_volume(mount["Source"], labels={MADE_BY_LAB: prefix})
         layers.record_use(self.settings.home, job.volumes.values())
         with container.create(
             self.engine,

@@ -99,7 +99,11 @@ class Engine:
     def ignored_limits(self) -> list[str]:
         """Without a cgroup to put them in, an engine takes these limits and enforces none."""
         kinds = {"MemoryLimit": "memory", "PidsLimit": "processes"}
-        no_cgroups = self.info.get("CgroupDriver") == "none"
+        driver = self.info.get("CgroupDriver")
+        # Rootless Podman claims both limits whatever its cgroups are.
+        rootless = "name=rootless" in (self.info.get("SecurityOptions") or [])
+        delegated = (driver, self.info.get("CgroupVersion")) == ("systemd", "2")
+        no_cgroups = driver == "none" or (rootless and not delegated)
         return [kind for key, kind in kinds.items() if no_cgroups or not self.info.get(key, True)]
 
 

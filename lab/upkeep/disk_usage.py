@@ -113,9 +113,12 @@ def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Itera
     def names(image: Any) -> list[str]:
         return [tag for tag in image["RepoTags"] or [] if tag != "<none>:<none>"]
 
+    def parent(image: Any) -> Any:
+        # Podman leaves the prefix out.
+        return images.get(f"sha256:{image['ParentId'].removeprefix('sha256:')}")
+
     def stack(image: Any) -> list[str]:
-        parent = images.get(image["ParentId"])
-        return [image["Id"], *(stack(parent) if parent else [])]
+        return [image["Id"], *(stack(parent(image)) if parent(image) else [])]
 
     used, needed = dict.fromkeys(images, 0.0), set()
     for image in images.values():
@@ -129,7 +132,7 @@ def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Itera
     for key, image in images.items():
         if key in needed or (image["Labels"] or {}).get(MADE_BY_LAB) != prefix:
             continue
-        size = image["Size"] - images.get(image["ParentId"], {"Size": 0})["Size"]
+        size = image["Size"] - (parent(image) or {"Size": 0})["Size"]
         for name in names(image):
             remove = partial(_remove_from_engine, engine, "remove_image", name)
             yield CacheEntry("images", name, size, used[key], remove, len(stack(image)))

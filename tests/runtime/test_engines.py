@@ -86,7 +86,7 @@ def test_a_base_that_was_built_here_is_not_pinned_to_a_digest(played, usual_base
 
 def test_podman_is_asked_in_its_own_terms(played, layer):
     played.proxy.edit = lambda data: data.replace(b"rw,exec,U", b"rw,nosuid")
-    no_card = {r"POST .*/start": lambda _: (500, {"message": "unresolvable CDI devices"})}
+    no_card = {r"POST .*/attach.*": lambda _: (500, {"message": "unresolvable CDI devices"})}
     runtime = played(no_card, Components=[{"Name": "Podman Engine"}])
     with pytest.raises(Skipped):
         execute(runtime, Job(layer, ":", gpus=("GPU-bbbb",)))
@@ -96,6 +96,28 @@ def test_podman_is_asked_in_its_own_terms(played, layer):
     assert {options.split(",")[2] for options in config["Tmpfs"].values()} == {"U"}
     (request,) = config["DeviceRequests"]
     assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=GPU-bbbb"])
+
+
+@pytest.mark.parametrize(
+    ("driver", "version", "enforced"), [("cgroupfs", "1", False), ("systemd", "2", True)]
+)
+def test_rootless_podmans_word_on_limits_is_not_taken(played, driver, version, enforced):
+    info = {"MemoryLimit": True, "PidsLimit": True, "SecurityOptions": ["name=rootless"]}
+    info |= {"CgroupDriver": driver, "CgroupVersion": version}
+    assert played({r"GET /v[\d.]+/info": lambda _: (200, info)}).enforces_limits() == enforced
+
+
+def test_prune_reads_podmans_names_and_parents(played, own):
+    labels, key = {"org.tvm-lab.prefix": "tvm-lab"}, "0" * 20
+
+    def image(name, parent, size):
+        facts = {"Id": f"sha256:{name}", "ParentId": parent, "Size": size, "Created": 0}
+        return facts | {"RepoTags": [f"docker.io/tvm-lab/{name}:{key}"], "Labels": labels}
+
+    images = [image("low", "", 100), image("top", "low", 130)]
+    none = {r"GET /v[\d.]+/volumes\?.*": lambda _: (200, {"Volumes": []})}
+    played({r"GET /v[\d.]+/images/json.*": lambda _: (200, images), **none})
+    assert [entry.size for entry in prune(own, dry_run=True).cached] == [100, 30]
 
 
 def blank(number):
