@@ -3,11 +3,11 @@
 import glob
 import os
 import shutil
-import subprocess
 
 import tree
 
 TOOLCHAIN = os.environ["LAB_TOOLCHAIN"]
+INSTALLED = "/opt/lab/tvm"  # where a container has the sources of a debug build
 # LLVM asks for libxml2, which only its Windows tools use. conda-forge has moved the file to link
 # against between packages, so no one spec would bring it to every toolchain.
 LLVM_CONFIG = """#!/bin/sh
@@ -16,8 +16,8 @@ echo "$answer" | sed -E 's/ ?(-lxml2|[^ ]*libxml2[.]so)//'
 """
 
 
-def options(plan, source, helpers):
-    """Lab's options, then the case's. `helpers` is a folder for what they point to."""
+def options(plan, source, helpers, more):
+    """Lab's options, `more`, then the case's. `helpers` is a folder for what they point to."""
     linker = ["-L" + TOOLCHAIN + "/lib", "-Wl,-rpath," + TOOLCHAIN + "/lib"]
     # With RPATH and not RUNPATH, the loader also looks where Python's own libraries are. That
     # lets a build run on a machine whose toolchain is in another folder.
@@ -40,13 +40,12 @@ def options(plan, source, helpers):
     # apart, it could hide what topi calls too.
     hide = plan["llvm_link"] == "static-hidden" and not os.path.isdir(os.path.join(source, "topi"))
     chosen["HIDE_PRIVATE_SYMBOLS"] = "ON" if hide else "OFF"
+    chosen["CMAKE_C_FLAGS_RELEASE"] = chosen["CMAKE_CXX_FLAGS_RELEASE"] = _flags(plan, source)
     if plan["profile"] == "quick":
-        linker += _fast_linker(helpers)
-        # Before C++17, -O0 leaves references to constexpr members that nothing defines.
-        level = "-O0" if (plan["standard"] or 17) >= 17 else "-O1"
-        chosen["CMAKE_C_FLAGS_RELEASE"] = chosen["CMAKE_CXX_FLAGS_RELEASE"] = level + " -DNDEBUG"
+        linker.append("-B" + os.path.join(helpers, "linker"))
     for kind in ("SHARED", "MODULE", "EXE"):
         chosen["CMAKE_" + kind + "_LINKER_FLAGS"] = " ".join(linker)
+    chosen.update(more)
     chosen.update(plan["options"])
     return chosen
 
@@ -63,14 +62,13 @@ def write_config(source, chosen):
     tree.write(os.path.join(source, "build", "config.cmake"), "\n".join(lines) + "\n")
 
 
-def shadow_git(helpers):
-    """TVM's build asks git for a version. It copes with this answer, but not with having no git.
-
-    A real git could also find some other repository above the tree.
-    """
-    script = '#!/bin/sh\necho "fatal: not a git repository" >&2\nexit 128\n'
-    tree.write(os.path.join(helpers, "bin", "git"), script, 0o755)
-    os.environ["PATH"] = os.path.join(helpers, "bin") + os.pathsep + os.environ["PATH"]
+def _flags(plan, source):
+    """TVM's own -O2, and not CMake's -O3. A quick build adds -O0 for the files that clang takes."""
+    if plan["profile"] != "debug":
+        return "-O2 -DNDEBUG"
+    # Before C++17, g++'s -O0 leaves references to constexpr members that nothing defines.
+    level = "-O0" if (plan["standard"] or 17) >= 17 else "-Og"
+    return "{} -g -DNDEBUG -fdebug-prefix-map={}={}".format(level, source, INSTALLED)
 
 
 def _llvm_config(plan, helpers):
@@ -87,14 +85,6 @@ def _hidden_llvm(plan):
         return []
     archives = sorted(map(os.path.basename, glob.glob(TOOLCHAIN + "/lib/libLLVM*.a")))
     return ["-Wl,--exclude-libs," + ":".join(archives)] if archives else []
-
-
-def _fast_linker(helpers):
-    probe = ["g++", "-shared", "-x", "c++", os.devnull, "-o", os.path.join(helpers, "probe.so")]
-    for flag in ("-fuse-ld=mold", "-fuse-ld=lld", "-fuse-ld=gold"):
-        if subprocess.call(probe + [flag], stderr=subprocess.DEVNULL) == 0:
-            return [flag]
-    return []
 
 
 def _cuda(helpers):

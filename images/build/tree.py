@@ -1,7 +1,9 @@
 """The source tree that persists between builds. Runs on Python 3.5 and later."""
 
+import hashlib
 import os
 import shutil
+import subprocess
 import tarfile
 
 
@@ -53,6 +55,16 @@ def _place(archive, member, path):
     os.chmod(path, member.mode)
 
 
+def digest(root, names, by_name=()):
+    """A hash of these files' names and, unless they end in one of `by_name`, of their content."""
+    found = hashlib.sha256()
+    for name in sorted(names):
+        path = os.path.join(root, name)
+        counts = not name.endswith(by_name) and os.path.isfile(path)
+        found.update(os.fsencode(name) + b"\0" + (read(path) if counts else b""))
+    return found.hexdigest()
+
+
 def read(path):
     with open(path, "rb") as file:
         return file.read()
@@ -66,5 +78,12 @@ def write(path, text, mode=0o644):
 
 
 def remove(path):
-    if os.path.exists(path):
+    if os.path.isdir(path):
         shutil.rmtree(path)
+    elif os.path.exists(path):
+        os.unlink(path)
+
+
+def ask(command, folder=None, errors=None):
+    """What the command prints."""
+    return os.fsdecode(subprocess.check_output(command, cwd=folder, stderr=errors))

@@ -4,9 +4,10 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from lab import state
-from lab.build.cache import Entry, Record, SharedCache
-from lab.build.compile import Compilation, Compiled
+from lab import progress, state
+from lab.build.archive import is_read_only, open_archive
+from lab.build.cache import Entry, Record
+from lab.build.compile import Compilation, Compiled, Tools
 from lab.build.failures import BuildFailed
 from lab.build.recipe import Recipe
 from lab.build.trust import private_scope
@@ -15,7 +16,6 @@ from lab.history.submodules import parts
 from lab.project.needs import read_needs
 from lab.project.repository import Repository
 from lab.runtime import owner
-from lab.runtime.protocol import Layer, Runtime
 from lab.settings import Settings
 
 How = Literal["reused", "incremental", "full"]
@@ -31,9 +31,8 @@ class Build:
 @dataclass(frozen=True)
 class Builder:
     settings: Settings
-    runtime: Runtime
     repository: Repository
-    toolchain: Layer
+    tools: Tools
     recipe: Recipe
 
     def provide(self, commit: str) -> Build:
@@ -43,62 +42,68 @@ class Builder:
         with state.locked(self.settings.home, f"build-{common.key}", f"building {commit[:10]}"):
             build = self._find(common) or self._make(commit, fingerprint, common)
         if build.record.error is not None:
-            raise BuildFailed(
+            failure = BuildFailed(
                 f"TVM {commit[:10]} does not build: {build.record.error}",
                 f"The log is {build.entry.log}. Another `compiler`, `llvm`, `cmake` or "
                 "`cmake_options` under [pins] in case.toml may get past it. To try the same "
                 "again, delete the log's folder.",
             )
+            failure.error = build.record.error
+            raise failure
         return build
 
     def _find(self, entry: Entry) -> Build | None:
         record = entry.read()
-        if record is None and self._shared:
-            record = self._shared.pull(entry)
+        if record is None and (archive := open_archive(self.settings)):
+            record = archive.pull(entry)
         return Build(entry, record, "reused") if record else None
-
-    @property
-    def _shared(self) -> SharedCache | None:
-        address = self.settings.cache
-        if not address or (self.settings.offline and "://" in address.removeprefix("file://")):
-            return None
-        return SharedCache(address)
 
     def _make(self, commit: str, fingerprint: str, common: Entry) -> Build:
         scope = private_scope(self.repository, commit)
-        entry = Entry(common.home, state.digest(common.key, scope)) if scope else common
+        entry = common.within(scope)
         if scope and (record := entry.read()):
             return Build(entry, record, "reused")
         # One at a time, since a build takes all the cores and as much memory as there is.
         with state.locked(self.settings.home, "compile", "a build of TVM"):
-            started = time.monotonic()
-            compiled = self._compile(commit, entry, scope)
+            compiled, seconds = self._compile(commit, entry, scope)
         record = Record(
             commit=commit,
             fingerprint=fingerprint,
             profile=self.recipe.profile,
-            seconds=round(time.monotonic() - started, 1),
-            sha256=None if compiled.error else state.file_sha256(entry.archive),
-            error=compiled.error,
+            seconds=round(seconds, 1),
+            recipe=self.recipe.digest,
+            **compiled.fields,
         )
         entry.write(record)
-        if self._shared and not scope and not compiled.error:
-            self._shared.push(entry, record)
+        if not scope and not record.error:
+            self._share(entry, record)
         return Build(entry, record, compiled.how)
 
-    def _compile(self, commit: str, entry: Entry, scope: str | None) -> Compiled:
+    def _compile(self, commit: str, entry: Entry, scope: str | None) -> tuple[Compiled, float]:
         with owner.scratch(self.settings.home) as scratch:
-            source = scratch / "source.tar"
+            sources = parts(self.repository, commit, self.recipe.needs_submodule)
+            recipe = self.tools.install_for(self.recipe)
+            started, source = time.monotonic(), scratch / "source.tar"
             with source.open("wb") as file:
-                write_archive(parts(self.repository, commit, self.recipe.needs_submodule), file)
+                write_archive(sources, file)
             entry.clear()
-            return Compilation(
-                runtime=self.runtime,
-                toolchain=self.toolchain,
-                recipe=self.recipe,
+            compiled = Compilation(
+                tools=self.tools,
+                recipe=recipe,
                 entry=entry,
                 source=source,
                 standard=read_needs(self.repository, commit).standard,
                 title=f"Building TVM {commit[:10]}",
                 scope=scope,
             ).run()
+        if compiled.profile != self.recipe.profile:
+            compiled.fields.pop("timing", None)  # It says nothing of the profile in the record.
+        return compiled, time.monotonic() - started
+
+    def _share(self, entry: Entry, record: Record) -> None:
+        archive = open_archive(self.settings)
+        if archive and not is_read_only(archive.address):
+            try:
+                archive.push(entry, record)
+            except Exception as error:  # Each of fsspec's back ends has errors of its own.
+                progress.notice(f"Cannot write to the shared cache {archive.address}: {error}")

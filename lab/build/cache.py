@@ -1,16 +1,31 @@
-"""Finished builds. Each is an archive and a record of its hash, in a folder named by its key."""
+"""Finished builds in lab's state. Each is a tar and a record of its hash, in its key's folder."""
 
+import hashlib
 import shutil
-import uuid
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
 from lab import progress, state
 
-ARCHIVE, RECORD, LOG = "build.tar.gz", "record.json", "build.log"
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+ARCHIVE, RECORD, LOG, INCLUDES = "build.tar.zst", "record.json", "build.log", "includes.json"
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Timing(BaseModel):
+    """How a build went on this machine."""
+
+    jobs: int
+    share: float  # of a cold build's compiling; the tree and ccache spared it the rest
+    seconds: float  # that this share took
 
 
 class Record(BaseModel):
@@ -18,8 +33,12 @@ class Record(BaseModel):
     fingerprint: str
     profile: str
     seconds: float
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None  # of the archive
+    sha256: Sha256 | None = None  # of the archive
     error: str | None = None  # why there is no archive
+    recipe: str | None = None  # its digest
+    content: Sha256 | None = None  # of the tar inside the archive
+    compiler: str = "g++"  # or "clang", or "clang and g++"
+    timing: Timing | None = None
 
 
 @dataclass(frozen=True)
@@ -41,12 +60,23 @@ class Entry:
     def log(self) -> Path:
         return self.folder / LOG
 
+    def within(self, scope: str | None) -> "Entry":
+        """Its place when the code is of a private scope."""
+        return Entry(self.home, state.digest(self.key, scope)) if scope else self
+
+    def peek(self) -> Record | None:
+        """The record, with no look at the archive."""
+        try:
+            return Record.model_validate(state.read_json(self.folder / RECORD))
+        except ValidationError:
+            return None
+
     def read(self) -> Record | None:
         """The record, if the archive is the one that it describes."""
-        record = _read_record(self.folder / RECORD)
+        record = self.peek()
         if record is None:
             return None
-        if record.error is None and not _has_hash(self.archive, record.sha256):
+        if record.error is None and not has_hash(self.archive, record.sha256):
             progress.notice(f"The cached build of {record.commit[:10]} is damaged; replacing it.")
             return None
         state.mark_used(self.folder)
@@ -59,76 +89,39 @@ class Entry:
     def write(self, record: Record) -> None:
         state.write_json(self.folder / RECORD, record.model_dump())
 
+    def compress(self, tar: Path) -> dict[str, str]:
+        """Make the archive of `tar`, which goes. Returns the hashes for the record."""
+        with tar.open("rb") as source, zstd.open(self.archive, "wb") as target:
+            shutil.copyfileobj(source, target, 1 << 20)
+        hashes = {"content": state.file_sha256(tar), "sha256": state.file_sha256(self.archive)}
+        tar.unlink()
+        return hashes
+
+    def tar(self) -> bytes:
+        return zstd.decompress(self.archive.read_bytes())
+
+
+def local_entries(home: Path) -> list[tuple[Entry, Record]]:
+    """What has been built or fetched here, or has failed to build, oldest first."""
+    paths = sorted(home.glob(f"builds/*/{RECORD}"), key=_written)
+    entries = (Entry(home, path.parent.name) for path in paths)
+    return [(entry, record) for entry in entries if (record := entry.peek())]
+
 
 def read_records(home: Path) -> list[Record]:
-    """What has been built here, or has failed to. The archives are not checked."""
-    return list(filter(None, map(_read_record, home.glob(f"builds/*/{RECORD}"))))
+    return [record for _, record in local_entries(home)]
 
 
-class SharedCache:
-    """Builds that machines share, in a folder or at an fsspec URL.
-
-    It only saves time, so a fault in it is a notice and the build goes on without it.
-    """
-
-    def __init__(self, address: str) -> None:
-        self._address = address
-
-    def pull(self, entry: Entry) -> Record | None:
-        try:
-            return self._pull(entry)
-        except Exception as error:  # Each of fsspec's back ends has errors of its own.
-            progress.notice(f"Cannot read the shared cache {self._address}: {error}")
-            return None
-
-    def push(self, entry: Entry, record: Record) -> None:
-        try:
-            files, folder = self._open(entry)
-            files.makedirs(folder, exist_ok=True)
-            # The archive is named by its hash and goes first, so that when two machines write
-            # at once, whichever record stays describes an archive that is there.
-            for local, name in ((ARCHIVE, f"{record.sha256}.tar.gz"), (RECORD, RECORD)):
-                partial = f"{folder}/{uuid.uuid4().hex}.part"
-                files.put_file(str(entry.folder / local), partial)
-                files.mv(partial, f"{folder}/{name}")
-        except Exception as error:
-            progress.notice(f"Cannot write to the shared cache {self._address}: {error}")
-
-    def _pull(self, entry: Entry) -> Record | None:
-        files, folder = self._open(entry)
-        if not files.exists(f"{folder}/{RECORD}"):
-            return None
-        entry.clear()
-        offered = entry.folder / "offered.json"
-        offered.write_bytes(files.cat_file(f"{folder}/{RECORD}"))
-        record = _read_record(offered)
-        if record is None or record.error is not None:
-            raise ValueError(f"the record of {entry.key} is damaged")
-        with (
-            progress.step(f"Taking the build of {record.commit[:10]} from the shared cache"),
-            files.open(f"{folder}/{record.sha256}.tar.gz") as source,
-            entry.archive.open("wb") as target,
-        ):
-            shutil.copyfileobj(source, target)
-        if not _has_hash(entry.archive, record.sha256):
-            raise ValueError(f"the archive of {entry.key} does not have its recorded hash")
-        offered.replace(entry.folder / RECORD)
-        return record
-
-    def _open(self, entry: Entry) -> tuple[Any, str]:
-        import fsspec
-
-        files, root = fsspec.url_to_fs(self._address)
-        files.invalidate_cache()
-        return files, f"{root}/builds/{entry.key}"
-
-
-def _read_record(path: Path) -> Record | None:
-    try:
-        return Record.model_validate(state.read_json(path))
-    except ValidationError:
-        return None
-
-
-def _has_hash(path: Path, sha256: str | None) -> bool:
+def has_hash(path: Path, sha256: str | None) -> bool:
     return path.is_file() and state.file_sha256(path) == sha256
+
+
+def sha256_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _written(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:  # Another lab is building it again.
+        return 0

@@ -2,42 +2,62 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from lab import progress, state
 from lab.build import failures
-from lab.build.cache import ARCHIVE, Entry
-from lab.build.recipe import Recipe, scripts
-from lab.errors import FREE_SPACE, MachineError, is_disk_full
+from lab.build.cache import INCLUDES, Entry, Timing
+from lab.build.recipe import Profile, Recipe, scripts
+from lab.errors import FREE_SPACE, MachineError, NetworkError, is_disk_full
 from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
 from lab.text import last_lines
 
-# A rule of thumb for g++ on TVM's larger files. A build that still runs out is retried with less.
-_MEMORY_PER_JOB = 2 << 30
-_DOES_NOT_BUILD = 3  # as in images/build/main.py
+# Rules of thumb for TVM's larger files. A build that still runs out is retried with less.
+_MEMORY_PER_JOB = {"release": 2 << 30, "debug": 2 << 30, "quick": 1 << 30}
+_DOES_NOT_BUILD, _NOT_QUICKLY = 3, 4  # as in images/build/steps.py
 _SEED_CCACHE = (
     'test -e "$LAB_CCACHE/seeded" || cp -a "$LAB_SEED/." "$LAB_CCACHE"; : >"$LAB_CCACHE/seeded"'
 )
 
 
-def jobs_for(capacity: Capacity) -> int:
-    return max(1, min(capacity.cpus, capacity.memory // _MEMORY_PER_JOB))
+def jobs_for(capacity: Capacity, profile: Profile = "release") -> int:
+    return max(1, min(capacity.cpus, capacity.memory // _MEMORY_PER_JOB[profile]))
+
+
+@dataclass(frozen=True)
+class Tools:
+    runtime: Runtime
+    toolchain: Layer
+    clang: Layer  # on top of the toolchain
+
+    def layer_for(self, recipe: Recipe) -> Layer:
+        return self.clang if recipe.profile == "quick" else self.toolchain
+
+    def install_for(self, recipe: Recipe) -> Recipe:
+        """Returns the recipe that can be followed: a release build can stand for a quick one."""
+        self.runtime.ensure(self.toolchain)
+        try:
+            self.runtime.ensure(self.layer_for(recipe))
+        except NetworkError as error:
+            progress.notice(f"{error.message} Building with g++, which is slower.")
+            return replace(recipe, profile="release")
+        return recipe
 
 
 @dataclass(frozen=True)
 class Compiled:
     how: Literal["incremental", "full"]
-    error: str | None  # the first one, if the tree does not build
+    profile: Profile  # the one that was followed in the end
+    fields: dict[str, Any]  # of its record
 
 
 @dataclass(frozen=True)
 class Compilation:
     """Fills `entry` with the log and, if the tree builds, the archive."""
 
-    runtime: Runtime
-    toolchain: Layer
+    tools: Tools
     recipe: Recipe
     entry: Entry
     source: Path
@@ -46,10 +66,9 @@ class Compilation:
     scope: str | None  # whose private tree and ccache to use; None for the common ones
 
     def run(self) -> Compiled:
-        self.runtime.ensure(self.toolchain)
         if self.scope:
             self._seed_ccache()
-        jobs = jobs_for(self.runtime.capacity())
+        jobs = jobs_for(self.tools.runtime.capacity(), self.recipe.profile)
         while True:
             ended = self._execute(jobs)
             log = self.entry.log.read_text(errors="replace")
@@ -58,16 +77,32 @@ class Compilation:
                 break
             jobs //= 2
             progress.notice(f"The build ran out of memory; going on with {jobs} at a time.")
-        if ended.code == 0 and (self.entry.folder / ARCHIVE).is_file():
-            return Compiled("full" if "lab: tree is new" in log else "incremental", None)
+        if ended.code == 0:
+            how: Literal["incremental", "full"] = (
+                "full" if "lab: tree is new" in log else "incremental"
+            )
+            return Compiled(how, self.recipe.profile, self._collect(jobs))
         self._blame_machine(ended, log, starved)
-        return Compiled("full", failures.first_error(log))
+        error = failures.first_error(log)
+        if ended.code == _NOT_QUICKLY:
+            progress.notice(f"The quick build failed ({error}), so g++ takes over.")
+            return replace(self, recipe=replace(self.recipe, profile="release")).run()
+        return Compiled("full", self.recipe.profile, {"error": error})
+
+    def _collect(self, jobs: int) -> dict[str, Any]:
+        told = self.entry.folder / "facts.json"
+        facts = json.loads(told.read_bytes())
+        told.unlink()
+        state.write_json(self.entry.folder / INCLUDES, facts["includes"])
+        timing = Timing(jobs=jobs, share=facts["share"], seconds=facts["seconds"])
+        hashes = self.entry.compress(self.entry.folder / "build.tar")
+        return {"compiler": facts["compiler"], "timing": timing, **hashes}
 
     def _volumes(self, scope: str | None) -> dict[str, str]:
         # An engine's volumes are seen by every state, and each must have its own.
         owner = (str(self.entry.home), scope)
         return {
-            "tree": f"tree-{state.digest(owner, self.toolchain.key, self.recipe.digest)}",
+            "tree": f"tree-{state.digest(owner, self.tools.toolchain.key, self.recipe.digest)}",
             "ccache": f"ccache-{state.digest(owner)}",
         }
 
@@ -75,25 +110,26 @@ class Compilation:
         """A job of its own, so that the tree's code never has the common ccache in reach."""
         volumes = {"seed": self._volumes(None)["ccache"]}
         volumes["ccache"] = self._volumes(self.scope)["ccache"]
-        execute(self.runtime, Job(self.toolchain, _SEED_CCACHE, volumes=volumes))
+        execute(self.tools.runtime, Job(self.tools.toolchain, _SEED_CCACHE, volumes=volumes))
 
     def _execute(self, jobs: int) -> Exit:
         plan = {**vars(self.recipe), "jobs": jobs, "standard": self.standard}
         job = Job(
-            self.toolchain,
+            self.tools.layer_for(self.recipe),
             'exec python -B "$LAB_INPUT/build/main.py" 2>&1',
             {"build": scripts(), "source.tar": self.source, "plan.json": json.dumps(plan).encode()},
             volumes=self._volumes(self.scope),
             output=self.entry.folder,
+            hermetic=True,
         )
         with self.entry.log.open("wb", buffering=0) as log, progress.step(self.title) as step:
 
             def watch(data: bytes) -> None:
                 log.write(data)
-                if counts := re.findall(rb"(?m)^\[(\d+)/(\d+)\] ", data):
+                if counts := re.findall(rb"lab: progress (\d+)/(\d+)\n", data):
                     step.update(done=int(counts[-1][0]), total=int(counts[-1][1]))
 
-            return execute(self.runtime, job, watch, watch)
+            return execute(self.tools.runtime, job, watch, watch)
 
     def _blame_machine(self, ended: Exit, log: str, starved: bool) -> None:
         if starved:
@@ -102,7 +138,7 @@ class Compilation:
             cause, remedy = "the disk is full", FREE_SPACE
         elif fault := failures.machine_fault(log):
             cause, remedy = fault, "Check the machine with `lab doctor`"
-        elif ended.code != _DOES_NOT_BUILD:
+        elif ended.code not in (_DOES_NOT_BUILD, _NOT_QUICKLY):
             cause = f"it stopped with exit code {ended.code}:\n{last_lines(log, 6)}"
             remedy = "Check the machine with `lab doctor`"
         else:

@@ -30,6 +30,8 @@ _CAUSES = (
 class BuildFailed(Unbuildable):
     """The tree does not build, as opposed to a TVM that builds and does not import."""
 
+    error = ""  # the first one, bare
+
 
 def ran_out_of_memory(log: str) -> bool:
     return _OUT_OF_MEMORY.search(log) is not None

@@ -9,6 +9,7 @@ from typing import Literal
 from lab import state
 from lab.case.lock import Lock
 from lab.case.model import Pins
+from lab.project.layout import OPTIONAL_SUBMODULES
 
 Profile = Literal["release", "quick", "debug"]
 # Raise it when a change to images/build or images/toolchain.sh would give other libraries. Every
@@ -26,17 +27,6 @@ _BUILD_INPUTS = re.compile(
 _BY_SERIES = ("python", "cmake")  # 3.11, whatever its patch release
 # No build looks at these, so pinning one must not keep two cases from sharing it.
 _TORCH = re.compile(r"pytorch(-[cg]pu)?|torch\w+")
-# Submodules that only an option needs. Some are large, and libflash_attn's pin was lost for
-# months. Any other submodule is fetched.
-_OPTIONAL_SUBMODULES = {
-    "3rdparty/cutlass": "USE_CUTLASS",
-    "3rdparty/cutlass_fpA_intB_gemm": "USE_CUTLASS",
-    "3rdparty/libflash_attn": "USE_CUTLASS",
-    "3rdparty/flashinfer": "USE_FLASHINFER",
-    "3rdparty/OpenCL-Headers": "USE_OPENCL",
-    "3rdparty/cnpy": "USE_CPP_RTVM",
-    "3rdparty/zlib": "USE_CPP_RTVM",
-}
 
 
 def scripts() -> Path:
@@ -54,9 +44,8 @@ class Recipe:
     epoch: int = EPOCH
 
     @classmethod
-    def of(cls, lock: Lock, pins: Pins, profile: Profile, cython: bool | None = None) -> "Recipe":
+    def of(cls, lock: Lock, pins: Pins, profile: Profile, cython: bool) -> "Recipe":
         names = {file.name for file in lock.toolchain}
-        cython = "cython" in names if cython is None else cython
         return cls(
             toolchain=state.digest(_seen_by_compiler(lock, pins, cython)),
             llvm_link=pins.llvm_link or DEFAULT_LLVM_LINK,
@@ -75,7 +64,7 @@ class Recipe:
         return state.digest(fingerprint, self.digest)
 
     def needs_submodule(self, path: str) -> bool:
-        option = _OPTIONAL_SUBMODULES.get(path)
+        option = OPTIONAL_SUBMODULES.get(path)
         if option is None:
             return True
         return self.options.get(option, "OFF").upper() not in ("OFF", "0", "NO", "FALSE", "")

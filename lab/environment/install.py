@@ -25,14 +25,9 @@ def install(
     lock, tvm, base = spec.lock, spec.tvm, runtime.base(spec.base)
     packages = stack.packages_layer(settings, stack.toolchain_layer(settings, base, lock), lock)
     if isinstance(tvm, Tree) and spec.recipe:
-        from lab.build.builder import Builder
-        from lab.environment.source.install import library_layer, python_layer
-        from lab.project.repository import Repository
+        from lab.environment.source.install import tree_layers
 
-        repository = Repository(settings.home, tvm.address, offline=settings.offline)
-        builder = Builder(settings, runtime, repository, packages.stack[0], spec.recipe)
-        build = builder.provide((tvm.library or tvm).commit)
-        layer = python_layer(library_layer(packages, build), repository, tvm.commit)
+        layer, build = tree_layers(settings, runtime, spec.recipe, tvm, packages, mounted)
         installed = Installed(layer, base, build.how, tvm.commit, build.record.commit)
     else:
         installed = Installed(stack.wheel_layer(settings, packages, lock), base, "wheel")

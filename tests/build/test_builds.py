@@ -110,7 +110,7 @@ def test_builds_are_shared_and_checked_and_edits_stay_private(new_lab, tvm, tmp_
     assert run(other, tvm).json["build"] == "reused"
     assert not list(other.home.glob("used/tree-*"))
 
-    for archive in [*one.home.glob("builds/*/*.tar.gz"), *tmp_path.glob("shared/*/*/*.tar.gz")]:
+    for archive in [*one.home.glob("builds/*/*.zst"), *tmp_path.glob("shared/*/*/*.piece")]:
         archive.write_bytes(archive.read_bytes()[:-1])
     mended = run(one, tvm)
     assert (mended.json["verdict"], mended.json["build"]) == ("passed", "incremental")
@@ -125,6 +125,10 @@ def test_builds_are_shared_and_checked_and_edits_stay_private(new_lab, tvm, tmp_
     # The same change, once published, does not take the private build for its own.
     tvm.commit(CPP_BUG)
     assert run(one, tvm).json["build"] == "incremental"
+
+    tvm.git("switch", "--quiet", "-c", "fork")
+    assert run(one, tvm, tvm.commit({"src/fork.h": ""})).json["build"] == "incremental"
+    assert len(list(tmp_path.glob("shared/builds/*"))) == 2
 
 
 def test_a_kill_in_the_middle_of_a_build_costs_only_the_tree(lab, new_lab, tvm, runtime):

@@ -4,19 +4,35 @@ Together they look like a checkout after `make`, which is where every TVM looks 
 """
 
 import io
+import tomllib
+from dataclasses import replace
 
 from lab import state
-from lab.build.builder import Build
+from lab.build.builder import Build, Builder
+from lab.build.compile import Tools
+from lab.build.recipe import Recipe, scripts
+from lab.case.lock import Artifact
+from lab.environment.spec import Tree
+from lab.environment.stack import conda_inputs
 from lab.history.archive import write_archive
 from lab.history.submodules import parts
+from lab.project import versions
 from lab.project.layout import PYTHON_ROOTS, Role, role
 from lab.project.repository import Repository
-from lab.runtime.protocol import Files, Layer
+from lab.runtime.protocol import Files, Layer, Runtime
+from lab.settings import Settings
 
+# In a prefix of its own, since conda-forge's llvmdev holds clang to its own version.
+_CLANG = """\
+{ echo @EXPLICIT; sed "s|^|$LAB_INPUT/conda/|" "$LAB_INPUT/order"; } >explicit.txt
+"$LAB_INPUT/micromamba" create --yes --quiet --offline --no-rc \\
+    --root-prefix "$HOME/mamba" --prefix "$LAB_CLANG/prefix" --file explicit.txt
+rm -rf "$LAB_CLANG/prefix/include" "$LAB_CLANG"/prefix/lib/*.a
+"""
 _LIBRARY = """\
 mkdir "$LAB_LIBRARY/tree" "$LAB_LIBRARY/python"
 cd "$LAB_LIBRARY"
-tar -xzf "$LAB_INPUT/build.tar.gz" --no-same-owner -C tree
+tar -xf "$LAB_INPUT/build.tar" --no-same-owner --touch -C tree
 if [ -d tree/site ]; then mv -T tree/site python; fi
 """
 # Older trees keep more packages beside tvm.
@@ -24,33 +40,60 @@ _PYTHON = """\
 cd "$LAB_TVM"
 tar -xf "$LAB_INPUT/python.tar" --no-same-owner --touch
 cp -rs "$LAB_LIBRARY/tree/." .
+if [ -d "$LAB_INPUT/generated" ]; then cp -r "$LAB_INPUT/generated/." .; fi
 for name in topi nnvm vta; do
     if [ -d $name/python/$name ]; then ln -s ../$name/python/$name python/$name; fi
 done
 """
 
 
-def library_layer(parent: Layer, build: Build) -> Layer:
+def tree_layers(
+    settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, packages: Layer, mounted: bool
+) -> tuple[Layer, Build]:
+    """The top layer, and the build under it. Compiles if it must, and may raise Unbuildable."""
+    repository = Repository(settings.home, tree.address, offline=settings.offline)
+    builder = Builder(settings, repository, tools(settings, runtime, packages.stack[0]), recipe)
+    build = builder.provide((tree.library or tree).commit)
+    library = replace(_library_layer(packages, build), mounted=mounted)
+    return replace(_python_layer(library, repository, tree), mounted=mounted), build
+
+
+def tools(settings: Settings, runtime: Runtime, toolchain: Layer) -> Tools:
+    listed = tomllib.loads((scripts() / "clang.toml").read_text())["package"]
+
+    def inputs() -> Files:
+        files = [Artifact(name="clang", version="19", subdir="linux-64", **f) for f in listed]
+        return conda_inputs(settings, files, "clang")
+
+    clang = Layer("clang", toolchain, _CLANG, state.digest(listed), inputs, "clang and mold")
+    return Tools(runtime, toolchain, clang)
+
+
+def _library_layer(parent: Layer, build: Build) -> Layer:
     return Layer(
         "library",
         parent,
         _LIBRARY,
-        identity=str(build.record.sha256),
-        inputs=lambda: {"build.tar.gz": build.entry.archive},
+        identity=str(build.record.content),
+        inputs=lambda: {"build.tar": build.entry.tar()},
         title=f"the libraries of TVM {build.record.commit[:10]}",
-        env={"TOPHUB_LOCATION": "NONE"},  # Or Relay's build tries to download tuning logs.
     )
 
 
-def python_layer(library: Layer, repository: Repository, commit: str) -> Layer:
+def _python_layer(library: Layer, repository: Repository, tree: Tree) -> Layer:
+    version = versions.generated_version(repository.mirror.git, tree.commit)
+
     def inputs() -> Files:
         archive = io.BytesIO()
-        tvm_alone = parts(repository, commit, needed=lambda path: False)
+        tvm_alone = parts(repository, tree.commit, needed=lambda path: False)
         write_archive(tvm_alone, archive, _is_packaged)
-        return {"python.tar": archive.getvalue()}
+        text = f"__version__ = version = '{version}'\n".encode()
+        generated = {f"generated/{versions.GENERATED}": text} if version else {}
+        return {"python.tar": archive.getvalue(), **generated}
 
-    identity = state.digest(vars(repository.fingerprint(commit)))
-    return Layer("tvm", library, _PYTHON, identity, inputs, f"the Python of TVM {commit[:10]}")
+    identity = state.digest(vars(tree.fingerprint), version)
+    title = f"the Python of TVM {tree.commit[:10]}"
+    return Layer("tvm", library, _PYTHON, identity, inputs, title)
 
 
 def _is_packaged(path: str) -> bool:

@@ -1,0 +1,93 @@
+"""Setting up clang, mold and precompiled headers for a quick build. Runs on Python 3.5 and later.
+
+CMake still configures for g++, so that the tree's options are those of a release build.
+"""
+
+import collections
+import glob
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import headers
+import launcher
+import tree
+
+# A precompiled header costs more than one file does, and saves each file over half of its time.
+LEAST_FILES = 4
+# Not lld, which would never run the .ctors of older LLVMs' static libraries.
+LINKER = '#!/bin/sh\n{} "$@" 2>/dev/null || exec ld.bfd "$@"\n'
+STANDARDS = {"2011": "11", "2014": "14", "2017": "17", "2020": "20"}
+
+
+def install(helpers):
+    """Returns the CMake options that hand it the compiler's work."""
+    python = [sys.executable, "-S", shutil.copy(launcher.__file__, helpers)]
+    script = '#!/bin/sh\nexec {} --clang "$@"\n'.format(" ".join(map(shlex.quote, python)))
+    tree.write(os.path.join(helpers, "clang++"), script, 0o755)
+    script = LINKER.format(shlex.quote(_program("mold")))
+    tree.write(os.path.join(helpers, "linker", "ld"), script, 0o755)
+    for name in (launcher.REJECTED, "clang.log"):
+        tree.remove(os.path.join(helpers, name))
+    return {"CMAKE_CXX_COMPILER_LAUNCHER": ";".join(python)}
+
+
+def plan_headers(units, source, helpers):
+    """Returns one object for each precompiled header, and so the targets that make them all."""
+    build, groups, prefixes = os.path.join(source, "build"), collections.defaultdict(list), {}
+    for unit in sorted(units):
+        if unit.source.endswith((".cc", ".cpp")) and headers.scan(unit.source).plain:
+            folder = os.path.relpath(os.path.dirname(unit.source), source).split("/")[:2]
+            groups[(tuple(folder), unit.flags, unit.folders)].append(unit)
+    for (_, flags, folders), members in groups.items():
+        text = headers.common([unit.source for unit in members], folders, build)
+        if text and len(members) >= LEAST_FILES:
+            # Named by its content, so that the objects made with another stay up to date.
+            content = os.fsencode(text + " ".join(flags).replace(source, ""))
+            name = "{}{}.h".format(launcher.PREFIX, hashlib.sha256(content).hexdigest()[:16])
+            if not os.path.exists(os.path.join(build, name)):
+                tree.write(os.path.join(build, name), text)
+            prefixes.update((unit.output, name) for unit in members)
+    _remove_stale(build, set(prefixes.values()))
+    plan = {"clang": _clang(), "prefixes": prefixes}
+    tree.write(os.path.join(helpers, "quick.json"), json.dumps(plan))
+    return sorted({name: output for output, name in sorted(prefixes.items())}.values())
+
+
+def _remove_stale(build, used):
+    for failed in glob.glob(os.path.join(glob.escape(build), launcher.PREFIX + "*.failed")):
+        os.unlink(failed)
+    for made in glob.glob(os.path.join(glob.escape(build), launcher.PREFIX + "*.ast")):
+        prefix = made[: -len(".ast")]
+        listed = os.fsdecode(tree.read(prefix + ".d")).replace("\\\n", " ")
+        inputs = [os.path.join(build, path) for path in shlex.split(listed)[1:]]
+        if os.path.basename(prefix) not in used or not all(
+            os.path.exists(path) and os.stat(path).st_mtime_ns < os.stat(made).st_mtime_ns
+            for path in inputs
+        ):
+            os.unlink(made)
+
+
+def _clang():
+    """With the headers and the default standard of the period's g++, and none of the host's."""
+    said = tree.ask(["g++", "-v", "-dM", "-E", "-x", "c++", os.devnull], errors=subprocess.STDOUT)
+    listed = said.partition("<...> search starts here:")[2].partition("End of search list")[0]
+    standard = STANDARDS[re.search(r"__cplusplus (\d{4})", said).group(1)]
+    command = [_program("clang-19"), "--driver-mode=g++", "--no-default-config", "-nostdlibinc"]
+    command += ["-std=gnu++" + standard, "-Wno-everything"]
+    command.append("-fclang-abi-compat=17")  # Later ones mangle some templates as no g++ does.
+    for folder in (os.path.normpath(line.strip()) for line in listed.strip().splitlines()):
+        if "/c++" in folder:
+            command += ["-cxx-isystem", folder]
+        elif "/lib/gcc/" not in folder:  # Those are for g++'s own built-in functions.
+            command += ["-idirafter", folder]
+    return command
+
+
+def _program(name):
+    return os.path.join(os.environ["LAB_CLANG"], "prefix", "bin", name)

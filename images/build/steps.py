@@ -1,0 +1,191 @@
+"""The steps of one build, from the sources to the archive. Runs on Python 3.5 and later."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+import zipfile
+
+import configure
+import isolation
+import launcher
+import pack
+import quick
+import tree
+from ninja import Ninja
+
+INPUT, OUTPUT, TREE = (os.environ["LAB_" + name] for name in ("INPUT", "OUTPUT", "TREE"))
+WORK = os.path.join(TREE, "work")
+SOURCE, HELPERS = os.path.join(WORK, "tvm"), os.path.join(WORK, "helpers")
+BUILD = os.path.join(SOURCE, "build")  # setup.py and the package both look for it there
+STATISTICS = os.path.join(WORK, "ccache.log")
+
+LIBRARY = re.compile(r"(lib/)?lib(tvm|nnvm)(?!\w*(allvisible|test))\w*\.so$")
+SHARED = re.compile(r"\.so[.\d]*$")
+# The tree's own build of its Cython binding, where there is no other binding.
+CYTHON_TARGET = "tvm_cython"
+LOAD = "import ctypes, sys; [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in sys.argv[1:]]"
+# The statuses that tell lab that the tree is at fault, or that the quick profile may be.
+DOES_NOT_BUILD, NOT_QUICKLY = 3, 4
+
+
+class StepFailed(Exception):
+    def __init__(self, step, status=DOES_NOT_BUILD):
+        self.step, self.status = step, status
+
+
+def say(text):
+    print("lab: " + text, flush=True)
+
+
+class Build:
+    def __init__(self, plan):
+        self.plan, self.quick = plan, plan["profile"] == "quick"
+        self.started = time.monotonic()
+
+    def run(self):
+        self.begin("sync")
+        self.tracked = tree.sync(os.path.join(INPUT, "source.tar"), SOURCE)
+        if "CMakeLists.txt" not in self.tracked:
+            say("error: this tree has no CMakeLists.txt, so it is not TVM")
+            raise StepFailed("configure")
+        tree.remove(STATISTICS)
+        isolation.limit_programs(HELPERS)
+        self.options = isolation.cmake_options(WORK)
+        self.options.update(quick.install(HELPERS) if self.quick else {})
+        self.configure()
+        self.ninja = Ninja(BUILD, self.plan["jobs"])
+        files = self.compile()
+        site = self.build_ffi()
+        self.begin("pack")
+        read = self.describe()
+        made = set(tree.walk(SOURCE, skip=["build"])) - self.tracked
+        files += [name for name in made if re.match(r"python/tvm/.*\.so$", name)]
+        files += filter(pack.TRACKED.match, self.tracked)
+        if self.plan["profile"] == "debug":
+            files += [name for name in read if "python" not in name.split("/")]
+        pack.write(os.path.join(OUTPUT, "build.tar"), SOURCE, files, site)
+        self.begin("done")
+
+    def begin(self, step):
+        say("{} ({:.1f} s)".format(step, time.monotonic() - self.started))
+
+    def call(self, step, command, folder):
+        self.begin(step)
+        self.check(step, subprocess.call(command, cwd=folder, stdin=subprocess.DEVNULL))
+
+    def check(self, step, status):
+        if status < 0:
+            sys.exit("lab: {} was killed by signal {}".format(step, -status))
+        if status:
+            rejected = os.path.exists(os.path.join(HELPERS, launcher.REJECTED))
+            unsure = self.quick and step in ("compile", "ffi") and not rejected
+            raise StepFailed(step, NOT_QUICKLY if unsure else DOES_NOT_BUILD)
+
+    def configure(self):
+        """From scratch, or CMake would keep the defaults of the commit built before."""
+        chosen = configure.options(self.plan, SOURCE, HELPERS, self.options)
+        names = (n for n in self.tracked if not n.startswith(("python/", "tests/", "docs/")))
+        wanted = tree.digest(SOURCE, names, by_name=(".cc", ".h")) + repr(sorted(chosen.items()))
+        mark = os.path.join(BUILD, "configured")
+        if os.path.exists(mark) and tree.read(mark) == wanted.encode():
+            self.call("configure", ["ninja", "build.ninja"], BUILD)
+            return
+        tree.remove(mark)
+        tree.remove(os.path.join(BUILD, "CMakeCache.txt"))
+        configure.write_config(SOURCE, chosen)
+        cmake = ["cmake", "-GNinja", "-Wno-dev", "--no-warn-unused-cli"]
+        self.call("configure", cmake + defines(chosen) + [".."], BUILD)
+        tree.write(mark, wanted)
+
+    def compile(self):
+        """Only the libraries that Python loads, whatever this tree calls them."""
+        self.begin("compile")
+        rules = self.ninja.rules()
+        real = sorted(name for name in rules if rules[name] != "phony")
+        libraries = list(filter(LIBRARY.match, real))
+        if not libraries:
+            say("error: this tree's CMake makes no libtvm*.so")
+            raise StepFailed("configure")
+        cython = [CYTHON_TARGET] if self.plan["cython"] and CYTHON_TARGET in rules else []
+        self.units = self.ninja.units(libraries)
+        # One file of each folder first, so that no job waits for another's precompiled header.
+        first = quick.plan_headers(self.units, SOURCE, HELPERS) if self.quick else []
+        self.check("compile", self.ninja.make([first, libraries + cython], self.units))
+        # The runtime's own library repeats a part of the main one, and cannot load beside it.
+        self.load([os.path.join(BUILD, name) for name in libraries if "runtime" not in name])
+        if self.plan["cython"] and not cython and not find_ffi():
+            setup = [sys.executable, "setup.py", "build_ext", "--inplace"]
+            self.call("cython", setup, os.path.join(SOURCE, "python"))
+        # With the other libraries of the tree that those needed, and so have been built.
+        shared = filter(SHARED.search, real)
+        return [os.path.join("build", name) for name in shared if not name.startswith(("/", ".."))]
+
+    def load(self, libraries):
+        """Unoptimised code can link, and still refer to a symbol that nothing defines."""
+        env = dict(os.environ, LD_LIBRARY_PATH=os.path.join(isolation.TOOLCHAIN, "no-driver"))
+        if self.quick and subprocess.call([sys.executable, "-c", LOAD] + libraries, env=env):
+            raise StepFailed("load", NOT_QUICKLY)
+
+    def build_ffi(self):
+        """The package, unpacked. It changes far less often than TVM does, so it is kept."""
+        folder = find_ffi()
+        if folder is None:
+            return None
+        kept = os.path.join(WORK, "ffi")
+        names = (name for name in self.tracked if name.startswith(folder + "/"))
+        site = os.path.join(kept, tree.digest(SOURCE, names))
+        if not os.path.exists(site):
+            tree.remove(kept)
+            os.makedirs(kept)
+            # The version would come from git's tags, and the tree has no .git.
+            os.environ["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0+source"
+            lines = (
+                'set({} "{}" CACHE STRING "")\n'.format(*item) for item in self.options.items()
+            )
+            tree.write(os.path.join(HELPERS, "ffi.cmake"), "".join(lines))
+            os.environ["CMAKE_ARGS"] = shlex.quote("-C" + os.path.join(HELPERS, "ffi.cmake"))
+            code = "import sys, scikit_build_core.build as b; b.build_wheel(sys.argv[1])"
+            self.call("ffi", [sys.executable, "-I", "-c", code, kept], os.path.join(SOURCE, folder))
+            (wheel,) = os.listdir(kept)
+            with zipfile.ZipFile(os.path.join(kept, wheel)) as archive:
+                archive.extractall(site)
+        self.load([os.path.join(site, n) for n in tree.walk(site) if re.search(r"/core.*so$", n)])
+        return site
+
+    def describe(self):
+        """Writes facts.json, and returns the files of the tree that the compiler read."""
+        readers = self.ninja.readers(self.units)
+        for path in isolation.foreign(readers, WORK):
+            sys.exit("lab: the tree includes this machine's {}; pin it with `conda`".format(path))
+        own = {os.path.relpath(p, SOURCE): bits for p, bits in readers.items()}
+        own = {name: "{:x}".format(bits) for name, bits in own.items() if name in self.tracked}
+        log = os.fsdecode(tree.read(STATISTICS)) if os.path.exists(STATISTICS) else ""
+        missed = re.findall(r"(?m)^# (.*)\n(?:\w+\n)*?cache_miss$", log)
+        missed = {os.path.normpath(os.path.join(BUILD, name)) for name in missed}
+        compiled = sum(unit.weight for unit in self.units if unit.source in missed)
+        marks = (os.path.join(BUILD, unit.output + launcher.BY_GCC) for unit in self.units)
+        clang = "clang and g++" if any(map(os.path.exists, marks)) else "clang"
+        facts = {
+            "compiler": clang if self.quick else "g++",
+            "share": compiled / max(1, sum(unit.weight for unit in self.units)),
+            "seconds": self.ninja.compile_seconds,
+            "includes": {"weights": [unit.weight for unit in self.units], "readers": own},
+        }
+        tree.write(os.path.join(OUTPUT, "facts.json"), json.dumps(facts))
+        return own
+
+
+def defines(options):
+    return ["-D{}={}".format(*item) for item in sorted(options.items())]
+
+
+def find_ffi():
+    """The folder of the apache-tvm-ffi package, in a tree that has one."""
+    for folder in ("3rdparty/tvm-ffi", "ffi"):
+        if os.path.exists(os.path.join(SOURCE, folder, "pyproject.toml")):
+            return folder
+    return None

@@ -1,0 +1,73 @@
+"""How long a build will take on this machine."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from lab.build.cache import Record, read_records
+from lab.build.compile import jobs_for
+from lab.build.recipe import Profile
+from lab.history.commits import read_tree
+from lab.project.repository import Repository
+from lab.runtime.protocol import Capacity
+
+# CPU-seconds for one file of a quick build, as measured on TVM's trees of 2021 and of 2026.
+_FIRST, _LAST = (2021, 1.5), (2026, 4.6)
+# g++ at -O0 took 2.6 times as long on the same files, and at -O1 to -O3 about 4 times as long.
+_SLOWER = {"quick": 1.0, "debug": 3.0, "release": 4.0}
+# To sync, configure, link and pack. Not measured on TVM.
+_LEAST = {"quick": 20.0, "debug": 90.0, "release": 45.0}
+_ENOUGH = 3  # timed builds
+
+
+@dataclass(frozen=True)
+class BuildTime:
+    full: float  # seconds, with nothing in the tree or in ccache
+    least: float  # seconds, with nothing to compile
+    timed: bool  # whether it rests on a build on this machine
+
+
+def forecast(
+    home: Path, repository: Repository, commit: str, profile: Profile, capacity: Capacity | None
+) -> BuildTime:
+    jobs = jobs_for(capacity, profile) if capacity else os.cpu_count() or 1
+    seconds = _seconds(repository, commit, profile, jobs)
+    speeds, rests = [], []
+    for record in _most_telling(home, repository, profile):
+        timing = record.timing
+        assert timing
+        rests.append(record.seconds - timing.seconds)
+        if timing.share:
+            expected = _seconds(repository, record.commit, record.profile, timing.jobs)
+            speeds.append(timing.seconds / timing.share / expected)
+    least = max(median(rests), 0.1) if rests else _LEAST[profile]
+    return BuildTime(least + seconds * median(speeds or [1]), least, bool(speeds))
+
+
+def _seconds(repository: Repository, commit: str, profile: str, jobs: int) -> float:
+    """What compiling would take on the machine that the constants come from."""
+    paths = (entry.path for entry in read_tree(repository.mirror.git, commit))
+    sources = (p for p in paths if p.startswith(("src/", "nnvm/src/")) and p.endswith(".cc"))
+    files = max(1, sum("/contrib/" not in path for path in sources))
+    date = repository.commit(commit).date
+    passed = (date.year + date.month / 12 - 0.5 - _FIRST[0]) / (_LAST[0] - _FIRST[0])
+    each = _FIRST[1] + (_LAST[1] - _FIRST[1]) * min(max(passed, 0), 1)
+    return files * each * _SLOWER.get(profile, 1) / min(jobs, files)
+
+
+def _most_telling(home: Path, repository: Repository, profile: Profile) -> list[Record]:
+    """This repository's builds that compiled much, and of this profile, newest first."""
+
+    def rank(record: Record) -> tuple[bool, bool, bool]:
+        share = record.timing.share if record.timing else 0
+        return share >= 0.5, share > 0, record.profile == profile
+
+    timed = (record for record in reversed(read_records(home)) if record.timing)
+    found: list[Record] = []
+    for record in sorted(timed, key=rank, reverse=True):
+        if found and (len(found) == _ENOUGH or rank(record) != rank(found[0])):
+            break
+        if repository.mirror.git.commit_named(record.commit):
+            found.append(record)
+    return found
