@@ -1,10 +1,16 @@
 """What can be told of Python source without running it."""
 
 import ast
+import re
+import tokenize
 import warnings
+from contextlib import suppress
+from functools import lru_cache
 from importlib.util import decode_source
 
 from lab.errors import InputError
+
+_LARGEST_PARSED = 500_000  # A tree takes 200 times the memory of its text.
 
 
 def decode_script(content: bytes, name: object = "The script") -> str:
@@ -23,6 +29,51 @@ def parse(source: str | bytes) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+@lru_cache(maxsize=8)
+def imports_of(source: str) -> frozenset[str]:
+    """The dotted names that `source` imports. A relative one starts with its dots."""
+    # The environment's Python may be newer than lab's, and accept what this one cannot parse.
+    tree = parse(source) if len(source) < _LARGEST_PARSED else None
+    if tree is None:
+        return frozenset(re.findall(r"^[ \t]*(?:import|from)\s+([\w.]+)", source, re.MULTILINE))
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            start = "." * node.level + (f"{node.module}." if node.module else "")
+            names |= {start + alias.name for alias in node.names}
+    return frozenset(names)
+
+
+def statement_at(content: bytes, line: int) -> str | None:
+    """The whole statement that `line` is part of, without comments. Of a block, its first line."""
+    return _statements(content).get(line)
+
+
+@lru_cache(maxsize=8)
+def _statements(content: bytes) -> dict[int, str]:
+    try:
+        lines = decode_script(content).split("\n")
+    except InputError:
+        return {}
+    # A line stands for itself past anything that lab's own Python cannot read.
+    found = {number: text.strip() for number, text in enumerate(lines, 1)}
+    start = 0
+    with suppress(SyntaxError, tokenize.TokenError):
+        for token in tokenize.generate_tokens(iter([f"{x}\n" for x in lines]).__next__):
+            row, column = token.start
+            if token.type == tokenize.COMMENT:
+                lines[row - 1] = lines[row - 1][:column]
+            elif token.type == tokenize.NEWLINE:
+                kept = (text.strip() for text in lines[start - 1 : row])
+                found |= dict.fromkeys(range(start, row + 1), "\n".join(filter(None, kept)))
+                start = 0
+            elif token.string.strip():
+                start = start or row
+    return found
 
 
 def syntax_error(source: str) -> SyntaxError | None:

@@ -5,44 +5,19 @@ runs, then {"end": ...}. It ends when its input does, so a killed lab leaves no 
 Everything here runs on Python 3.5 and later, with nothing but the standard library.
 """
 
-import base64
 import json
 import os
-import shutil
+import signal
 import sys
 
 import lab_facts
+import lab_hooks
 import lab_script
 import lab_supervisor
+import lab_work
 
-
-def reset_work_folder(replacements):
-    """A fresh copy of the case, with some files replaced."""
-    work, case = os.environ["LAB_WORK"], os.path.join(os.environ["LAB_INPUT"], "case")
-    for name in os.listdir(work):
-        path = os.path.join(work, name)
-        if os.path.isdir(path) and not os.path.islink(path):
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            os.remove(path)
-    for folder, _, names in os.walk(case):
-        target = os.path.join(work, os.path.relpath(folder, case))
-        os.makedirs(target, exist_ok=True)
-        for name in names:
-            shutil.copy(os.path.join(folder, name), target)
-    for name, content in replacements.items():
-        os.makedirs(os.path.join(work, os.path.dirname(name)), exist_ok=True)
-        with open(os.path.join(work, name), "wb") as file:
-            file.write(base64.b64decode(content))
-    os.chdir(work)
-
-
-def collect(names):
-    found = {}
-    for name in filter(os.path.isfile, names):
-        with open(name, "rb") as file:
-            found[name] = base64.b64encode(file.read(256 << 20)).decode()
-    return found
+# Beyond a run's own time, nothing waits longer than this for a lab that is frozen or cut off.
+_PATIENCE = 3600
 
 
 def serve():
@@ -55,23 +30,30 @@ def serve():
         answers.flush()
 
     lab_supervisor.take_charge()
+    lab_hooks.install()
     facts = None
+    signal.alarm(_PATIENCE)
     for line in sys.stdin.buffer:
         request = json.loads(line.decode())
+        signal.alarm(int(min(request["seconds"], 1e8)) + _PATIENCE)
         if request["gpu"]:
             gpu = lab_facts.gpu()
             answer(gpu=gpu)
             if "error" in gpu:
                 break
-        reset_work_folder(request["files"])
+        lab_work.reset(request)
+        before = lab_work.stamps() if request["keep"] else {}
         lab_script.preload(request["preload"])
+        code = lab_script.compiled(request["command"][0]) if request["quick_exit"] else None
         run = lab_supervisor.Run(request, answer)
         if run.is_child:
             answers.close()
-            return request, run.reports
+            return request, run.reports, code
         facts = facts or lab_facts.installed()  # while the script starts, so that it costs no time
         end = run.watch()
-        end.update(facts=facts, files=collect(request["collect"]))
+        end.update(facts=facts, files=lab_work.collect(request["collect"]))
+        if request["keep"]:
+            lab_work.send_written(before, answer)
         answer(end=end)
         if request["last"]:
             break

@@ -47,6 +47,19 @@ def broken_limit(memory, processes):
     return None
 
 
+def reap():
+    """The statuses of the processes that have ended, and that nobody has waited for."""
+    statuses = []
+    try:
+        while True:
+            pid, status = os.wait4(-1, os.WNOHANG)[:2]
+            if not pid:
+                return statuses
+            statuses.append(status)
+    except ChildProcessError:
+        return statuses
+
+
 def kill_descendants():
     while True:
         try:

@@ -1,16 +1,30 @@
 """The child's side: run the script as `python repro.py` would, and record how it fails."""
 
 import faulthandler
+import functools
 import json
 import os
 import signal
 import sys
 import types
 
+import lab_caught
+import lab_events
+
 # Asks for the Python stack. A real-time signal, since scripts use the others themselves.
 STACK_SIGNAL = signal.SIGRTMIN + 9
-_MAX_MESSAGE = 20000
-_MAX_FRAMES = 200
+_LOADED_AT_START = {
+    "__main__",
+    "abc",
+    "codecs",
+    "encodings",
+    "io",
+    "os",
+    "site",
+    "stat",
+    *sys.builtin_module_names,
+}
+_compile = functools.lru_cache(maxsize=1)(compile)
 
 
 def preload(modules):
@@ -32,7 +46,7 @@ class CrashWatch:
         import ctypes
 
         library = ctypes.CDLL(os.path.join(os.environ["LAB_TOOLCHAIN"], "lib/liblab_crash.so"))
-        self._arm = lambda: library.lab_watch(report, STACK_SIGNAL)
+        self._arm = sys.lab_watch_crashes = lambda: library.lab_watch(report, STACK_SIGNAL)
         self._arm()
 
     def find_spec(self, *_):
@@ -58,46 +72,85 @@ def record_calls(report):
     sys.setprofile(on_event)
 
 
-def describe(error, trace):
-    import traceback
-
-    try:
-        message = str(error)
-    except Exception:
-        message = "(its message cannot be printed)"
-    if len(message) > _MAX_MESSAGE:
-        message = message[: _MAX_MESSAGE // 2] + "\n...\n" + message[-_MAX_MESSAGE // 2 :]
-    frames = [list(frame)[:3] for frame in traceback.extract_tb(trace)]
-    if len(frames) > _MAX_FRAMES:
-        frames = frames[: _MAX_FRAMES // 2] + frames[-_MAX_FRAMES // 2 :]
-    return {"type": type(error).__name__, "message": message, "frames": frames}
+def _own_modules(folder):
+    """The names that an import finds in the script's folder, before it looks anywhere else."""
+    names = os.listdir(folder)
+    packages = {x for x in names if os.path.isfile(os.path.join(folder, x, "__init__.py"))}
+    return packages | {name[:-3] for name in names if name.endswith(".py")}
 
 
-def run(request, reports):
-    path = os.path.abspath(request["script"])
+def _look_in_first(folder):
+    """As under plain Python, a file in `folder` hides even a module that the harness has used."""
+    sys.path[0] = folder
+    sys.path_importer_cache.clear()
+    hidden = _own_modules(folder) - _LOADED_AT_START
+    for name in [name for name in sys.modules if name.partition(".")[0] in hidden]:
+        del sys.modules[name]
+
+
+def _load_pytest_plugin():
+    harness = os.path.dirname(os.path.abspath(__file__))
+    sys.path.append(harness)
+    for name, separator, value in (
+        ("PYTHONPATH", ":", harness),
+        ("PYTEST_PLUGINS", ",", "lab_pytest"),
+    ):
+        os.environ[name] = separator.join(filter(None, (os.environ.get(name), value)))
+
+
+def compiled(name):
+    """Before the fork, for a script of lab's own that runs many times."""
+    with open(name, "rb") as file:
+        return _compile(file.read(), os.path.abspath(name), "exec")
+
+
+def _execute(request, script, code):
+    """The request's command is what follows `python` on a command line."""
+    first, *arguments = request["command"]
+    if first == "-m":
+        import runpy
+
+        sys.argv = arguments
+        _look_in_first(os.getcwd())
+        runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+        return
+    path = script.__file__ = os.path.abspath(first)
+    sys.argv = [path, *arguments]
+    if not code:
+        with open(path, "rb") as file:
+            code = lab_caught.compile_source(file.read(), path)
+    _look_in_first(os.path.dirname(path))
+    exec(code, script.__dict__)
+
+
+def run(request, reports, code):
     script = types.ModuleType("__main__")
-    script.__file__ = path
     script.__builtins__ = sys.modules["builtins"]
     sys.modules["lab_main"], sys.modules["__main__"] = sys.modules["__main__"], script
-    sys.argv = [path] + request["arguments"]
-    sys.path[0] = os.path.dirname(path)
     # What is left once the interpreter has shut down, when a library's destructor may yet crash.
     signal.signal(STACK_SIGNAL, signal.SIG_IGN)
     faulthandler.register(STACK_SIGNAL, reports["stack"], all_threads=True)
     sys.meta_path.insert(0, CrashWatch(reports["native"]))
+    lab_events.connect(reports["events"])
+    lab_caught.install()
+    _load_pytest_plugin()
     own = os.getpid()
     try:
-        with open(path, "rb") as file:
-            code = compile(file.read(), path, "exec", dont_inherit=True)
         if request["coverage"]:
             record_calls(reports["coverage"])
-        exec(code, script.__dict__)
-    except SystemExit:
-        raise
+        _execute(request, script, code)
+        status = 0
+    except SystemExit as leaving:
+        status = leaving.code
     except BaseException as error:
         sys.setprofile(None)
-        trace = error.__traceback__ = error.__traceback__.tb_next
+        trace = error.__traceback__
         if os.getpid() == own:  # not a process that the script forked
-            os.write(reports["exception"], json.dumps(describe(error, trace)).encode())
-        sys.excepthook(type(error), error, trace)
-        sys.exit(1)
+            os.write(reports["exception"], json.dumps(lab_events.describe(error, trace)).encode())
+        while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "lab_caught", "ast"):
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        status = 1
+    if request["quick_exit"] and isinstance(status, int):
+        os._exit(status)
+    sys.exit(status)

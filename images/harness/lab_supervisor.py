@@ -8,13 +8,16 @@ import signal
 import sys
 import time
 
+import lab_hooks
 import lab_native
 import lab_output
 import lab_processes
 from lab_script import STACK_SIGNAL
 
-_REPORTS = ("exception", "stack", "native", "coverage")
-_MAX_REPORT = 1 << 20
+_REPORTS = ("exception", "stack", "native", "coverage", "events")
+_MAX_REPORT = 32 << 20
+# A longer gap between two looks at the script means that lab or the machine stood still.
+_LONGEST_GAP = 1.0
 _POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
 _prctl = ctypes.CDLL(None).prctl
@@ -25,6 +28,7 @@ def take_charge():
     _prctl(_PR_SET_DUMPABLE, 0)  # The script cannot reach our pipes through /proc.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGALRM, _leave)
 
 
 def _leave(*_):
@@ -40,7 +44,8 @@ class Run:
         self._output = lab_output.Output(request["watch"], answer)
         self._oom_before = lab_processes.oom_counts()
         pipes = {name: os.pipe() for name in (*_REPORTS, "output")}
-        self._started = time.monotonic()
+        self._seconds, self._looked = 0, time.monotonic()
+        self._strays = []  # the statuses of processes that outlived their parents
         self._child = os.fork()
         self.is_child = self._child == 0
         for read, write in pipes.values():
@@ -50,35 +55,45 @@ class Run:
             _become_script(self.reports.pop("output"), request)
         else:
             self._open = {read: name for name, (read, _) in pipes.items()}
-            self._reports = dict.fromkeys(_REPORTS, b"")
+            self._reports = {name: bytearray() for name in _REPORTS}
 
     def watch(self):
         limit, status, usage = self._wait()
-        seconds = time.monotonic() - self._started
+        seconds = self._elapsed()
+        self._strays += lab_processes.reap()
         lab_processes.kill_descendants()
         while self._open:
             self._read(None)
         self._output.finish()
         signalled = os.WIFSIGNALED(status)
-        if not limit and status != 0:
-            limit = lab_processes.oom_cause(self._oom_before)
-            if limit and self._request["enforce"]:
-                # The cgroup is then the whole machine's, and the victim may be someone else.
-                killed = signalled and os.WTERMSIG(status) == signal.SIGKILL
-                limit = "machine-memory" if killed else None
+        oom = lab_processes.oom_cause(self._oom_before)
+        strays = (os.WTERMSIG(stray) for stray in self._strays if os.WIFSIGNALED(stray))
+        if self._request["enforce"]:
+            # The cgroup is then the whole machine's, and the victim may be someone else.
+            oom = oom and "machine-memory"
+            if usage.ru_maxrss * 1024 > self._request["memory"]:  # between two looks
+                limit = limit or "memory"
         end = {name: data.decode(errors="replace") for name, data in self._reports.items()}
         end.update(
             native=lab_native.frames(end["native"]) if signalled else [],
             signal=os.WTERMSIG(status) if signalled else None,
             code=None if signalled else os.WEXITSTATUS(status),
             limit=limit,
+            oom=oom,
+            strays=[x for x in strays if x in lab_hooks.FATAL and x != signal.SIGKILL],
             seconds=seconds,
             peak_memory=usage.ru_maxrss * 1024,
         )
         return end
 
+    def _elapsed(self):
+        now = time.monotonic()
+        self._seconds += min(now - self._looked, _LONGEST_GAP)
+        self._looked = now
+        return self._seconds
+
     def _wait(self):
-        limit, checked = None, self._started
+        limit, checked = None, 0
         # SIGCHLD writes to this pipe, so the end is seen at once even if strays hold the others.
         self._wake, waker = os.pipe2(os.O_NONBLOCK)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -91,15 +106,16 @@ class Run:
                 os.close(waker)
                 os.close(self._wake)
                 return limit, status, usage
+            self._strays += [status] if pid else []
             self._read(0 if pid else _POLL_SECONDS, self._wake)
-            if not limit and time.monotonic() - checked >= _POLL_SECONDS:
-                checked = time.monotonic()
+            if self._elapsed() - checked >= _POLL_SECONDS and not limit:
+                checked = self._seconds
                 limit = self._broken_limit()
                 if limit:
                     self._stop(limit)
 
     def _broken_limit(self):
-        if time.monotonic() - self._started > self._request["seconds"]:
+        if self._seconds > self._request["seconds"]:
             return "time"
         if self._request["enforce"]:  # There is no cgroup to do it.
             return lab_processes.broken_limit(self._request["memory"], self._request["processes"])
@@ -135,6 +151,7 @@ class Run:
 def _become_script(output, request):
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     _prctl(_PR_SET_DUMPABLE, 1)
     try:

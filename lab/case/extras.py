@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab.case.files import Contents
 from lab.case.model import Case
+from lab.errors import InputError
 
 
 def with_extras(
@@ -17,18 +18,27 @@ def with_extras(
     contents = Contents(dict(case.files), dict(case.links), list(case.folders))
     for path in paths:
         contents.add_given(path, _name_of(path, case, arguments))
+    script = case.spec.script
+    if (
+        contents.files[script] != case.files[script]
+        and contents.files[script] != case.path.resolve()
+    ):
+        raise InputError(f"--file: {script} would replace the script.", "Rename that file.")
     given = {"arguments": tuple(arguments)} if arguments else {}
     variants = {
         name: variant.model_copy(update={"env": {**variant.env, **env}, **given} if env else given)
         for name, variant in case.spec.variants.items()
     }
     changes = {"env": {**case.spec.env, **env}, "variants": variants, **given}
-    return replace(case, spec=case.spec.model_copy(update=changes), **contents.parts())
+    pairs = [*(("--file", str(x)) for x in paths), *(("--env", f"{k}={v}") for k, v in env.items())]
+    pairs += (("--arg", argument) for argument in arguments)
+    flags = (*case.flags, *(word for pair in pairs for word in pair))
+    return replace(case, spec=case.spec.model_copy(update=changes), flags=flags, **contents.parts())
 
 
 def _name_of(path: Path, case: Case, arguments: Sequence[str]) -> str:
     """Where the script looks for it: as an argument names it, or else from the script's folder."""
-    home = case.path if case.path.is_dir() else case.path.parent
+    home = case.home
     typed = any(Path(word.rpartition("=")[2]) == path for word in arguments)
     place = path.parent.resolve() / path.name if path.name not in ("", "..") else path.resolve()
     for root in (Path.cwd(), home) if typed else (home, Path.cwd()):

@@ -6,10 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import InputError, did_you_mean
+from lab.text import format_size
 
 CASE_FILE = "case.toml"
 LOCK_FILE = "lock.json"
+MAX_SCRIPT = 4 << 20
 MAX_FILES = 10_000
+
+
+def require_small(name: object, size: int) -> None:
+    if size > MAX_SCRIPT:
+        raise InputError(
+            f"{name} has {format_size(size)}, and the limit for a script is {MAX_SCRIPT >> 20} MB.",
+            "Move its data into a file of their own, and give that with --file.",
+        )
 
 
 @dataclass

@@ -13,11 +13,12 @@ from lab import state
 from lab.case import model
 from lab.case.files import CASE_FILE as CASE_FILE
 from lab.case.files import LOCK_FILE as LOCK_FILE
-from lab.case.files import Contents
+from lab.case.files import Contents, require_small
 from lab.case.model import Case, CaseFile
 from lab.errors import InputError, did_you_mean
 from lab.text import decode
 
+_MAX_CASE_FILE = 100 << 10
 _FORMAT_ADVICE = "`lab schema case` prints the format."
 _TABLES: dict[str, type[BaseModel]] = {
     "pins": model.Pins,
@@ -43,12 +44,15 @@ def load_case(folder: Path) -> Case:
                 f"{folder / CASE_FILE}: the script {script} is not in the case's folder.",
                 f"{did_you_mean(script, files)}Add it, or name another with `script`.",
             )
+        require_small(folder / script, (folder / script).stat().st_size)
     bundled = folder.parent == state.bundled("cases")
     return Case(folder.name, folder, spec, bundled=bundled, **contents.parts())
 
 
 def read_case_file(path: Path) -> CaseFile:
     try:
+        if path.stat().st_size > _MAX_CASE_FILE:
+            raise InputError(f"{path} is larger than the limit, 100 kB.", "Move data into files.")
         text = decode(path.read_bytes())
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1

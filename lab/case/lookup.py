@@ -5,9 +5,10 @@ from pathlib import Path
 
 from lab import state
 from lab.case.load import CASE_FILE, load_case
-from lab.case.model import Case
+from lab.case.model import Case, CaseFile
 from lab.case.onnx import case_of_model
 from lab.case.script import case_of_script
+from lab.case.tests import in_tvm_tests, with_test
 from lab.errors import InputError, did_you_mean
 from lab.settings import Settings
 
@@ -24,7 +25,12 @@ def known_cases(settings: Settings) -> dict[str, Path]:
 
 def locate(target: str, settings: Settings) -> list[Path]:
     """The case folders, scripts and models that `target` stands for."""
+    if "::" in target and not Path(target).exists():
+        file, _, test = target.partition("::")
+        return [Path(f"{path}::{test}") for path in locate(file, settings)]
     path = Path(target)
+    if in_tvm_tests(path) == path.as_posix():
+        return [path]
     if path.name == CASE_FILE and path.is_file():
         return [path.parent]
     if path.is_file() or (path / CASE_FILE).is_file():
@@ -47,6 +53,12 @@ def locate(target: str, settings: Settings) -> list[Path]:
 
 
 def load_target(path: Path) -> Case:
+    """One of TVM's own tests that is not on the disk has no files until its TVM is known."""
+    if "::" in str(path) and not path.exists():
+        file, _, test = str(path).partition("::")
+        return with_test(load_target(Path(file)), test)
+    if in_tvm_tests(path) and not path.exists():
+        return Case(path.name, path.absolute(), CaseFile(title=str(path), script=str(path)))
     if path.is_dir():
         return load_case(path)
     if path.suffix.lower() not in _FILE_KINDS:
@@ -69,19 +81,22 @@ def find_case(target: str, settings: Settings) -> Case:
 
 
 def remember_last(settings: Settings, case: Case) -> None:
-    state.write_json(settings.home / "last-run.json", {"path": str(case.path)})
+    test = case.spec.test if "::" in case.name else None
+    state.write_json(settings.home / "last-run.json", {"path": str(case.path), "test": test})
 
 
 def last_run(settings: Settings) -> Case | None:
     """The case of the latest `lab run`, if it is still there."""
-    path = (state.read_json(settings.home / "last-run.json") or {}).get("path")
-    return load_target(Path(path)) if path and Path(path).exists() else None
+    last = state.read_json(settings.home / "last-run.json") or {}
+    if not last.get("path") or not Path(last["path"]).exists():
+        return None
+    return with_test(load_target(Path(last["path"])), last.get("test"))
 
 
 def _targets_under(folder: Path) -> list[Path]:
     found = []
     for path in sorted(folder.iterdir(), key=lambda path: _natural(path.name)):
-        if path.name.startswith("."):
+        if path.name.startswith(".") or path.name in ("conftest.py", "__init__.py"):
             continue
         if (path / CASE_FILE).is_file() or (path.is_file() and path.suffix in _FILE_KINDS):
             found.append(path)

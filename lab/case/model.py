@@ -1,6 +1,7 @@
 """What `case.toml` holds, and a case as lab sees it once it is loaded."""
 
 import datetime
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -59,6 +60,7 @@ class Signature(Model):
     output: fields.Pattern | None = Field(None, description="Searched in all that was printed.")
     frames: tuple[str, ...] = Field((), description="Function names, outermost first.")
     statement: str | None = Field(None, description="The script's statement that fails.")
+    callers: tuple[str, ...] = added((), "Statements of the script that lead to that one.")
     test: str | None = added(None, "The test that fails, as in Class::test_name[1].")
     origin: Origin | None = added(None, "Where it fails, if the main thread never sees it.")
     guess: bool = Field(False, description="Read from a report, and not yet seen to match.")
@@ -68,6 +70,11 @@ class Signature(Model):
         """The names that `type` allows, without their modules."""
         names = (self.type,) if isinstance(self.type, str) else self.type or ()
         return tuple(name.rpartition(".")[2] for name in names)
+
+    def names_test(self, test: str | None) -> bool:
+        """A name stands for all of its parameters, and a class for all of its tests."""
+        wanted = re.sub(r"^[^:\[]*\.py::", "", self.test or "")
+        return bool(re.search(rf"(^|::){re.escape(wanted)}($|\[|::| )", test or ""))
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -181,6 +188,12 @@ class Case:
     bundled: bool = False
     links: dict[str, str] = field(default_factory=dict)  # name: where it points, within the case
     folders: tuple[str, ...] = ()  # the empty ones
+    flags: tuple[str, ...] = ()  # the words of the command line that added to it
+
+    @property
+    def home(self) -> Path:
+        """The folder on the user's disk that its script was written to run in."""
+        return self.path if self.path.is_dir() else self.path.parent
 
     @property
     def size(self) -> int:

@@ -1,20 +1,24 @@
 """A bare script or an ONNX model, as a case with defaults."""
 
-import ast
-import io
+import codecs
 import re
-import tokenize
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import ValidationError
 
+from lab.case.files import require_small
 from lab.case.load import explain
 from lab.case.model import Case, CaseFile, Pins
+from lab.case.modules import local_modules
+from lab.case.tests import in_tvm_tests
 from lab.errors import InputError
-from lab.text import decode
+from lab.python_source import decode_script, imports_of
 
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_TEST_FILE = re.compile(r"test[\w-]*\.py|[\w-]*_test\.py")
 # Imports that name their package beyond doubt. A guess at any other could install a stranger's.
 WELL_KNOWN = ("onnx", "onnxruntime", "pytest", "scipy", "torch", "torchvision")
 _PYTHONS = ("3.11", "3.12", "3.13", "3.14", "3.10", "3.9", "3.8", "3.7", "3.6", "3.5")
@@ -24,30 +28,44 @@ _HEADER_ADVICE = "See https://peps.python.org/pep-0723/ for the header's format.
 
 def case_of_script(path: Path) -> Case:
     path = path.absolute()
-    source = _read_source(path)
-    pins = Pins(packages=imported_packages(source)).overlaid(_header_pins(source, path))
-    # One fixed name, so that a script called onnx.py does not hide the package.
-    spec = CaseFile(title=path.name, pins=pins)
-    content = path.read_bytes()
-    files: dict[str, Path | bytes] = {
-        spec.script: source.encode() if content[:2] in (b"\xff\xfe", b"\xfe\xff") else content
-    }
-    return Case(path.name, path, spec, files)
+    if name := in_tvm_tests(path):
+        root = Path(path.as_posix().removesuffix(name))
+    else:
+        root, name = path.parent, path.name
+    return case_in_tree(path, name, lambda other: _read(root / other))
+
+
+def case_in_tree(path: Path, name: str, read: Callable[[str], bytes | None]) -> Case:
+    """The script `name` with the local modules that it needs. `read` gives a file of its tree."""
+    if (content := read(name)) is None:
+        raise InputError(f"There is no file {path}.", "Check the path.")
+    source = decode_script(content, path)
+    modules = local_modules(name, content, read)
+    sources = (source, *(decode_script(text, other) for other, text in modules.items()))
+    packages = dict.fromkeys(package for text in sources for package in imported_packages(text))
+    pins = Pins(packages=tuple(sorted(packages))).overlaid(_header_pins(source, path))
+    # Pytest finds tests by their file's name. Any other script gets one fixed name, so that one
+    # called onnx.py does not hide the package.
+    keeps_name = "/" in name or _TEST_FILE.fullmatch(name) or "repro.py" in modules
+    spec = CaseFile(title=path.name, pins=pins, script=name if keeps_name else "repro.py")
+    return Case(path.name, path, spec, {spec.script: content, **modules})
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        if not path.is_file():
+            return None
+        require_small(path, path.stat().st_size)
+        content = path.read_bytes()
+        # PowerShell writes UTF-16, which Python does not run.
+        return content.decode("utf-16", "replace").encode() if content[:2] in _UTF16 else content
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.", "Check the path and its mode.") from None
 
 
 def imported_modules(source: str) -> set[str]:
     """The dotted names that `source` imports."""
-    modules = set()
-    try:
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                modules |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                modules |= {f"{node.module}.{alias.name}" for alias in node.names}
-    except (SyntaxError, ValueError, RecursionError):
-        # The environment's Python may be newer than lab's, and accept it.
-        modules = set(re.findall(r"^\s*(?:import|from)\s+([\w.]+)", source, re.MULTILINE))
-    return modules
+    return {name for name in imports_of(source) if not name.startswith(".")}
 
 
 def imported_packages(source: str) -> tuple[str, ...]:
@@ -59,19 +77,6 @@ def imported_packages(source: str) -> tuple[str, ...]:
         if re.match(r"tvm\.testing\b", module):
             names.add("pytest")
     return tuple(name for name in WELL_KNOWN if name in names)
-
-
-def _read_source(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-        try:
-            return decode(content)
-        except UnicodeDecodeError:
-            return content.decode(tokenize.detect_encoding(io.BytesIO(content).readline)[0])
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.", "Check the path and its mode.") from None
-    except (SyntaxError, UnicodeDecodeError):
-        raise InputError(f"{path} is not text in UTF-8.", "Save it as UTF-8.") from None
 
 
 def _header_pins(source: str, path: Path) -> Pins:

@@ -27,12 +27,17 @@ class ResolvedVariant:
     env: dict[str, str]
 
 
+def needs_pytest(case: Case, variant: ResolvedVariant) -> bool:
+    script = variant.script
+    return bool(variant.test) or (script in case.files and only_defines_tests(case.read(script)))
+
+
 def plain_command(case: Case, variant: ResolvedVariant) -> list[str]:
     """What runs the variant without lab, in a folder that holds the case."""
     target = f"./{variant.script}"
-    if variant.test or only_defines_tests(case.read(variant.script)):
+    if needs_pytest(case, variant):
         node = f"{target}::{variant.test}" if variant.test else target
-        return ["python", "-m", "pytest", "-s", node, *variant.arguments]
+        return ["python", "-m", "pytest", "-sq", node, *variant.arguments]
     return ["python", target, *variant.arguments]
 
 

@@ -3,17 +3,14 @@
 import textwrap
 from collections.abc import Sequence
 
-from lab.cli.output import error_document, say, say_fields, say_marked
-from lab.errors import LabError
+from lab.cli.output import say_fields, say_marked
 from lab.outcome.model import Frame, Outcome
 from lab.outcome.signature import describe
 from lab.result import EnvironmentFacts, Result
-from lab.trial import batch
-from lab.trial.batch import Item
 
 _NOTED = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "scipy", "torch", "torchvision")
 _FRAMES_OF_EACH_KIND = 4
-_WIDEST_STATE = len("unbuildable")
+_LISTED = 5
 
 
 def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
@@ -21,15 +18,17 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
     say_marked(result.verdict, f" {title_of(result)}")
     outcome, signature = result.outcome, result.signature or result.observed
     change = result.change
-    runs = f"reproduced in {result.reproductions} of {result.runs}" if result.runs > 1 else None
+    others = outcome.others[result.verdict == "passed" :] if outcome else ()
     say_fields(
         [
             ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
             ("category", ", in ".join(filter(None, (result.category, result.operator)))),
             ("frames", _frames(outcome) if outcome else None),
+            ("also", _listed([x.headline[:160] for x in others if x.kind not in ("ok", "exit")])),
             ("signature", describe(signature) if signature else None),
             ("reason", result.reason),
-            ("runs", runs),
+            ("runs", _runs(result) if result.runs > 1 else None),
+            ("kept", _listed(result.kept)),
             ("stand-in", "It only resembles the report." if result.stand_in else None),
             ("change", f"{change}. To find the commit:\n{change.bisect}" if change else None),
             *(_environment(result.environment, asked_for) if result.environment else []),
@@ -41,49 +40,6 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
             ("log", result.log),
         ]
     )
-
-
-def show_line(item: Item, err: bool = False) -> None:
-    answer = item.answer
-    title = item.name if isinstance(answer, LabError) else title_of(answer, item.name)
-    headline = textwrap.shorten(item.headline, 120, placeholder=" ...")
-    say_marked(
-        item.state, f"{title}{': ' * bool(headline)}{headline}", width=_WIDEST_STATE, err=err
-    )
-    if isinstance(answer, LabError) and answer.advice:
-        say(f"{'':{_WIDEST_STATE}} {answer.advice}", err=err)
-
-
-def show_summary(items: Sequence[Item]) -> None:
-    results = [(item.name, item.answer) for item in items if isinstance(item.answer, Result)]
-    if groups := batch.groups(items):
-        say("\nFailures by signature:")
-    for group in groups:
-        first = group[0].answer
-        assert isinstance(first, Result) and first.observed
-        say(f"{len(group):>4}  {describe(first.observed)}")
-        more = f", and {len(group) - 8} more" if len(group) > 8 else ""
-        say(f"      {', '.join(item.name for item in group[:8])}{more}\n      {first.log}")
-    deviations: dict[str, list[str]] = {}
-    for name, result in results:
-        for deviation in result.deviations:
-            deviations.setdefault(str(deviation), []).append(name)
-    if deviations:
-        say("\nDeviations:")
-    for text, names in deviations.items():
-        say(f"  {', '.join(names) if len(names) <= 3 else f'{len(names)} targets'}: {text}")
-    for name, result in results:
-        if result.change:
-            say(f"\n{name}: {result.change}. To find the commit:")
-            say(f"  {result.change.bisect}")
-    say(f"\n{batch.tally(items)}")
-
-
-def document(item: Item) -> dict[str, object]:
-    """The item as it stands in a JSON list."""
-    if isinstance(item.answer, LabError):
-        return {**error_document(item.answer), "case": item.name}
-    return item.answer.model_dump(mode="json")
 
 
 def title_of(result: Result, name: str | None = None) -> str:
@@ -98,7 +54,19 @@ def title_of(result: Result, name: str | None = None) -> str:
 
 def _failure(outcome: Outcome) -> str:
     rest = [line for line in (outcome.message or "").strip().splitlines()[1:] if line.strip()]
-    return "\n".join(line[:200] for line in [str(outcome), *rest[:3]])
+    return "\n".join(line[:200] for line in [outcome.headline, *rest[:3]])
+
+
+def _runs(result: Result) -> str:
+    ways = (": ".join(filter(None, (f"{x.runs} {x.verdict}", x.failure))) for x in result.tallies)
+    return f"reproduced in {result.reproductions} of {result.runs}\n" + _listed(
+        [x[:160] for x in ways]
+    )
+
+
+def _listed(lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
+    return "\n".join([*lines[:_LISTED], *more])
 
 
 def _frames(outcome: Outcome) -> str:
@@ -110,7 +78,11 @@ def _frames(outcome: Outcome) -> str:
     if outcome.kind == "signal":
         native = [frame for frame in native if frame.named or frame is native[-1]]
     keep = _FRAMES_OF_EACH_KIND if outcome.kind == "signal" else 2
-    inner = [frame for frame in python[1:] if frame.in_tvm] or python[1:]
+    inner = (
+        [frame for frame in python[1:] if frame.in_tvm]
+        or [x for x in python[1:] if x.file == python[0].file]
+        or python[1:]
+    )
     shown = [*python[:1], *inner[-keep:], *native[-keep:]]
     return "\n".join(map(_frame, shown))
 

@@ -1,5 +1,6 @@
 """`lab show`."""
 
+import shlex
 import textwrap
 
 from lab.cli import options
@@ -11,15 +12,20 @@ def command(
 ) -> None:
     """Show a case: its pins, signature, deviations, variants and script."""
     from lab.case.lookup import find_case
-    from lab.case.variants import variant_of
+    from lab.case.variants import plain_command, variant_of
     from lab.outcome.signature import describe
+    from lab.python_source import decode_script
     from lab.settings import load_settings
     from lab.trial.record import signature_now
 
     settings = load_settings()
     case = find_case(target, settings)
+    if not case.files:
+        from lab.trial.tvm_tests import case_from_history
+
+        case = case_from_history(case, settings, "latest")
     spec, shown = case.spec, variant_of(case, variant)
-    script = case.read(shown.script).decode(errors="replace")
+    script = decode_script(case.read(shown.script), shown.script)
     if as_json:
         extra = {"case": case.name, "path": case.path, "variant": shown.name, "source": script}
         print_json(spec.model_dump(mode="json") | extra)
@@ -33,6 +39,13 @@ def command(
             ("about", textwrap.fill(spec.description or "", 86)),
             ("path", str(case.path)),
             ("pins", "\n".join(f"{name} = {_value(value)}" for name, value in pins.items())),
+            (
+                "command",
+                shlex.join(
+                    [*(f"{k}={v}" for k, v in shown.env.items()), *plain_command(case, shown)]
+                ),
+            ),
+            ("files", ", ".join(name for name in case.files if name != shown.script)),
             ("device", shown.device),
             ("signature", describe(signature) if signature else None),
             ("expects", shown.expect),

@@ -1,10 +1,22 @@
 """Frames, from the several ways in which Python and TVM print them."""
 
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
-from lab.outcome.model import Frame
+from lab.outcome.model import Frame, Outcome
+from lab.text import plain
 
+# Linux's numbers, whatever system lab itself runs on.
+_SIGNALS = (
+    *("HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2"),
+    *("PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG"),
+    *("XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS"),
+)
+_LIBRARY = re.compile(r"/(site-packages|(?<!/tests/)python|lib/python3\.\d+|harness)/|^<frozen")
+_HARNESS = re.compile(r"^<frozen|/harness/(lab_\w+|__main__)\.py$|/runpy\.py$")
+_TEST_RUNNER = re.compile(r"/(_pytest|pluggy)/|/unittest/(case|suite|runner|main)\.py$")
 _PYTHON_FRAME = re.compile(r'^ +File "(.*)", line (\d+|\?+) in (.*)$', re.MULTILINE)
 _NATIVE_SOURCE = re.compile(r"\.(cc|cpp|c|h|hpp|cu|pxi|pyx|S)$|^<unknown>$")
 _BACKTRACE_LINES = (
@@ -34,7 +46,7 @@ def function_name(symbol: str) -> str:
 
 def short_path(path: str) -> str:
     """A path that is the same in every runtime and on every machine."""
-    path = re.sub(r"^.*/(site-packages|python|lib/python3\.\d+)/|^/project/", "", path)
+    path = re.sub(r"^.*/(site-packages|(?<!/tests/)python|lib/python3\.\d+)/|^/project/", "", path)
     return re.sub(r"^/(work|case)/(?!.*/work/)|^.*/work/", "", path)
 
 
@@ -49,16 +61,37 @@ def frame_of(file: str, line: int | None, function: str) -> Frame:
     )
 
 
+def frames_of(rows: Iterable[Sequence[Any]]) -> tuple[Frame, ...]:
+    """From a file, a line and a function for each. A test's begin at the test, however it ran."""
+    kept = [row for row in rows if not _HARNESS.search(row[0])]
+    runner = next((n for n, row in enumerate(kept) if _TEST_RUNNER.search(row[0])), len(kept))
+    start = next((n for n in range(runner, len(kept)) if not is_library(kept[n][0])), 0)
+    return tuple(frame_of(*row) for row in kept[start:] if not _TEST_RUNNER.search(row[0]))
+
+
+def is_library(path: str) -> bool:
+    return _LIBRARY.search(path) is not None
+
+
+def exception_of(name: str, message: str, rows: Iterable[Sequence[Any]]) -> Outcome:
+    words, inner = split_message(plain(message))
+    frames = (*frames_of(rows), *inner)
+    return Outcome(kind="exception", type=plain(name), message=words, frames=frames)
+
+
+def signal_name(number: int) -> str:
+    return f"SIG{_SIGNALS[number - 1]}" if 0 < number <= len(_SIGNALS) else f"SIG{number}"
+
+
 def python_stack(dump: str) -> list[Frame]:
     """From faulthandler: the thread that took the signal, or else the main one, which is last."""
     threads = [part for part in re.split(r"^(?=Thread|Current)", dump, flags=re.M) if part.strip()]
     thread = next((t for t in threads if t.startswith("Current")), threads[-1] if threads else "")
-    frames = [
-        frame_of(file, int(line) if line.isdigit() else None, function)
+    rows = [
+        (file, int(line) if line.isdigit() else None, function)
         for file, line, function in _PYTHON_FRAME.findall(thread)
-        if "/harness/" not in file and not file.startswith("<frozen")
     ]
-    return frames[::-1]
+    return list(frames_of(rows[::-1]))
 
 
 def native_stack(rows: list[list[str]]) -> list[Frame]:

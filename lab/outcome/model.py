@@ -5,6 +5,7 @@ import re
 from lab.case.fields import Model, Origin, OutcomeKind
 
 _TVM_PYTHON = re.compile(r"(tvm|tvm_ffi|topi)/.*\.py")
+_TEST_HELPER = re.compile(r"/(testing|pytest_plugin)(/|\.py)")
 _PLUMBING = re.compile(
     r"^tvm_ffi[/.]|^tvm/_?ffi/|^tvm/(base|error)\.py"
     r"|tvm::ffi::|TVMFFI|TVMFuncCall|LogFatal|LogMessage|Backtrace"
@@ -21,7 +22,8 @@ class Frame(Model):
     def in_tvm(self) -> bool:
         if self.native:
             return "tvm" in (self.file or "") or self.function.startswith(("tvm::", "TVM"))
-        return bool(_TVM_PYTHON.fullmatch(self.file or ""))
+        is_helper = _TEST_HELPER.search(self.file or "") or self.function.startswith("assert_")
+        return bool(_TVM_PYTHON.fullmatch(self.file or "")) and not is_helper
 
     @property
     def is_plumbing(self) -> bool:
@@ -41,13 +43,36 @@ class Outcome(Model):
     message: str | None = None
     frames: tuple[Frame, ...] = ()  # outermost first
     statement: str | None = None  # the script's statement that was running
+    callers: tuple[str, ...] = ()  # its statements that led there, outermost first
     test: str | None = None  # the test that was running, as in Class::test_name[1]
     origin: Origin | None = None  # set if the main thread never saw it, or caught it
     tolerated: bool = False  # the script or TVM expects it, as a tuner expects to lose workers
     others: tuple["Outcome", ...] = ()  # the run's other failures; a signature may match any
     skipped: str | None = None  # why, if it has tests and none of them ran
+    skipped_tests: tuple[str, ...] = ()
     network: str | None = None  # the address that it wanted, if it failed for want of a network
     missing_file: str | None = None  # a local file that it failed to open, and was not given
+
+    @property
+    def parts(self) -> tuple["Outcome", ...]:
+        """Every failure of the run, and its own ending."""
+        return (self, *self.others)
+
+    def led_by(self, part: "Outcome | None") -> "Outcome":
+        """The same run, with one of its parts in front."""
+        if part is None or part is self:
+            return self
+        alone = self.model_copy(update={"others": (), "skipped": None, "skipped_tests": ()})
+        others = (alone, *(other for other in self.others if other is not part))
+        run = {name: getattr(self, name) for name in ("exit_code", "skipped", "skipped_tests")}
+        return part.model_copy(update={**run, "others": others})
+
+    @property
+    def headline(self) -> str:
+        """The failure in a line, with where it was."""
+        places = {"thread": "in a thread", "worker": "in a child process", "caught": "caught"}
+        where = (self.origin and places[self.origin], self.test and f"in {self.test}")
+        return f"{self} ({', '.join(filter(None, where))})" if any(where) else str(self)
 
     @property
     def in_tvm_import(self) -> bool:

@@ -1,20 +1,20 @@
 """From the harness's account of a run to its outcome."""
 
 import json
-from collections.abc import Callable
+import signal
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
-from lab.outcome.frames import frame_of, native_stack, python_stack, split_message
+from lab.outcome import printed, sandbox
+from lab.outcome.events import Events, dead_worker, in_tuner, read_events
+from lab.outcome.frames import exception_of, native_stack, python_stack, signal_name
 from lab.outcome.model import Frame, Outcome
-from lab.text import plain
 
-# Linux's numbers, whatever system lab itself runs on.
-_SIGNALS = (
-    *("HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2"),
-    *("PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG"),
-    *("XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS"),
-)
+_MAX_FAILURES = 200
+_OUT_OF_MEMORY = "It ran out of memory."
+_SKIPS = ("Skipped", "SkipTest")  # what pytest and unittest raise
+_NO_TEST_CODES = (0, 4, 5)  # all skipped, a test that is not there, and no test at all
 
 
 @dataclass(frozen=True)
@@ -27,39 +27,128 @@ class Ending:
     exception: str = ""  # JSON, if one was not caught
     stack: str = ""
     native: list[list[str]] = field(default_factory=list)
+    events: str = ""  # JSON lines
+    strays: list[int] = field(default_factory=list)  # signals that killed orphans
+    oom: str | None = None  # "memory" or "machine-memory", if the kernel killed any process
 
 
-def signal_name(number: int) -> str:
-    return f"SIG{_SIGNALS[number - 1]}" if 0 < number <= len(_SIGNALS) else f"SIG{number}"
+class Sources(Protocol):
+    """The case's side of a run."""
+
+    def statement(self, frame: Frame) -> str | None:
+        """Its text, if the frame is in the case's own files."""
+
+    def left_behind(self, name: str) -> bool:
+        """Whether the user has this file, and the run did not."""
 
 
-def outcome_of(ending: Ending, output: str, source_line: Callable[[Frame], str | None]) -> Outcome:
-    """`source_line` gives the text of a frame's line if the frame is in the case's own files."""
-    outcome = _without_statement(ending, output)
-    lines = (source_line(frame) for frame in reversed(outcome.frames))
-    return outcome.model_copy(update={"statement": next(filter(None, lines), None)})
+def outcome_of(ending: Ending, output: str, sources: Sources, only_main: bool = False) -> Outcome:
+    """`only_main` is for a script of lab's own, which answers for what it catches and starts."""
+    events = read_events("" if only_main else ending.events)
+    unseen = [*events.unseen, *map(dead_worker, ending.strays)]
+    main = _main(ending, output, events, _lost_to_memory(ending, unseen))
+    if ending.oom == "memory" and main.kind != "oom":
+        unseen = _out_of_memory(unseen)
+    skipped = None
+    if main.kind == "exception" and main.type in _SKIPS:
+        skipped, main = main.message or "No test ran.", Outcome(kind="ok", exit_code=ending.code)
+    elif events.ran_no_test and main.kind in ("ok", "exit") and ending.code in _NO_TEST_CODES:
+        skipped = "; ".join(dict.fromkeys(events.skipped.values())) or _none_found(output)
+        main = Outcome(kind="ok", exit_code=ending.code)
+    unseen = [] if only_main else _shown(unseen, [main, *events.failed], output)
+    parts = _in_order(main, events.failed, unseen)
+    first, *others = (_placed(part, events, output, sources) for part in parts[:_MAX_FAILURES])
+    return first.model_copy(
+        update={
+            "exit_code": ending.code,
+            "others": tuple(others),
+            "skipped": skipped,
+            "skipped_tests": tuple(filter(None, events.skipped)),
+        }
+    )
 
 
-def _without_statement(ending: Ending, output: str) -> Outcome:
+def _none_found(output: str) -> str:
+    said = [line for line in output.splitlines() if line.startswith(("ERROR: ", "E   "))]
+    return f"none was found{f' ({said[-1]})' if said else ''}"
+
+
+def _in_order(main: Outcome, tests: list[Outcome], unseen: list[Outcome]) -> list[Outcome]:
+    """The most telling first. A failed test or a printed error says more than an exit code."""
+    stopped = main.kind in ("timeout", "oom") or (main.kind == "signal" and main.test)
+    if stopped:
+        parts = [main, *tests, *unseen]
+    elif main.kind in ("ok", "exit"):
+        parts = [*(tests + unseen)[: _MAX_FAILURES - 1], main]
+    else:
+        parts = [*tests[: _MAX_FAILURES - 1], main, *unseen]
+    return sorted(parts, key=lambda part: part.tolerated)
+
+
+def _shown(unseen: list[Outcome], known: list[Outcome], output: str) -> list[Outcome]:
+    """Each failure once. An error that is caught and never printed is the script's own affair."""
+    logged = list(printed.tracebacks(output))
+    if any(failure.origin == "caught" for failure in unseen):
+        output = printed.without_echoes(output)
+    shown = [x for x in unseen if x.origin != "caught" or printed.shows(output, x)]
+    raised = {(x.type, x.message) for x in known if x.kind == "exception"}
+    shown = [x for x in shown if (x.type, x.message) not in raised]
+    places = {_place(x) for x in (*known, *shown)}
+    for failure in logged:
+        if _place(failure) not in places:
+            places.add(_place(failure))
+            tolerated = failure.tolerated or in_tuner(failure.frames)
+            shown.append(failure.model_copy(update={"tolerated": tolerated}))
+    return sorted(dict.fromkeys(shown), key=lambda failure: failure.tolerated)
+
+
+def _place(failure: Outcome) -> tuple[str | Frame | None, ...]:
+    python = [frame for frame in failure.frames if not frame.native]
+    return failure.type, *python[-1:]
+
+
+def _placed(failure: Outcome, events: Events, output: str, sources: Sources) -> Outcome:
+    statements = list(filter(None, map(sources.statement, failure.frames)))
+    network = sandbox.wanted_address(failure, events.addresses, output)
+    return failure.model_copy(
+        update={
+            "statement": statements[-1] if statements else None,
+            "callers": tuple(dict.fromkeys(statements[:-1])),
+            "network": network,
+            "missing_file": None if network else sandbox.missing_file(failure, sources.left_behind),
+        }
+    )
+
+
+def _lost_to_memory(ending: Ending, unseen: Iterable[Outcome]) -> bool:
+    """Whether the main process failed for memory, its own or that of a worker that it needed."""
+    if ending.limit or ending.oom != "memory" or ending.code == 0:
+        return ending.limit == "memory"
+    killed = [failure.tolerated for failure in unseen if failure.signal == "SIGKILL"]
+    return ending.signal == signal.SIGKILL or not (killed and all(killed))
+
+
+def _out_of_memory(unseen: list[Outcome]) -> list[Outcome]:
+    oom = {"kind": "oom", "type": None, "message": _OUT_OF_MEMORY}
+    if not any(failure.signal == "SIGKILL" for failure in unseen):
+        unseen = [*unseen, dead_worker(signal.SIGKILL)]
+    return [x.model_copy(update=oom) if x.signal == "SIGKILL" else x for x in unseen]
+
+
+def _main(ending: Ending, output: str, events: Events, oom: bool) -> Outcome:
+    """How the script's own process ended."""
+    test = events.running
     if ending.limit == "time":
         frames = tuple(python_stack(ending.stack))
-        return Outcome(kind="timeout", message="It ran out of time.", frames=frames)
-    if ending.limit == "memory":
-        return Outcome(kind="oom", message="It ran out of memory.")
+        return Outcome(kind="timeout", message="It ran out of time.", frames=frames, test=test)
+    if oom:
+        return Outcome(kind="oom", message=_OUT_OF_MEMORY, test=test)
+    name = signal_name(ending.signal) if ending.signal else None
     # An exception comes first: a crash on the way out is only its consequence.
     if (raised := _raised(ending.exception)) and not ending.limit:
-        message, inner = split_message(plain(raised["message"]))
-        outer = [frame_of(*row) for row in raised["frames"] if not row[0].startswith("<frozen")]
-        return Outcome(
-            kind="exception",
-            exit_code=ending.code,
-            signal=signal_name(ending.signal) if ending.signal else None,
-            type=plain(raised["type"]),
-            message=message,
-            frames=(*outer, *inner),
-        )
-    if ending.signal:
-        name = signal_name(ending.signal)
+        failure = exception_of(raised["type"], raised["message"], raised["frames"])
+        return failure.model_copy(update={"exit_code": ending.code, "signal": name})
+    if name:
         too_many = "It started too many processes." if ending.limit else None
         return Outcome(
             kind="signal",
@@ -67,10 +156,11 @@ def _without_statement(ending: Ending, output: str) -> Outcome:
             type=name,
             message=too_many or (_abort_message(output) if name == "SIGABRT" else None),
             frames=(*python_stack(ending.stack), *native_stack(ending.native)),
+            test=test,
         )
     if ending.code:
         last = output.strip().rpartition("\n")[2][-500:]
-        return Outcome(kind="exit", exit_code=ending.code, message=last or None)
+        return Outcome(kind="exit", exit_code=ending.code, message=last or None, test=test)
     return Outcome(kind="ok", exit_code=0)
 
 

@@ -1,21 +1,27 @@
 """Signatures: matching one against an outcome, and taking one from an outcome."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 
 from lab.case.model import Signature
 from lab.outcome.model import Frame, Outcome
+from lab.outcome.printed import without_echoes
 
-_NUMBER = r"-?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf)"
+_NUMBER = r"-?\d+(?:\.\d+)*(?:e[-+]?\d+)?"
 # What differs between two runs of one bug, and the pattern that stands for each.
 _VOLATILE = re.compile(
     r"(?P<address>\b0x[0-9a-fA-F]+\b)"
     r"|(?P<path>(?<![\w/])/?(?:[\w.+@-]+/)+[\w+@-]+\.\w+|(?<![\w/])(?:/[\w.+@-]+){2,})"
-    rf"|(?P<number>(?<![\w.]){_NUMBER}(?!\w))"
+    r"|(?P<hash>\b(?=\d*[a-df])(?=[a-f]*\d)[0-9a-f]{7,}\b)"
+    # A number that starts a word may have units, as in 1m30.5s. One that ends a name is part of it.
+    rf"|(?P<number>(?<![\w.])(?:(?>{_NUMBER})(?:[^\W\d_]{{1,3}}(?>{_NUMBER}))*|-?(?:nan|inf)\b))"
 )
-_MASKS = {"address": "0x[0-9a-fA-F]+", "path": r"\S+", "number": r"-?(?:\d[-+.e\d]*|nan|inf)"}
+_ANY_NUMBER = r"-?(?:\d[-+.e\d]*|nan|inf)"
+_MASKS = {"address": "0x[0-9a-fA-F]+", "path": r"\S+", "hash": "[0-9a-f]+"}
 _SPECIAL = re.compile(r"[\\.^$*+?{}\[\]|()]")
 _MAX_HEADLINE = 240
+_OPENING = re.compile(r":$|An error occurred in the schedule primitive")
 # numpy opens with the same line whether the values differ, or the shapes or types.
 _NUMPY_LAYOUT = r"[\s\S]*\((?:shapes|dtypes) "
 
@@ -28,15 +34,38 @@ def mismatch(signature: Signature, outcome: Outcome, output: str) -> str | None:
         return "it did not fail"
     if signature.types and outcome.type not in signature.types:
         return f"the type is {outcome.type or 'none'}, not {' or '.join(signature.types)}"
-    if signature.message and not re.search(signature.message, outcome.message or "", re.MULTILINE):
+    if signature.test and not signature.names_test(outcome.test):
+        return f"it fails in {outcome.test or 'no test'}, not in {signature.test}"
+    if signature.origin and signature.origin != outcome.origin:
+        return f"its origin is {outcome.origin or 'the main thread'}, not {signature.origin}"
+    if signature.message and not _says(signature.message, outcome):
         return f"the message does not match {signature.message}"
-    if signature.output and not re.search(signature.output, output, re.MULTILINE):
+    if signature.output and not re.search(signature.output, without_echoes(output), re.MULTILINE):
         return f"the output does not match {signature.output}"
     if missing := _first_missing(signature.frames, outcome.frames):
         return f"the frame {missing} is missing"
-    if signature.statement and signature.statement.split() != (outcome.statement or "").split():
-        return f"it fails at another statement than `{signature.statement}`"
+    if signature.statement and not _is_statement(signature.statement, outcome.statement or ""):
+        return f"it fails at another statement than `{_one_line(signature.statement)}`"
+    for caller in signature.callers:
+        if not any(_is_statement(caller, other) for other in outcome.callers):
+            return f"it does not come from `{_one_line(caller)}`"
     return None
+
+
+def _says(pattern: str, outcome: Outcome) -> bool:
+    """TVM starts some messages with their type, which a report may show once or twice."""
+    message, prefix = outcome.message or "", f"{outcome.type}: "
+    forms = [message, message.removeprefix(prefix)] if message.startswith(prefix) else [message]
+    return any(re.search(pattern, form, re.MULTILINE) for form in forms)
+
+
+def _is_statement(wanted: str, statement: str) -> bool:
+    """A traceback in a report shows only one line of a statement."""
+    return any(wanted.split() == text.split() for text in (statement, *statement.splitlines()))
+
+
+def _one_line(statement: str) -> str:
+    return textwrap.shorten(statement, 160, placeholder=" ...")
 
 
 def _first_missing(wanted: Iterable[str], frames: Iterable[Frame]) -> str | None:
@@ -55,18 +84,23 @@ def signature_of(outcome: Outcome) -> Signature | None:
     if outcome.kind == "ok" or outcome.network or outcome.missing_file:
         return None
     if outcome.kind in ("timeout", "oom"):
-        return Signature(kind=outcome.kind)
+        return Signature(kind=outcome.kind, test=outcome.test)
     python = last_tvm_function(outcome.frames)
     frames = list(python)
     # An exception has its message, and its C++ frames change with inlining. A crash has only these.
     if outcome.kind == "signal" and (place := _crash_site(outcome.frames)):
         frames.append(place.function)
+    # Pytest's message for a bare `assert` holds only values. The statement says which it is.
+    is_values = outcome.statement and not python and (outcome.message or "").startswith("assert ")
     return Signature(
         kind=outcome.kind,
-        type=outcome.type,
-        message=message_pattern(outcome.message or ""),
+        type=outcome.type if (outcome.type or "").isidentifier() else None,
+        message=None if is_values else message_pattern(outcome.message or ""),
         frames=tuple(frames),
         statement=None if python else outcome.statement,
+        callers=() if python else outcome.callers,
+        test=outcome.test,
+        origin=outcome.origin,
     )
 
 
@@ -88,7 +122,7 @@ def message_pattern(message: str) -> str | None:
     if not lines:
         return None
     # A first line such as "Error in pass:" only introduces the one that tells.
-    telling = lines[:2] if lines[0].endswith(":") and len(lines[0]) <= _MAX_HEADLINE else lines[:1]
+    telling = lines[: 2 if len(lines[0]) <= _MAX_HEADLINE and _OPENING.search(lines[0]) else 1]
     is_whole = len(telling[-1]) <= _MAX_HEADLINE
     if not is_whole:
         cut = telling[-1][:_MAX_HEADLINE]
@@ -104,7 +138,10 @@ def masked(line: str) -> str:
     """A pattern for `line`, with its addresses, paths and numbers left open."""
     parts, position = [], 0
     for found in _VOLATILE.finditer(line):
-        parts += [_literal(line[position : found.start()]), _MASKS[found.lastgroup or ""]]
+        mask = _MASKS.get(found.lastgroup or "") or _ANY_NUMBER.join(
+            re.split(rf"{_NUMBER}|^-?(?:nan|inf)$", found[0])
+        )
+        parts += [_literal(line[position : found.start()]), mask]
         position = found.end()
     return "".join([*parts, _literal(line[position:])])
 
@@ -124,5 +161,11 @@ def describe(signature: Signature) -> str:
     if signature.frames:
         parts.append(f"in {' > '.join(signature.frames)}")
     if signature.statement:
-        parts.append(f"at `{signature.statement}`")
+        parts.append(f"at `{_one_line(signature.statement)}`")
+    if signature.callers:
+        parts.append(f"from `{_one_line(signature.callers[-1])}`")
+    if signature.test:
+        parts.append(f"in the test {signature.test}")
+    if signature.origin:
+        parts.append(f"(origin: {signature.origin})")
     return " ".join(filter(None, parts)) + (" (a guess)" if signature.guess else "")

@@ -2,14 +2,19 @@
 
 import base64
 import json
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any
 
 from lab import state
+from lab.case.model import Case
+from lab.case.variants import ResolvedVariant, plain_command
 from lab.environment.stack import MAKE_HOME_FILES
 from lab.errors import MachineError, Skipped
+from lab.outcome.events import read_events
 from lab.outcome.parse import Ending
 from lab.runtime.protocol import Files, Job, Layer, Limits, Runtime, Session
 from lab.text import last_lines, plain
@@ -21,6 +26,7 @@ if [ -d "$LAB_TOOLCHAIN/no-driver" ]; then
     export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$LAB_TOOLCHAIN/no-driver"
 fi
 """
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 _VARIABLES = {
     "PYTHONUNBUFFERED": "1",  # or a crash would take the last lines with it
     "PYTHONHASHSEED": "0",  # so that a run does not differ from the last by chance
@@ -55,11 +61,22 @@ def job_for(layer: Layer, command: str, files: Files, limits: Limits, gpus: Sequ
     )
 
 
+def exports(env: Mapping[str, str]) -> str:
+    """Shell lines that set a case's variables. Its search paths go before the environment's."""
+    return "".join(
+        f"export {name}={shlex.quote(value)}"
+        + f'"${{{name}:+:${name}}}"' * (name in _SEARCH_PATHS)
+        + "\n"
+        for name, value in env.items()
+    )
+
+
 @contextmanager
 def open_harness(
     runtime: Runtime,
     layer: Layer,
-    files: Files,
+    case: Case,
+    variant: ResolvedVariant,
     limits: Limits,
     gpus: Sequence[str] = (),
     warm: bool = False,
@@ -71,18 +88,22 @@ def open_harness(
     """
     guard = f"timeout --foreground -s KILL {lifetime:.0f} " if lifetime else ""
     outer = replace(limits, seconds=None)  # Each run has its own.
-    with runtime.start(
-        job_for(layer, f'exec {guard}python "$LAB_INPUT/harness"', files, outer, gpus)
-    ) as job:
-        yield Harness(job, limits, enforce=runtime.name == "local", gpu=bool(gpus), warm=warm)
+    command = f'{exports(variant.env)}exec {guard}python "$LAB_INPUT/harness"'
+    constant = {"links": case.links, "folders": case.folders, "gpu": bool(gpus), "last": not warm}
+    commands = {variant.script: plain_command(case, variant)[1:]}
+    with runtime.start(job_for(layer, command, case.files, outer, gpus)) as job:
+        yield Harness(
+            job, {**vars(limits), **constant, "enforce": not runtime.enforces_limits()}, commands
+        )
 
 
 class Harness:
     def __init__(
-        self, session: Session, limits: Limits, enforce: bool, gpu: bool, warm: bool
+        self, session: Session, constant: dict[str, Any], commands: dict[str, list[str]]
     ) -> None:
         self._session = session
-        self._constant = {**vars(limits), "enforce": enforce, "gpu": gpu, "last": not warm}
+        self._constant = constant
+        self._commands = commands
         self._pending = bytearray()
         self._complaints = bytearray()
 
@@ -97,17 +118,22 @@ class Harness:
         collect: Sequence[str] = (),
         preload: Sequence[str] = (),
         seconds: float | None = None,
+        keep: Path | None = None,
+        quick_exit: bool = False,
     ) -> Run:
         """Run `script` with `files` laid over the case's, and bring back those in `collect`.
 
         `watch` are patterns to find even in output too long to keep. `preload` modules are
         imported once for all later runs, which changes their order: confirm without it.
+        `keep` gets every file that the script writes. `quick_exit` leaves out the interpreter's
+        shutdown, and so any crash in it.
         """
         request = {
             **self._constant,
             "seconds": seconds or self._constant["seconds"],
-            "script": script,
-            "arguments": arguments,
+            "command": [*self._commands.get(script, [f"./{script}"]), *arguments],
+            "keep": bool(keep),
+            "quick_exit": quick_exit,
             "files": {
                 name: base64.b64encode(data).decode() for name, data in (files or {}).items()
             },
@@ -116,17 +142,19 @@ class Harness:
             "collect": collect,
             "preload": preload,
         }
-        with self._session.time_limit(request["seconds"] and request["seconds"] + _GRACE_SECONDS):
-            return self._ask(request)
+        with self._session.time_limit(request["seconds"] + _GRACE_SECONDS):
+            return self._ask(request, keep)
 
-    def _ask(self, request: dict[str, Any]) -> Run:
+    def _ask(self, request: dict[str, Any], keep: Path | None) -> Run:
         self._session.send(json.dumps(request).encode() + b"\n")
         printed: list[str] = []
         for answer in self._answers():
             if "output" in answer:
                 printed.append(answer["output"])
+            elif "file" in answer and keep:
+                _append(keep, answer["file"], base64.b64decode(answer["data"]))
             elif "end" in answer:
-                return _finished(answer["end"], _text(printed))
+                return _finished(answer["end"], _text(printed), request["enforce"])
             elif "error" in answer.get("gpu", {}):
                 raise Skipped(
                     f"The GPU is not usable inside the environment: {answer['gpu']['error']}.",
@@ -163,8 +191,24 @@ def _text(printed: list[str]) -> str:
     return plain("".join(printed))
 
 
-def _finished(end: dict[str, Any], output: str) -> Run:
-    if end["limit"] == "machine-memory":
+def _append(folder: Path, name: str, data: bytes) -> None:
+    path = folder / name
+    if path.resolve().is_relative_to(folder.resolve()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(data)
+
+
+def _lost_to_the_machine(end: dict[str, Any], shares_cgroup: bool) -> bool:
+    """In a cgroup that others share, the kernel's victim may have been one of them."""
+    if end["oom"] != "machine-memory" or end["limit"]:
+        return False
+    killed = any(failure.signal == "SIGKILL" for failure in read_events(end["events"]).unseen)
+    return killed or (end["signal"] == 9 if shares_cgroup else end["code"] != 0)
+
+
+def _finished(end: dict[str, Any], output: str, shares_cgroup: bool) -> Run:
+    if _lost_to_the_machine(end, shares_cgroup):
         raise MachineError(
             "The machine ran out of memory before the script reached its own limit.",
             "Free some memory, run fewer --jobs, or give a --memory that the machine has.",

@@ -8,20 +8,23 @@ from pathlib import Path
 from lab import progress
 from lab.case.lock import Lock
 from lab.case.model import Case, Deviation
+from lab.case.onnx import is_model
 from lab.case.variants import ResolvedVariant
 from lab.environment.install import Installed, install
 from lab.environment.spec import EnvironmentSpec
 from lab.environment.tvm import Plan
-from lab.errors import MachineError, Skipped
-from lab.outcome.model import Frame, Outcome
+from lab.errors import InputError, MachineError, Skipped
+from lab.outcome.model import Outcome
 from lab.outcome.parse import outcome_of
 from lab.project.releases import wheel_table
 from lab.runtime import gpu
 from lab.runtime.choose import open_runtime
 from lab.runtime.protocol import Base, Runtime
+from lab.text import format_size
 from lab.trial.harness import Harness, Run, open_harness
 from lab.trial.planning import request_of, spec_of
 from lab.trial.setup import Setup
+from lab.trial.sources import CaseSources
 from lab.trial.spec import Trial
 
 
@@ -55,22 +58,17 @@ class Prepared:
     def harness(
         self, card: gpu.Gpu | None = None, warm: bool = False, lifetime: float | None = None
     ) -> Iterator[Harness]:
-        files, uuids = self.setup.trial.case.files, [card.uuid] if card else []
+        case, variant = self.setup.trial.case, self.setup.variant
+        uuids = [card.uuid] if card else []
         layer, limits = self.installed.layer, self.setup.limits
-        with open_harness(self.runtime, layer, files, limits, uuids, warm, lifetime) as harness:
+        with open_harness(
+            self.runtime, layer, case, variant, limits, uuids, warm, lifetime
+        ) as harness:
             yield harness
 
     def outcome(self, run: Run, replaced: dict[str, bytes] | None = None) -> Outcome:
         case = self.setup.trial.case
-
-        def source_line(frame: Frame) -> str | None:
-            if frame.file not in case.files or not frame.line:
-                return None
-            content = (replaced or {}).get(frame.file) or case.read(frame.file)
-            line = content.splitlines()[frame.line - 1 : frame.line]
-            return line[0].decode("utf-8-sig", "replace").strip() if line else None
-
-        return outcome_of(run.ending, run.output, source_line)
+        return outcome_of(run.ending, run.output, CaseSources(case, replaced or {}), is_model(case))
 
 
 def prepare(setup: Setup, to_run: bool = True) -> Prepared:
@@ -78,6 +76,7 @@ def prepare(setup: Setup, to_run: bool = True) -> Prepared:
     trial, settings = setup.trial, setup.settings
     if to_run:
         _check_attachments(trial.case, setup.variant)
+        _check_size(setup)
     plan = request_of(setup)
     # A pull request or a fork is a stranger's code, even under a case that ships with lab.
     own_code = plan.request.tvm_wheel or (setup.at_own_tvm and settings.repo is None)
@@ -100,6 +99,17 @@ def _check_attachments(case: Case, variant: ResolvedVariant) -> None:
                 f"It needs the file {need.file}. Get it from {need.source}, and put it at "
                 f"{Path(case.path, need.file)}."
             )
+
+
+def _check_size(setup: Setup) -> None:
+    """A run's copy of the case is in memory, and must not be what makes it run out."""
+    case, memory = setup.trial.case, setup.limits.memory or 0
+    if case.size > memory / 2:
+        raise InputError(
+            f"The files of {case.name} take {format_size(case.size)}, and the limit is half of a "
+            f"run's memory, which is {format_size(memory)}.",
+            "Leave out what the script does not read, or raise --memory.",
+        )
 
 
 def _gpus(setup: Setup, runtime: Runtime, plan: Plan) -> list[gpu.Gpu]:

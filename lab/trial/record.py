@@ -18,6 +18,7 @@ from lab.case.variants import ResolvedVariant, variant_of
 from lab.result import Result, VerdictChange
 from lab.settings import Settings
 from lab.text import redact
+from lab.trial.run import NEVER_SEEN
 from lab.trial.spec import Trial
 
 _OPPOSITE = {"passed": "reproduced", "reproduced": "passed"}
@@ -34,6 +35,9 @@ class _Entry:
 def store(settings: Settings, trial: Trial, result: Result) -> Result:
     """Save `result`, and return it with how it differs from the runs before it."""
     subject = _subject(trial, result)
+    if NEVER_SEEN in (result.reason or "") and _was_seen(settings, trial.case, result):
+        reason = (result.reason or "").replace(NEVER_SEEN, "").strip() or None
+        result = result.model_copy(update={"looks_fixed": True, "reason": reason})
     result = result.model_copy(update={"change": _change(settings, trial, result, subject)})
     name = f"{time.time_ns()}_{subject}_{result.verdict}_{result.tvm_date}.json"
     state.write_atomic(
@@ -53,19 +57,34 @@ def signature_now(settings: Settings, case: Case, variant: ResolvedVariant) -> S
     if not variant.signature or not variant.signature.guess:
         return variant.signature
     sure = variant.signature.model_copy(update={"guess": False})
-    entries = (e for e in _entries(settings, case, variant.name) if e.verdict == "reproduced")
+    return sure if _has_matched(settings, case, variant.name, sure) else variant.signature
+
+
+def _has_matched(settings: Settings, case: Case, variant: str, signature: Signature) -> bool:
+    entries = (e for e in _entries(settings, case, variant) if e.verdict == "reproduced")
     matched = ((state.read_json(entry.path) or {}).get("signature") for entry in entries)
-    return sure if sure.model_dump(mode="json") in matched else variant.signature
+    return signature.model_dump(mode="json") | {"guess": False} in matched
+
+
+def _was_seen(settings: Settings, case: Case, result: Result) -> bool:
+    variants, signature = {DEFAULT_VARIANT, result.variant}, result.signature
+    return bool(signature and any(_has_matched(settings, case, x, signature) for x in variants))
 
 
 def target_of(case: Case) -> str:
     """What to type for this case."""
-    return case.name if case.bundled else os.path.relpath(case.path)
+    target = case.name if case.bundled else os.path.relpath(case.path)
+    return f"{target}::{case.spec.test}" if "::" in case.name else target
 
 
 def _folder(settings: Settings, case: Case, variant: str) -> Path:
     place = None if case.bundled else case.path
-    return settings.home / "results" / f"{case.name[:80]}-{state.digest(place)[:8]}" / variant
+    return (
+        settings.home
+        / "results"
+        / f"{case.name[:80].replace('/', '_')}-{state.digest(place)[:8]}"
+        / variant
+    )
 
 
 def _subject(trial: Trial, result: Result) -> str:
@@ -76,7 +95,20 @@ def _subject(trial: Trial, result: Result) -> str:
         trial.signature or variant.signature,
         trial.device or variant.device,
     )
-    return state.digest(trial.case.read(variant.script), result.variant, asked)[:10]
+    # Only what is set is added, since the first results were stored without these.
+    signature = asked[1].model_dump(include={"test", "origin", "callers"}) if asked[1] else {}
+    modules = {x: trial.case.read(x) for x in trial.case.files if x.endswith(".py")}
+    is_project = len(modules) > 1 and not trial.case.path.is_dir()
+    more = (
+        signature,
+        variant.test,
+        variant.arguments,
+        variant.env,
+        trial.case.flags,
+        is_project and modules,
+    )
+    extras = [more] if any(more) else []
+    return state.digest(trial.case.read(variant.script), result.variant, asked, *extras)[:10]
 
 
 def _entries(settings: Settings, case: Case, variant: str) -> Iterator[_Entry]:
@@ -140,4 +172,4 @@ def _flags(settings: Settings, trial: Trial, result: Result) -> list[str]:
         "--repo": settings.repo and redact(settings.repo),
     }
     pairs = [*given.items(), *(("--with", spec) for spec in pins.packages)]
-    return [word for flag, value in pairs if value for word in (flag, value)]
+    return [*(word for flag, value in pairs if value for word in (flag, value)), *trial.case.flags]

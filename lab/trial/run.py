@@ -19,13 +19,17 @@ from lab.outcome.verdict import Judgement, judge
 from lab.result import EnvironmentFacts, Result, Seconds, TvmFacts
 from lab.runtime.gpu import Gpu
 from lab.settings import Settings
+from lab.trial import keep
 from lab.trial.harness import Run
 from lab.trial.prepare import Prepared, gpu_required, prepare
 from lab.trial.setup import Setup, set_up
+from lab.trial.sources import refuse_hiding
 from lab.trial.spec import Trial
+from lab.trial.tallies import Tallies
 
 # Of several runs the most telling is reported: one reproduction makes it `reproduced`.
-_RANK = {"reproduced": 0, "unbuildable": 1, "failed": 2, "passed": 3}
+_RANK = {"reproduced": 0, "unbuildable": 1, "failed": 2, "skipped": 3, "passed": 4}
+NEVER_SEEN = "The script passes, and its failure was never seen on any TVM, so this shows no fix."
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,12 @@ class _Attempt:
     run: Run
     outcome: Outcome
     judgement: Judgement
+    written: Path | None
 
 
 def run_trial(trial: Trial, settings: Settings) -> Result:
     """A fault of the machine is raised. Everything else is a verdict."""
+    keep.require_new(trial.keep)
     started = time.monotonic()
     setup = set_up(trial, settings)
     try:
@@ -65,26 +71,37 @@ def run_prepared(
     setup, trial = prepared.setup, prepared.setup.trial
     title = f"Running {trial.case.name} on TVM {setup.tvm.ref[:12]}"
     with (
+        keep.staging(trial.keep) as written,
         prepared.card() as card,
         progress.step(title, trial.repeat if trial.repeat > 1 else None) as step,
     ):
-        started, told, reproductions = time.monotonic(), None, 0
-        for _ in range(trial.repeat):
-            attempt = _attempt(prepared, card, warm)
-            reproductions += attempt.judgement.verdict == "reproduced"
+        started, told, ways = time.monotonic(), None, Tallies()
+        for number in range(trial.repeat):
+            attempt = _attempt(prepared, card, warm, written and written / str(number))
+            ways.add(attempt.judgement.verdict, attempt.outcome)
             if told is None or _RANK[attempt.judgement.verdict] < _RANK[told.judgement.verdict]:
                 told = attempt
+            elif attempt.written:
+                state.remove_tree(attempt.written)
             if trial.repeat > 1:
                 step.advance()
-    assert told is not None
-    unfixed = setup.variant.expect == "reproduced" and not setup.at_own_tvm and not setup.expected
+        assert told is not None
+        kept = keep.move(told.written, trial.keep) if told.written and trial.keep else ()
+    verdict, reason = told.judgement.verdict, told.judgement.reason
+    is_news = verdict == "passed" and setup.may_be_fixed
+    spec = trial.case.spec
+    was_seen = spec.confirmed is not None and setup.signature == spec.signature
+    if is_news and not was_seen:
+        reason = "\n".join(filter(None, (NEVER_SEEN, reason)))
     return _result(
         setup,
-        verdict=told.judgement.verdict,
-        reason=told.judgement.reason,
-        looks_fixed=unfixed and told.judgement.verdict == "passed" and not trial.case.spec.fix,
+        verdict=verdict,
+        reason=reason,
+        looks_fixed=is_news and was_seen,
         runs=trial.repeat,
-        reproductions=reproductions,
+        reproductions=sum(way.runs for way in ways.counted() if way.verdict == "reproduced"),
+        tallies=ways.counted(),
+        kept=kept,
         outcome=told.outcome,
         observed=signature_of(told.outcome),
         environment=_facts(prepared, told.run.facts, card),
@@ -102,16 +119,21 @@ def run_prepared(
     )
 
 
-def _attempt(prepared: Prepared, card: Gpu | None, warm: Callable[..., Run] | None) -> _Attempt:
+def _attempt(
+    prepared: Prepared, card: Gpu | None, warm: Callable[..., Run] | None, written: Path | None
+) -> _Attempt:
     setup, trial = prepared.setup, prepared.setup.trial
     signature = setup.signature
     watch = [signature.output] if signature and signature.output else []
     with gpu_required(trial), ExitStack() as stack:
         start = warm or stack.enter_context(prepared.harness(card)).run
-        run = start(setup.variant.script, watch=watch, coverage=trial.coverage)
+        run = start(setup.variant.script, watch=watch, coverage=trial.coverage, keep=written)
     outcome = prepared.outcome(run)
     check_model_ending(trial.case, outcome, run.output)
-    return _Attempt(run, outcome, judge(outcome, run.output, signature))
+    judgement = judge(outcome, run.output, signature)
+    if judgement.verdict == "unbuildable":
+        refuse_hiding(trial.case, setup.variant.script, run.facts.get("packages", ()))
+    return _Attempt(run, outcome.led_by(judgement.by), judgement, written)
 
 
 def _result(setup: Setup, **found: Any) -> Result:

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from lab.case.fields import Device, Verdict
 from lab.case.model import Deviation, Pins, Signature, package_name
 from lab.case.script import imported_modules
-from lab.case.variants import ResolvedVariant, variant_for, variant_of
+from lab.case.variants import ResolvedVariant, needs_pytest, variant_for, variant_of
 from lab.environment.lookup import find_tvm
 from lab.environment.tvm import Constraints, Tvm
 from lab.project.releases import PROJECT
@@ -53,6 +53,12 @@ class Setup:
         return "passed" if fix and not variant.stand_in and self.tvm.has_fix(fix) else None
 
     @property
+    def may_be_fixed(self) -> bool:
+        """Whether a pass here would be news of a fix, given that the failure has been seen."""
+        unfixed = self.variant.expect == "reproduced" and not self.trial.case.spec.fix
+        return unfixed and not self.at_own_tvm and not self.expected
+
+    @property
     def deviations(self) -> tuple[Deviation, ...]:
         """The case's own, less those about a pin that this run sets otherwise."""
         own, given = self.variant.pins, self.trial.pins
@@ -88,6 +94,8 @@ def set_up(trial: Trial, settings: Settings) -> Setup:
         variant = variant_for(case, tvm.version)
         at_own_tvm = tvm.is_same(_own_ref(variant))
     pins = variant.pins.overlaid(trial.pins)
+    if needs_pytest(case, variant) and "pytest" not in map(package_name, pins.packages):
+        pins = pins.overlaid(Pins(packages=("pytest",)))
     device: Device = trial.device or variant.device
     constraints = Constraints(pins, firm=pins if at_own_tvm else trial.pins, device=device)
     return Setup(trial, settings, tvm, variant, constraints, at_own_tvm)

@@ -1,0 +1,168 @@
+"""Failures that the main thread never sees: in tests, threads and workers, and of the network.
+
+A module is hooked when the script imports it, so a script pays only for what it uses.
+"""
+
+import errno
+import functools
+import os
+import signal
+import sys
+from importlib.machinery import PathFinder
+
+import lab_events
+import lab_unittest
+
+# Any other signal is how one process asks another to end.
+FATAL = {getattr(signal, "SIG" + name) for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "KILL")}
+_killed = set()
+
+
+def wrap(owner, name):
+    """Replace an attribute by the decorated function, which is given the original first."""
+
+    def replace(function):
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def wrapper(*args, **options):
+            return function(original, *args, **options)
+
+        setattr(owner, name, wrapper)
+
+    return replace
+
+
+def install():
+    """Before anything is preloaded. The hooks report nothing until a run has begun."""
+    _watch_workers()
+    for name in _HOOKS.keys() & sys.modules.keys():
+        _HOOKS[name](sys.modules[name])
+    sys.meta_path.insert(0, _AfterImport())
+
+
+class _AfterImport:
+    def find_spec(self, name, path=None, target=None):
+        spec = PathFinder.find_spec(name, path) if name in _HOOKS else None
+        if not spec or not (spec.origin or "").startswith(os.path.dirname(os.__file__)):
+            return None
+
+        @wrap(spec.loader, "exec_module")
+        def _(execute, module):
+            execute(module)
+            _HOOKS[name](module)
+
+        return spec
+
+
+def _watch_threads(threading):
+    @wrap(threading.Thread, "start")
+    def _(start, thread):
+        @wrap(thread, "run")
+        def _(run):
+            try:
+                run()
+            except Exception as error:
+                lab_events.report_error("thread", error, error.__traceback__)
+                raise
+            finally:
+                vars(thread).pop("run", None)
+
+        start(thread)
+
+
+def _ended(pid, number):
+    if number in FATAL and not (number == signal.SIGKILL and pid in _killed):
+        lab_events.report("worker", signal=number, frames=lab_events.stack())
+
+
+def _watch_workers():
+    def waited(wait, *args):
+        found = wait(*args)
+        if found[0] and os.WIFSIGNALED(found[1]):
+            _ended(found[0], os.WTERMSIG(found[1]))
+        return found
+
+    def kill(send, pid, number):
+        if number == signal.SIGKILL:
+            _killed.add(abs(pid))
+        return send(pid, number)
+
+    for name, hook in (("wait", waited), ("waitpid", waited), ("kill", kill), ("killpg", kill)):
+        wrap(os, name)(hook)
+
+    @wrap(os, "system")
+    def _(system, *args, **options):
+        status = system(*args, **options)
+        if os.WIFSIGNALED(status):
+            _ended(None, os.WTERMSIG(status))
+        return status
+
+
+def _watch_fork_server(module):
+    """Its workers are another process's children, and their status comes through a pipe."""
+
+    @wrap(module.Popen, "poll")
+    def _(poll, worker, *args, **options):
+        was_running = worker.returncode is None
+        code = poll(worker, *args, **options)
+        if was_running and code:
+            _ended(worker.pid, -code)
+        return code
+
+
+def _watch_network(socket):
+    def attempt(host, port, call, *args, **options):
+        try:
+            return call(*args, **options)
+        except OSError as error:
+            if isinstance(error, socket.gaierror) or error.errno == errno.ENETUNREACH:
+                name = host.decode() if isinstance(host, bytes) else str(host)
+                if name not in ("localhost", socket.gethostname()) and not _has_network():
+                    address = _url_of(name) or name + (":%s" % port if port else "")
+                    lab_events.report("network", address=address, frames=lab_events.stack())
+            raise
+
+    @wrap(socket, "getaddrinfo")
+    def _(look_up, host, port, *args, **options):
+        return attempt(host, port, look_up, host, port, *args, **options)
+
+    @wrap(socket, "gethostbyname")
+    def _(look_up, host):
+        return attempt(host, None, look_up, host)
+
+    @wrap(socket.socket, "connect")
+    def _(connect, self, address):
+        host, port = address[:2] if isinstance(address, tuple) else (address, None)
+        return attempt(host, port, connect, self, address)
+
+
+def _has_network():
+    """The local runtime has one where there is no bubblewrap."""
+    try:
+        with open("/proc/net/route") as routes:
+            return len(routes.readlines()) > 1
+    except OSError:
+        return False
+
+
+def _url_of(host):
+    """A socket knows only the host. The library that called it still has the whole address."""
+    frame = sys._getframe()
+    while frame:
+        for name in ("url", "fullurl"):
+            if name in frame.f_code.co_varnames:
+                url = frame.f_locals.get(name)
+                url = getattr(url, "full_url", url)
+                if isinstance(url, str) and "://" in url and host in url:
+                    return url
+        frame = frame.f_back
+    return None
+
+
+_HOOKS = {
+    "threading": _watch_threads,
+    "multiprocessing.popen_forkserver": _watch_fork_server,
+    "socket": _watch_network,
+    "unittest.result": lambda module: lab_unittest.watch(module.TestResult, wrap),
+}

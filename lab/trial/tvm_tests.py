@@ -1,0 +1,31 @@
+"""One of TVM's own tests as a case. It is taken from one commit, whichever TVM then runs it."""
+
+from dataclasses import replace
+
+from lab import progress
+from lab.case.model import Case
+from lab.case.script import case_in_tree
+from lab.case.tests import in_tvm_tests, with_test
+from lab.errors import InputError
+from lab.project.repository import Repository, address_for
+from lab.settings import Settings
+
+
+def case_from_history(target: Case, settings: Settings, ref: str) -> Case:
+    repository = Repository(
+        settings.home, address_for(settings.repo, ref), offline=settings.offline
+    )
+    commit, name = repository.resolve(ref).hash, in_tvm_tests(target.path) or ""
+
+    def read(path: str) -> bytes | None:
+        text = repository.read(commit, path)
+        return None if text is None else f"{text}\n".encode()
+
+    if read(name) is None:
+        raise InputError(
+            f"{name} is neither on this disk nor in TVM {ref}.",
+            "Check the path, or name a TVM that has it with --test-from.",
+        )
+    progress.notice(f"{name} is held as it is in TVM {commit[:10]}.")
+    case = with_test(case_in_tree(target.path, name, read), target.spec.test)
+    return replace(case, flags=("--test-from", commit))
