@@ -1,40 +1,112 @@
-"""A commit is named only if the last pair differs in nothing else, on builds that can tell."""
+"""A change is named only if the last pair differs in nothing else, on builds that can tell."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lab import progress
-from lab.bisect.finding import Finding, examine
-from lab.bisect.runner import Conditions
+from lab.bisect.finding import Finding, examine, search_with
+from lab.bisect.runner import Conditions, Runner
 from lab.bisect.search.graph import chain
-from lab.report.bisect.model import abbreviate
+from lab.environment.spec import EnvironmentSpec, Tree
+
+_MOST_NAMED = 5
 
 
-def on_one_toolchain(finding: Finding) -> None:
-    """Where each commit had its own toolchain, rule out that the toolchain made the change."""
-    runner, answer = finding.prober.runner, finding.answer
-    source, pair = runner.conditions.source, [answer.good, answer.bad]
-    if source is None or source.toolchain or answer.status != "found":
-        return
-    own = [runner.runs_of(ref)[0].environment.get("Toolchain") for ref in pair]
-    if own[0] == own[1]:
-        return
-    shared = runner.space.toolchain(pair)
-    changed = " and ".join(f"{abbreviate(c)} on {t}" for c, t in zip(pair, own, strict=True))
-    if shared and holds(finding, Conditions(replace(source, toolchain=shared))):
-        finding.notes.append(f"The search ran {changed}, so both ran again on {shared.name}.")
-        return
-    again = f"On {shared.name} alone they do not differ that way" if shared else "None serves both"
-    finding.reason = f"The toolchain may be the cause: the search ran {changed}. {again}."
-    finding.answer = replace(answer, status="range")
+def confirm(finding: Finding) -> bool:
+    """Run the last pair again if need be, and make the answer a range if it does not hold.
+
+    False if quick builds are to blame, and the search has to be repeated on release builds.
+    """
+    prober, answer = finding.prober, finding.answer
+    runner, conditions = prober.runner, prober.runner.conditions
+    if answer.status != "found" or prober.request.axis != "tvm":
+        return True
+    refs = _witnesses(finding)
+    moved, builds = _moved(runner, refs), _builds(runner, refs)
+    profile = conditions.profile
+    if profile == "quick" and (prober.optimiser_may_matter() or _compilers_differ(runner, refs)):
+        profile = "release"
+    if not moved and builds in ({profile}, {"release"}):
+        return True
+
+    held = runner.space.hold(refs) if moved else conditions.held
+    again = replace(runner, conditions=Conditions(profile, held, strict=True))
+    if moved and (held is None or _moved(again, refs)):
+        return _only_a_range(
+            finding, f"They also differ in {moved}, and no environment serves both."
+        )
+    if not _holds(finding, again, refs):
+        if moved:
+            return _only_a_range(
+                finding,
+                f"They also differ in {moved}, and on one environment they do not behave so.",
+            )
+        if conditions.profile == "quick":
+            return False
+        return _only_a_range(finding, "Their saved runs differ, and new ones do not.")
+    if moved:
+        finding.notes.append(f"The last pair also differed in {moved}, so both ran again without.")
+    return True
 
 
-def holds(finding: Finding, conditions: Conditions) -> bool:
-    """Whether the last pair still differs under other conditions."""
-    progress.notice(f"Checking the last pair again ({conditions.name})")
-    answer, prober = finding.answer, finding.prober
-    prober = replace(prober, runner=replace(prober.runner, conditions=conditions))
+def besides_tvm(one: EnvironmentSpec | None, other: EnvironmentSpec | None) -> str:
+    """What else differs, in words. How each was compiled is another matter."""
+    if not (one and other):
+        return ""
+    if one.recipe and other.recipe:
+        other = replace(other, recipe=replace(other.recipe, profile=one.recipe.profile))
+    # What goes in step with TVM is its own only if its code moved: some packages go by the date.
+    trees = [spec.tvm.fingerprint for spec in (one, other) if isinstance(spec.tvm, Tree)]
+    idle = len(trees) == 2 and trees[0] == trees[1]
+    names = [str(d) for d in one.differences(other) if not d.is_tvm or (idle and d.name != "TVM")]
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def _witnesses(finding: Finding) -> list[str]:
+    """The refs that the answer rests on: the pair, and for a merge whatever cleared its branch."""
+    answer, graph = finding.answer, finding.prober.runner.space.graph
+    refs = (answer.good, answer.bad, *graph[answer.candidates[0]], answer.fork)
+    return [ref for ref in dict.fromkeys(refs) if ref and finding.evidence.state(ref)]
+
+
+def _moved(runner: Runner, refs: Sequence[str]) -> str:
+    first, *others = map(runner.spec, refs)
+    # A base that lab bootstrapped gives way to the real one as soon as that can be pulled.
+    bases = {
+        run.facts.base for ref in refs for run in runner.runs_of(ref) if run.facts and run.spec
+    }
+    planned = next(filter(None, (besides_tvm(first, other) for other in others)), "")
+    return planned or "the base image" * (len(bases) > 1)
+
+
+def _builds(runner: Runner, refs: Sequence[str]) -> set[str | None]:
+    """The profiles that they ran on. Lab 0.1 compiled by another recipe."""
+    runs = (run for ref in refs for run in runner.runs_of(ref))
+    return {run.profile if run.spec is not None else run.profile and "unknown" for run in runs}
+
+
+def _compilers_differ(runner: Runner, refs: Sequence[str]) -> bool:
+    return False
+
+
+def _holds(finding: Finding, runner: Runner, refs: Sequence[str]) -> bool:
+    profile = runner.conditions.profile
+    progress.notice(f"Checking the last pair again{f' on {profile} builds' if profile else ''}")
+    answer, prober = finding.answer, replace(finding.prober, runner=runner)
     again = examine(prober, chain([answer.good, answer.bad]), answer.good, answer.bad)
-    finding.steps += again.steps
-    if again.answer.status == "found":
-        finding.answer = replace(answer, confidence=min(answer.confidence, again.answer.confidence))
-    return again.answer.status == "found"
+    settle = search_with(prober).settle
+    holds = again.answer.status == "found" and all(
+        settle(ref) == finding.evidence.state(ref) for ref in refs[2:]
+    )
+    finding.runs += [(prober, run) for ref in refs for run in runner.runs_of(ref)]
+    if holds:
+        confidence = min(answer.confidence, again.answer.confidence)
+        finding.answer, finding.last = replace(answer, confidence=confidence), runner
+    return holds
+
+
+def _only_a_range(finding: Finding, why: str) -> bool:
+    finding.reason = f"The last two probes behave differently, but TVM may not be the cause. {why}"
+    finding.answer = replace(finding.answer, status="range")
+    return True

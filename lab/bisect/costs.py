@@ -11,17 +11,16 @@ _RUN_SECONDS, _FULL_SECONDS, _LINK_SHARE = 5.0, 1800.0, 1 / 30
 
 
 def costs_of(runner: Runner) -> Costs:
-    runs, way = runner.saved(), runner.conditions
+    runs, profile = runner.saved(), runner.conditions.profile
     # The first run of a probe also installs its tree or its wheel, whether it builds or not.
     firsts = {(run.ref, run.library): run for run in reversed(runs)}.values()
     plain = [r.run_seconds + r.prepare_seconds for r in firsts if r.build in ("wheel", "reused")]
     run = median(plain or [run.run_seconds for run in runs if run.outcome] or [_RUN_SECONDS])
-    if not way.source:
+    run = max(run, 0.01)
+    if not profile:
         return Costs(run)
 
-    records = [
-        r for r in read_records(runner.space.settings.home) if r.profile == way.source.profile
-    ]
+    records = [r for r in read_records(runner.space.settings.home) if r.profile == profile]
     fingerprints = {record.fingerprint for record in records}
     built = {ref for ref, own in runner.space.fingerprints.items() if own in fingerprints}
     built |= {run.library or run.ref for run in runs}

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from lab import progress, state
-from lab.bisect.confirm import holds, on_one_toolchain
-from lab.bisect.finding import Finding, examine, steps_of
+from lab import progress
+from lab.bisect.confirm import confirm
+from lab.bisect.finding import Finding, examine
 from lab.bisect.journal import Journal, open_journal
 from lab.bisect.probers import Prober, open_prober
 from lab.bisect.request import Request
@@ -13,10 +13,9 @@ from lab.bisect.result import report_of
 from lab.bisect.runner import Conditions, Runner
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space, between_commits, open_space
-from lab.environment.source.options import SourceOptions
-from lab.report.bisect.markdown import markdown
+from lab.build.recipe import Profile
 from lab.report.bisect.model import BisectReport, counted
-from lab.report.bisect.page import page
+from lab.report.bisect.saved import save
 from lab.settings import Settings
 
 # A flaky failure gets this many runs to show on a quick build before release builds take over.
@@ -25,6 +24,10 @@ _QUICK_TRIES = 8
 
 def bisect(request: Request, settings: Settings) -> tuple[BisectReport, Path]:
     """The report, and where its Markdown is. The HTML page is beside it."""
+    return run_bisect(request, settings)[1:]
+
+
+def run_bisect(request: Request, settings: Settings) -> tuple[Finding, BisectReport, Path]:
     with open_journal(settings.home, request.key(settings), request.resume) as journal:
         if request.resume:
             progress.notice(f"Resuming with {counted(len(journal.runs), 'saved run')}.")
@@ -33,58 +36,51 @@ def bisect(request: Request, settings: Settings) -> tuple[BisectReport, Path]:
         if request.commits and not space.compiles:
             finding = _on_into_the_source(finding, settings, journal)
         report = report_of(finding, space)
-        file = journal.folder / "report.md"
-        state.write_atomic(file, markdown(report))
-        state.write_atomic(file.with_suffix(".html"), page(report))
-    return report, file
+        file = save(report, request.trial.case, journal.folder)
+        journal.drop_other_attempts()
+    return finding, report, file
 
 
 def first_prober(request: Request, space: Space, journal: Journal) -> Prober:
-    """On quick builds where they can answer, and on one toolchain if one serves."""
+    """On quick builds where they can answer, and on one spec for the whole range if one serves."""
     prober = open_prober(request, Runner(space, journal))
     if space.compiles:
-        toolchain = space.toolchain([space.good, space.bad]) if space.good else None
-        profile = "quick" if prober.allows_quick_builds() else "release"
-        conditions = Conditions(SourceOptions(profile, toolchain=toolchain))  # type: ignore[arg-type]
-        prober.runner = replace(prober.runner, conditions=conditions)
+        profile: Profile = "quick" if prober.allows_quick_builds() else "release"
+        if request.trial.source and request.trial.source.profile != "quick":
+            profile = request.trial.source.profile
+        held = space.hold([space.good, space.bad]) if space.good else None
+        prober.runner = Runner(space, journal, Conditions(profile, held))
     return prober
 
 
 def _search(prober: Prober) -> Finding:
-    runner, source = prober.runner, prober.runner.conditions.source
-    if not source or source.profile == "release":
-        return _examine(prober)
-    release = Conditions(replace(source, profile="release"))
-    if _shows_on_quick_builds(prober):
-        finding = _examine(prober)
-        if finding.answer.status != "found" or not prober.optimiser_may_matter():
+    runner, space = prober.runner, prober.runner.space
+    if runner.conditions.profile != "quick" or _answers_on_quick_builds(prober):
+        finding = examine(prober, space.graph, space.good, space.bad)
+        if confirm(finding):
             return finding
-        if holds(finding, release):
-            return finding
-        why = "The last pair"
+        what, earlier = "The last pair", finding.runs
     else:
-        why = "The bad end"
-    note = f"{why} behaved differently on quick builds, so the search used release builds."
-    progress.notice(note)
-    finding = _examine(open_prober(prober.request, replace(runner, conditions=release)))
-    finding.steps[:0] = steps_of(prober, (run for run in runner.saved() if not run.library))
-    finding.notes.append(note)
+        what, earlier = "The bad end", [(prober, run) for run in runner.saved()]
+    progress.notice("Searching on release builds.")
+    release = replace(runner, conditions=replace(runner.conditions, profile="release"))
+    finding = _search(open_prober(prober.request, release))
+    finding.runs[:0] = earlier
+    if finding.prober.reproduction() and any(run.profile == "quick" for _, run in earlier):
+        finding.notes.append(
+            f"{what} behaved differently on quick builds, so the search used release builds."
+        )
     return finding
 
 
-def _examine(prober: Prober) -> Finding:
-    space = prober.runner.space
-    finding = examine(prober, space.graph, space.good, space.bad)
-    on_one_toolchain(finding)
-    return finding
-
-
-def _shows_on_quick_builds(prober: Prober) -> bool:
+def _answers_on_quick_builds(prober: Prober) -> bool:
     bad = prober.runner.space.bad
     states = [prober.judge(run) for run in prober.runner.runs_of(bad)]
     while set(states) <= {"passed"} and len(states) < _QUICK_TRIES:
         states += prober.run([Probe(bad)])
-    return "reproduced" in states and prober.allows_quick_builds()
+    outcome = prober.runner.runs_of(bad)[-1].outcome
+    lacks_something = bool(outcome and (outcome.network or outcome.missing_file))
+    return lacks_something or ("reproduced" in states and prober.allows_quick_builds())
 
 
 def _on_into_the_source(wheels: Finding, settings: Settings, journal: Journal) -> Finding:
@@ -97,5 +93,5 @@ def _on_into_the_source(wheels: Finding, settings: Settings, journal: Journal) -
     else:
         return wheels
     finding = _search(first_prober(request, between_commits(request, settings, journal), journal))
-    finding.steps[:0] = wheels.steps
+    finding.runs[:0] = wheels.runs
     return finding

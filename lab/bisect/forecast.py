@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lab.bisect.driver import first_prober
 from lab.bisect.finding import search_with
-from lab.bisect.journal import open_journal
+from lab.bisect.journal import scratch_journal
 from lab.bisect.request import Request
 from lab.bisect.search.estimate import Estimate, estimate
 from lab.bisect.search.line import build_seconds
@@ -22,7 +22,7 @@ class Forecast:
 
 def forecast(request: Request, settings: Settings) -> Forecast:
     """It runs nothing, and leaves a saved bisect as it is."""
-    with open_journal(settings.home, "dry-run", resume=False) as journal:
+    with scratch_journal() as journal:
         space = open_space(request, settings, journal)
         if len(refs := space.line()) == 1:
             return Forecast(0, 0, Estimate(0, 0, 0, 0))

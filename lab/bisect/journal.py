@@ -1,26 +1,34 @@
 """Every run of one bisect, saved as it ends.
 
 A run is kept as what happened and not as a verdict, so `--resume` can judge it by a new `--match`.
+Each start afresh is an attempt with a folder of its own, so that it destroys nothing until it ends.
 """
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from pydantic import ValidationError
 
 from lab import state
+from lab.bisect.legacy import upgraded
+from lab.build.recipe import Profile
 from lab.case.fields import Model
 from lab.outcome.model import Outcome
+from lab.result import EnvironmentFacts
 
 
 class Run(Model):
     ref: str
     # The commit whose library it ran on, if that is not its own.
     library: str | None = None
-    # How it was built or run. Only runs of one way are ever compared.
-    way: str
+    # The key of its spec: empty if its pins could not be met, and None if lab 0.1 saved it.
+    spec: str | None = None
+    profile: Profile | None = None
+    coverage: bool = False
     # The measurement that it is part of.
     group: str = ""
     # None if it did not build, and then `error` says why.
@@ -32,7 +40,7 @@ class Run(Model):
     script_seconds: float = 0.0
     peak_memory: int | None = None
     called: tuple[str, ...] = ()
-    environment: dict[str, str] = {}
+    facts: EnvironmentFacts | None = None
     deviations: tuple[str, ...] = ()
     number: int = 0
 
@@ -44,15 +52,21 @@ class Run(Model):
     @property
     def problem(self) -> str:
         """What went wrong, in a line; empty for a pass."""
-        if self.outcome is None:
+        if not (outcome := self.outcome):
             return self.error or "It does not build."
-        return "" if self.outcome.kind == "ok" else str(self.outcome)[:300]
+        if outcome.network:
+            return f"It wants {outcome.network}, and a run has no network."
+        if outcome.missing_file:
+            return f"It wants the file {outcome.missing_file}, which --file would give it."
+        if outcome.skipped:
+            return f"Its tests were skipped: {outcome.skipped}"
+        return "" if outcome.kind == "ok" else str(outcome)[:300]
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.runs = [run for path in sorted(folder.glob("runs/*.json")) if (run := _read(path))]
+    def __init__(self, folder: Path, attempt: Path) -> None:
+        self.folder, self._attempt = folder, attempt
+        self.runs = [run for path in sorted(attempt.glob("runs/*.json")) if (run := _read(path))]
         self._mutex = threading.Lock()
 
     def add(self, run: Run, output: str) -> Run:
@@ -67,36 +81,57 @@ class Journal:
         return run
 
     def log(self, run: Run) -> Path:
-        return self.folder / "runs" / f"{run.number:05}.log"
+        return self._attempt / "runs" / f"{run.number:05}.log"
 
     def output(self, run: Run) -> str:
         return self.log(run).read_text(encoding="utf-8", errors="replace")
 
-    def hold(self, ref: str, resolve: Callable[[str], str]) -> str:
-        """What `ref` resolved to when this bisect began. A branch may have moved since."""
-        path = self.folder / "ends.json"
+    def hold(self, name: str, resolve: Callable[[], Any]) -> Any:
+        """What `name` resolved to when this bisect began. A branch may have moved since."""
+        path = self._attempt / "ends.json"
         ends = (state.read_json(path) or {}).get("ends", {})
-        if ref not in ends:
-            ends[ref] = resolve(ref)
+        if name not in ends:
+            ends[name] = resolve()
             state.write_json(path, {"ends": ends})
-        return str(ends[ref])
+        return ends[name]
+
+    def drop_other_attempts(self) -> None:
+        for attempt in set(_attempts(self.folder)) - {self._attempt}:
+            state.remove_tree(attempt / "runs" if attempt == self.folder else attempt)
 
 
 @contextmanager
 def open_journal(home: Path, name: str, resume: bool) -> Iterator[Journal]:
     folder = home / "bisects" / name
     with state.locked(home, f"bisect-{name}", "the same bisect"):
-        if not resume:
-            state.remove_tree(folder)
         folder.mkdir(parents=True, exist_ok=True)
         state.mark_used(folder)
-        yield Journal(folder)
+        attempts = _attempts(folder)
+        if resume:
+            attempt = max(attempts[::-1], key=lambda one: any(one.glob("runs/*.json")))
+        else:
+            last = attempts[-1].name.removeprefix("attempt-") if attempts[1:] else 0
+            attempt = folder / f"attempt-{int(last) + 1:06}"
+        yield Journal(folder, attempt)
+
+
+@contextmanager
+def scratch_journal() -> Iterator[Journal]:
+    """For planning that leaves no trace."""
+    with TemporaryDirectory() as folder:
+        yield Journal(Path(folder), Path(folder))
+
+
+def _attempts(folder: Path) -> list[Path]:
+    """Oldest first. Lab 0.1 kept its only attempt in the folder itself."""
+    return [folder, *sorted(folder.glob(f"attempt-{'[0-9]' * 6}"))]
 
 
 def _read(path: Path) -> Run | None:
     """None for a damaged run, which is then simply made again."""
+    saved = (state.read_json(path) or {}).get("run")
     try:
-        run = Run.model_validate((state.read_json(path) or {}).get("run"))
+        run = Run.model_validate(upgraded(saved) if isinstance(saved, dict) else saved)
     except ValidationError:
         return None
     return run if path.with_suffix(".log").is_file() else None

@@ -1,12 +1,11 @@
 """What the user asked for."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 
 from lab import state
-from lab.case.load import CASE_FILE
 from lab.errors import InputError
+from lab.report.bisect.saved import file_hashes
 from lab.settings import Settings
 from lab.trial import Trial
 
@@ -51,9 +50,12 @@ class Request:
                 raise InputError(message, advice)
 
     def key(self, settings: Settings) -> str:
-        """The name of the journal: all that shapes a run, and nothing that only judges one."""
+        """The name of the journal: what was asked, but for what only judges a run.
+
+        What a run stood on is in its spec, which the journal keeps with each run.
+        """
         trial, case = self.trial, self.trial.case
-        files = {n: hashlib.sha256(case.read(n)).hexdigest() for n in case.files if n != CASE_FILE}
+        files = file_hashes(case) | dict(case.links) | dict.fromkeys(case.folders, "")
         spec = case.spec.model_dump(exclude={"signature", "title", "description", "confirmed"})
         digest = state.digest(
             [files, spec, trial.tvm, trial.variant, trial.pins.model_dump(), trial.device],

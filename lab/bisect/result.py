@@ -1,15 +1,24 @@
 """From a finding to the report: why the answer is what it is, and what else the runs showed."""
 
+import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
+from lab.bisect.confirm import besides_tvm
 from lab.bisect.finding import Finding
+from lab.bisect.journal import Run
+from lab.bisect.probers import Prober
 from lab.bisect.spaces import Space
-from lab.errors import Unbuildable
+from lab.bisect.steps import steps_of
+from lab.errors import NetworkError, Unbuildable
+from lab.project.quirks import is_lockstep
+from lab.project.releases import PROJECT
 from lab.report.bisect.model import BisectReport, abbreviate, counted
+from lab.text import last_lines
 
-# These follow TVM, so they are meant to differ between the two sides.
-_PART_OF_TVM = ("TVM", "TVM commit", "Library built from", "apache-tvm", "apache-tvm-ffi")
+_OUTPUT_LINES, _OUTPUT_WIDTH = 30, 400
+_Parts = dict[str, str | None]
 
 
 def report_of(finding: Finding, asked: Space) -> BisectReport:
@@ -21,11 +30,18 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
     in_order = -1 if is_fix else 1
     before, after = (answer.good, answer.bad)[::in_order]
     runs = [
-        next((run for run in prober.runner.runs_of(ref) if run.environment), None)
+        next((run for run in finding.last.runs_of(ref) if run.facts), None)
         for ref in (before, after)
     ]
-    old, new = (run.environment if run else {} for run in runs)
-    environments = {name: (old.get(name, ""), new.get(name, "")) for name in {**old, **new}}
+    old, new = (_tvm_and_the_rest(run) for run in runs)
+    tvm, rest = (_side_by_side(*sides) for sides in zip(old, new, strict=True))
+    deviations = [*space.deviations, *(text for run in runs if run for text in run.deviations)]
+    points = [
+        replace(space.point(ref), built_from=run.facts.tvm.commit if run and run.facts else None)
+        for ref, run in zip((before, after), runs, strict=True)
+    ]
+    steps, hints = steps_of(finding)
+    failure, output = _as_it_failed(prober)
     good = ("--good", asked.good) if asked.good else ()
     return BisectReport(
         case=request.trial.case.name,
@@ -33,22 +49,58 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         status=answer.status,
         looking_for="fix" if is_fix else "regression",
         confidence=round(answer.confidence, 6),
-        before=space.point(before),
-        after=space.point(after),
+        before=points[0],
+        after=points[1],
         command=shlex.join([*request.command, *good, "--bad", asked.bad]),
-        failure=prober.failure(),
+        failure=failure,
         reason=finding.reason or _reason(finding),
-        notes=list(_notes(finding, environments)),
+        notes=list(_notes(finding, rest)),
         candidates=[space.point(ref) for ref in answer.candidates if answer.status == "range"],
         files=space.paths(before, after) if answer.status == "found" else (),
-        steps=finding.steps,
-        hints=finding.hints,
+        steps=steps,
+        hints=hints,
         lines=[line[::in_order] for line in answer.lines],
-        environments=environments,
-        deviations=list(dict.fromkeys(text for run in runs if run for text in run.deviations)),
+        environments=tvm | rest,
+        deviations=list(dict.fromkeys(deviations)),
         metric=prober.growth(is_fix),
         web=space.web,
+        output=output,
+        signature=prober.signature,
+        variant=space.trial(space.bad).variant,
     )
+
+
+def _tvm_and_the_rest(run: Run | None) -> tuple[_Parts, _Parts]:
+    if not (run and (facts := run.facts)):
+        return {}, {}
+    own = {name: v for name, v in facts.packages.items() if name == PROJECT or is_lockstep(name)}
+    tvm = {"TVM": facts.tvm.version, "TVM commit": facts.tvm.commit, **own}
+    return tvm | {"Library built from": facts.tvm.built_from}, {
+        "Runtime": facts.runtime,
+        "Base image": facts.base,
+        "Device": facts.device,
+        "Toolchain": facts.toolchain,
+        **facts.model_dump(include={"python", "compiler", "llvm", "cuda"}),
+        **{name: version for name, version in facts.packages.items() if name not in own},
+    }
+
+
+def _side_by_side(old: _Parts, new: _Parts) -> dict[str, tuple[str, str]]:
+    pairs = {name: (old.get(name) or "", new.get(name) or "") for name in {**old, **new}}
+    return {name: pair for name, pair in pairs.items() if any(pair)}
+
+
+def _as_it_failed(prober: Prober) -> tuple[str, str]:
+    """The failure in a line, and what the bad end printed up to it."""
+    if not (prober.signature and (run := prober.reproduction())):
+        return "", ""
+    output, failure = prober.runner.journal.output(run), run.problem
+    if prober.signature.output and (found := re.search(prober.signature.output, output, re.M)):
+        rest = output[found.end() :].partition("\n")[0]
+        output = output[: found.end()] + rest
+        failure = output.rstrip().rpartition("\n")[2].strip()[:_OUTPUT_WIDTH]
+    lines = last_lines(output, _OUTPUT_LINES).splitlines()
+    return failure, "\n".join(line[:_OUTPUT_WIDTH] for line in lines)
 
 
 def _check_ends_build(finding: Finding) -> None:
@@ -58,7 +110,8 @@ def _check_ends_build(finding: Finding) -> None:
         if end and broken and finding.answer.status == "no-change":
             raise Unbuildable(
                 f"The {name} end, {abbreviate(end)}, does not build or import: "
-                + _why(finding, end),
+                + _why(finding, end)
+                + _own_environment(finding, end),
                 f"Give another --{name}, or bisect that failure with --find build-failure.",
             )
 
@@ -66,7 +119,9 @@ def _check_ends_build(finding: Finding) -> None:
 def _reason(finding: Finding) -> str | None:
     answer = finding.answer
     if answer.status == "no-change":
-        return finding.prober.reason(answer) or _wrong_ends(finding)
+        end = answer.good if finding.evidence.state(answer.bad) == "reproduced" else answer.bad
+        why = finding.prober.reason(answer) or _wrong_ends(finding)
+        return why + _own_environment(finding, end)
     if answer.status == "range":
         merge = "A merge brought the change, and where its branch begins cannot be tested."
         return _hidden(finding) or finding.prober.reason(answer) or merge
@@ -102,6 +157,22 @@ def _wrong_ends(finding: Finding) -> str:
     )
 
 
+def _own_environment(finding: Finding, end: str) -> str:
+    """One environment for the whole range may be why an end does not behave as it did alone."""
+    runner = finding.prober.runner
+    if runner.conditions.held is None:
+        return ""
+    alone = replace(runner, conditions=replace(runner.conditions, held=None))
+    try:
+        moved = besides_tvm(alone.spec(end), runner.spec(end))
+    except NetworkError:
+        return ""
+    return moved and (
+        f"\nThe whole range ran on one environment. That of {abbreviate(end)} alone differs "
+        f"from it in {moved}. Pin what matters, or give nearer ends."
+    )
+
+
 def _hidden(finding: Finding) -> str | None:
     candidates, parts = finding.answer.candidates, []
     kinds = {"unbuildable": "does not build or import", "failed": finding.prober.untestable}
@@ -127,7 +198,7 @@ def _notes(finding: Finding, environments: dict[str, tuple[str, str]]) -> Iterat
     moved = [
         f"{name} ({old} and {new})"
         for name, (old, new) in environments.items()
-        if old and new and old != new and name not in (*_PART_OF_TVM, prober.request.axis)
+        if old and new and old != new and name != prober.request.axis
     ]
     if moved and answer.status != "no-change":
         yield f"These could not be held still, and differ too: {', '.join(moved)}."

@@ -1,71 +1,74 @@
-"""Turn probes into trials, and save each run as it ends."""
+"""From probes to specs and to runs. A saved run counts only for the spec that it ran on."""
 
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import as_completed
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from lab.bisect.journal import Journal, Run
+from lab.bisect.legacy import still_holds
 from lab.bisect.search.evidence import Probe
-from lab.bisect.spaces.base import Space
+from lab.bisect.spaces import Space
+from lab.build.cache import Entry
+from lab.build.recipe import Profile
 from lab.environment.source.options import SourceOptions
+from lab.environment.spec import EnvironmentSpec
 from lab.errors import ConflictError, LabError, Skipped
-from lab.result import EnvironmentFacts, Result
-from lab.trial import Trial, run_trial
+from lab.result import Result
+from lab.trial import Prepared, Trial, plan, prepare, run_prepared, run_trial, set_up
 from lab.trial.pool import trial_pool
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """How refs are built and run. With no `source` they are wheels, or TVM is held still."""
+    """How refs are built and run."""
 
-    source: SourceOptions | None = None
+    profile: Profile | None = None  # None: the bisect compiles nothing
+    held: EnvironmentSpec | None = None  # None: each ref gets its own environment
     coverage: bool = False
+    # No build of another profile may stand in, and no run whose spec is not known.
+    strict: bool = False
 
-    @property
-    def name(self) -> str:
-        toolchain = self.source and self.source.toolchain
-        parts = (
-            self.source and self.source.profile,
-            toolchain and f"toolchain {toolchain.name}",
-            self.coverage and "coverage",
-        )
-        return ", ".join(part for part in parts if isinstance(part, str))
+
+@dataclass(frozen=True)
+class _Planned:
+    trial: Trial
+    spec: EnvironmentSpec | None  # None if its pins cannot be met
+    key: str
 
 
 @dataclass(frozen=True)
 class Runner:
     space: Space
     journal: Journal
-    conditions: Conditions = Conditions()
+    conditions: Conditions = field(default_factory=Conditions)
+    _planned: dict[Probe, _Planned] = field(default_factory=dict, init=False)
+    _prepared: dict[Probe, Prepared] = field(default_factory=dict, init=False)
+
+    def spec(self, ref: str) -> EnvironmentSpec | None:
+        return self._plan(Probe(ref)).spec
+
+    def trial(self, ref: str) -> Trial:
+        return self._plan(Probe(ref)).trial
 
     def saved(self) -> list[Run]:
-        return [run for run in self.journal.runs if run.way == self.conditions.name]
+        return [run for run in self.journal.runs if run.ref in self.space.graph and self._fits(run)]
 
     def runs_of(self, ref: str) -> list[Run]:
-        return [run for run in self.saved() if (run.ref, run.library) == (ref, None)]
+        own = (run for run in self.journal.runs if (run.ref, run.library) == (ref, None))
+        return list(filter(self._fits, own))
 
     def run(self, probes: Sequence[Probe], group: str = "") -> list[Run]:
-        way = self.conditions
-
-        def save(probe: Probe, result: Callable[[], Result]) -> Run:
-            blank = Run(ref=probe.ref, library=probe.library, way=way.name, group=group)
-            return self.journal.add(*self._filled(blank, result))
-
-        if len(probes) == 1 and not self.space.settings.scheduler:
+        settings = self.space.settings
+        if len(probes) == 1 and not settings.scheduler:
             # In this thread, Ctrl-C stops a download or an image's build as well as a run.
-            return [
-                save(
-                    probes[0], partial(run_trial, self._trial(probes[0], way), self.space.settings)
-                )
-            ]
+            return [self._save(probes[0], group, partial(self._run_here, probes[0]))]
         runs, faults = {}, []
-        with trial_pool(self.space.settings) as submit:
-            futures = {submit(self._trial(probe, way)): probe for probe in probes}
+        with trial_pool(settings) as submit:
+            futures = {submit(self._plan(probe).trial): probe for probe in probes}
             for future in as_completed(futures):
                 try:
-                    runs[future] = save(futures[future], future.result)
+                    runs[future] = self._save(futures[future], group, future.result)
                 except LabError as fault:
                     # The others are still saved: each may have cost an hour.
                     faults.append(fault)
@@ -73,48 +76,87 @@ class Runner:
             raise faults[0]
         return [runs[future] for future in futures]
 
-    def _trial(self, probe: Probe, way: Conditions) -> Trial:
-        source = way.source and replace(way.source, library_from=probe.library)
-        return replace(self.space.trial(probe.ref), source=source, coverage=way.coverage)
+    def _run_here(self, probe: Probe) -> Result:
+        """A repeat needs no planning and no installing."""
+        trial, settings = self._plan(probe).trial, self.space.settings
+        if probe.library or not any(run.outcome for run in self.runs_of(probe.ref)):
+            return run_trial(trial, settings)
+        if probe not in self._prepared:
+            self._prepared[probe] = prepare(set_up(trial, settings))
+        return run_prepared(self._prepared[probe])
 
-    def _filled(self, blank: Run, get: Callable[[], Result]) -> tuple[Run, str]:
+    def _fits(self, run: Run) -> bool:
+        conditions = self.conditions
+        if run.coverage != conditions.coverage or bool(run.profile) != bool(conditions.profile):
+            return False
+        planned = self._plan(Probe(run.ref, run.library))
+        if run.spec is not None or planned.spec is None:
+            return run.spec == planned.key
+        return (
+            not conditions.strict
+            and run.profile == conditions.profile
+            and still_holds(planned.trial.case, planned.spec.lock, run.outcome, run.facts)
+        )
+
+    def _plan(self, probe: Probe) -> _Planned:
+        if probe not in self._planned:
+            profile, held = self.conditions.profile, self.conditions.held
+            source = profile and SourceOptions(profile, library_from=probe.library, mounted=True)
+            trial = self.space.trial(probe.ref)
+            trial = replace(trial, source=source or trial.source, held=held)
+            trial = replace(trial, coverage=self.conditions.coverage)
+            try:
+                trial, spec = self._cheapest(trial, plan(trial, self.space.settings))
+                self._planned[probe] = _Planned(trial, spec, spec.key)
+            except ConflictError:
+                self._planned[probe] = _Planned(trial, None, "")
+        return self._planned[probe]
+
+    def _cheapest(self, trial: Trial, spec: EnvironmentSpec) -> tuple[Trial, EnvironmentSpec]:
+        """A release build that exists answers for a quick one that does not."""
+        if self.conditions.strict or self.conditions.profile != "quick":
+            return trial, spec
+        assert spec.recipe and trial.source
+        release = replace(spec, recipe=replace(spec.recipe, profile="release"))
+        used = {run.spec for run in self.journal.runs}
+
+        def exists(one: EnvironmentSpec) -> bool:
+            return Entry(self.space.settings.home, one.build_key()).archive.exists()
+
+        if spec.key not in used and (release.key in used or (exists(release) and not exists(spec))):
+            return replace(trial, source=replace(trial.source, profile="release")), release
+        return trial, spec
+
+    def _save(self, probe: Probe, group: str, get: Callable[[], Result]) -> Run:
+        planned, conditions = self._plan(probe), self.conditions
+        source = planned.trial.source
+        run = partial(
+            Run,
+            ref=probe.ref,
+            library=probe.library,
+            spec=planned.key,
+            profile=source.profile if source and conditions.profile else None,
+            coverage=conditions.coverage,
+            group=group,
+        )
         try:
             result = get()
         except ConflictError as conflict:
-            if blank.ref in (self.space.good, self.space.bad):
+            if probe.ref in (self.space.good, self.space.bad):
                 raise
-            return blank.model_copy(update={"error": conflict.message}), ""
-        if result.verdict == "skipped":
+            return self.journal.add(run(error=conflict.message), "")
+        if result.verdict == "skipped" and (not result.outcome or probe == Probe(self.space.bad)):
             raise Skipped(f"{result.case} cannot run here. {result.reason}")
-        found = {
-            "outcome": result.outcome,
-            "error": None if result.outcome else _first_error(result.reason or ""),
-            "build": result.build,
-            "prepare_seconds": result.seconds.prepare,
-            "run_seconds": result.seconds.run,
-            "script_seconds": result.seconds.script,
-            "peak_memory": result.peak_memory,
-            "called": result.coverage,
-            "environment": _flat(result.environment) if result.environment else {},
-            "deviations": tuple(map(str, result.deviations)),
-        }
-        return blank.model_copy(update=found), result.output()
-
-
-def _flat(facts: EnvironmentFacts) -> dict[str, str]:
-    parts = {
-        "TVM": facts.tvm.version,
-        "TVM commit": facts.tvm.commit,
-        "Library built from": facts.tvm.built_from,
-        "Runtime": facts.runtime,
-        "Device": facts.device,
-        "Toolchain": facts.toolchain,
-        **facts.model_dump(include={"python", "compiler", "llvm", "cuda"}),
-        **facts.packages,
-    }
-    return {name: value for name, value in parts.items() if value}
-
-
-def _first_error(reason: str) -> str:
-    """The error alone, which is the same on every commit that has it."""
-    return re.sub(r"^TVM \w+ does not build: | The log is .*", "", reason)
+        filled = run(
+            outcome=result.outcome,
+            error=None if result.outcome else result.build_error or result.reason,
+            build=result.build,
+            prepare_seconds=result.seconds.prepare,
+            run_seconds=result.seconds.run,
+            script_seconds=result.seconds.script,
+            peak_memory=result.peak_memory,
+            called=result.coverage,
+            facts=result.environment,
+            deviations=tuple(map(str, result.deviations)),
+        )
+        return self.journal.add(filled, result.output())

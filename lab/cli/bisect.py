@@ -1,6 +1,8 @@
 """`lab bisect`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -19,7 +21,7 @@ Target = Annotated[
     str | None,
     typer.Argument(
         metavar="[TARGET]",
-        help="A case, script or model.  [default: the case here, or the one last run]",
+        help="A case, script or model, or a folder of these.  [default: the case here, or last run]",
         autocompletion=options.complete_case,
     ),
 ]
@@ -75,9 +77,12 @@ def command(
 ) -> None:
     """Find the release or commit that brought a failure, or fixed it."""
     from lab.bisect import driver
+    from lab.bisect.folder import FolderBisect
     from lab.bisect.forecast import forecast
     from lab.bisect.request import Request
-    from lab.cli.bisect_render import show_forecast, show_report
+    from lab.case.lookup import locate
+    from lab.cli import bisect_render, model_options
+    from lab.cli.targets import is_one_target
     from lab.trial.record import target_of
 
     settings = shared.settings()
@@ -87,36 +92,63 @@ def command(
         raise InputError(
             "--bad is missing.", "Say where it fails, as in --good 0.25.0 --bad 0.27.0."
         )
-    case = _case(target, settings, may_be_none=find is not None)
-    named = [target or target_of(case)] if case.path.exists() else []
-    words = ("lab", "bisect", *named, *_flags(context))
-    request = Request(
-        shared.trial(case, tvm=tvm),
-        good=good,
-        bad=bad,
-        axis="tvm" if axis == "apache-tvm" else axis,
-        metric=metric,
-        build_failure=find is not None,
-        pre=pre,
-        commits=commits,
-        confidence=confidence,
-        repeat=repeat,
-        resume=resume,
-        command=words,
-    )
-    if dry_run:
-        show_forecast(forecast(request, settings), as_json)
-        return
+    flags, trial_of = _flags(context), shared.trials(tvm=tvm, tests_at=bad)
 
-    whole = [*words, *(("--good", good) if good else ()), "--bad", bad]
-    state.write_json(_last(settings), {"arguments": whole[2:]})
-    try:
+    def request_of(case: "Case", named: str | None = None) -> Request:
+        words = [named or target_of(case)] if case.path.exists() or named else []
+        return Request(
+            trial_of(case),
+            good=good,
+            bad=bad,
+            axis="tvm" if axis == "apache-tvm" else axis,
+            metric=metric,
+            build_failure=find is not None,
+            pre=pre,
+            commits=commits,
+            confidence=confidence,
+            repeat=repeat,
+            resume=resume,
+            command=("lab", "bisect", *words, *flags),
+        )
+
+    ends = [*(("--good", good) if good else ()), "--bad", bad]
+    if target and Path(target).is_dir():
+        paths = locate(target, settings)
+        if not is_one_target([target], paths):
+            if dry_run or metric or find:
+                raise InputError(
+                    "--dry-run, --metric and --find take one case, and not a folder of them.",
+                    f"Name one, such as {paths[0]}.",
+                )
+            model_options.check_targets(vars(shared), paths)
+            with _resumable(settings, [target, *flags, *ends]):
+                groups = bisect_render.show_folder(
+                    FolderBisect(paths, request_of, settings), as_json
+                )
+            codes = {
+                group.error.exit_code if group.error else _EXIT_CODES[group.status]
+                for group in groups
+            }
+            raise typer.Exit(next((code for code in (2, 3, 0) if code in codes), 1))
+
+    request = request_of(_case(target, settings, may_be_none=find is not None), target)
+    if dry_run:
+        bisect_render.show_forecast(forecast(request, settings), as_json)
+        return
+    with _resumable(settings, [*request.command[2:], *ends]):
         report, file = driver.bisect(request, settings)
-    except KeyboardInterrupt:
-        progress.notice(f"To carry on: {shlex.join([*whole, '--resume'])}")
-        raise
-    show_report(report, file, as_json)
+    bisect_render.show_report(report, file, as_json)
     raise typer.Exit(_EXIT_CODES[report.status])
+
+
+@contextmanager
+def _resumable(settings: "Settings", arguments: list[str]) -> Iterator[None]:
+    state.write_json(_last(settings), {"arguments": arguments})
+    try:
+        yield
+    except KeyboardInterrupt:
+        progress.notice(f"To carry on: {shlex.join(['lab', 'bisect', *arguments, '--resume'])}")
+        raise
 
 
 def _case(target: str | None, settings: "Settings", may_be_none: bool) -> "Case":

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from lab import state
+from lab.bisect.folder import FolderBisect, Group
 from lab.bisect.forecast import Forecast
-from lab.cli.output import print_json, say, say_fields
+from lab.cli.output import error_document, print_json, say, say_fields
 from lab.report.bisect.model import BisectReport, Point, counted, duration
 
 _MOST_CANDIDATES = 12
@@ -12,7 +13,7 @@ _MOST_CANDIDATES = 12
 
 def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
     if as_json:
-        print_json({**report.to_json(), "report": file, "html": file.with_suffix(".html")})
+        print_json(_document(report, file))
         return
     hidden = len(report.candidates) - _MOST_CANDIDATES
     candidates = [_point(point) for point in report.candidates[:_MOST_CANDIDATES]]
@@ -24,6 +25,7 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
             ("before", _point(report.before) if is_commit else None),
             ("after", _point(report.after) if is_commit else None),
             ("candidates", "\n".join(candidates + [f"and {hidden} more"] * (hidden > 0))),
+            ("compare", report.compare),
             ("failure", report.failure),
             *(("note", note) for note in report.notes),
             *(("deviation", deviation) for deviation in report.deviations),
@@ -31,6 +33,60 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
             ("report", f"{file}\n{file.with_suffix('.html')}"),
         ]
     )
+
+
+def _document(report: BisectReport, file: Path) -> dict[str, object]:
+    return {**report.to_json(), "report": file, "html": file.with_suffix(".html")}
+
+
+def show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
+    """Runs it, and in text shows each group as its bisect ends."""
+    groups = []
+    for group in folder.groups():
+        groups.append(group)
+        if not as_json:
+            _show_group(group)
+    passed = [item.name for item in folder.others if item.state == "passed"]
+    untried = [item for item in folder.others if item.state != "passed"]
+    if as_json:
+        left = [{"case": it.name, "verdict": it.state, "reason": it.headline} for it in untried]
+        listed = list(map(_group_document, groups))
+        print_json({"format": state.FORMAT, "groups": listed, "passed": passed, "untried": left})
+        return groups
+    for item in untried:
+        say(f"{item.name} was not bisected ({item.state}): {item.headline}")
+    if passed:
+        say(f"{counted(len(passed), 'case')} passed at the bad end.")
+    return groups
+
+
+def _show_group(group: Group) -> None:
+    report, (first, *rest) = group.report, group.cases
+    if group.fails_at_both_ends:
+        say(f"{first} fails at both ends.")
+    else:
+        say(f"{first}: {report.headline}." if report else f"{first}: {group.error}")
+    say_fields(
+        [
+            ("likewise", ", ".join(rest)),
+            ("cause", group.cause),
+            ("after", _point(report.after) if report and report.after.commit else None),
+            ("reason", report.reason if report else None),
+            ("report", group.file and str(group.file)),
+        ]
+    )
+    say()
+
+
+def _group_document(group: Group) -> dict[str, object]:
+    return {
+        "cause": group.cause,
+        "cases": list(group.cases),
+        "status": group.status,
+        "fails_at_both_ends": group.fails_at_both_ends,
+        "bisect": group.report and group.file and _document(group.report, group.file),
+        **(error_document(group.error) if group.error else {}),
+    }
 
 
 def _point(point: Point) -> str:

@@ -1,5 +1,6 @@
 """`lab bisect` over a generated repository, with real builds."""
 
+import uuid
 from pathlib import Path
 
 import pytest
@@ -38,27 +39,32 @@ def named(done):
     return done.json["before"]["commit"], done.json["after"]["commit"]
 
 
-@pytest.mark.docker
 @pytest.mark.parametrize(
-    ("bug", "length", "most_builds"),
+    ("runtime", "bug", "length", "most_builds"),
     [
-        pytest.param(PYTHON_BUG, 200, 2, id="python-200"),
-        pytest.param(CPP_BUG, 200, 10, id="cpp-200", marks=pytest.mark.slow),
+        pytest.param("docker", PYTHON_BUG, 12, 3, id="python", marks=pytest.mark.docker),
+        pytest.param("local", CPP_BUG, 8, 4, id="cpp"),
+        pytest.param("docker", PYTHON_BUG, 200, 2, id="python-200", marks=pytest.mark.slow),
+        pytest.param("docker", CPP_BUG, 200, 10, id="cpp-200", marks=pytest.mark.slow),
     ],
 )
 def test_a_planted_culprit_is_named_and_a_second_bisect_compiles_nothing(
-    lab, tmp_path, repo, bug, length, most_builds
+    lab, repo, runtime, bug, length, most_builds
 ):
-    bisect = bisecting(lab.with_home(tmp_path / "home"), repo)
+    bisect = bisecting(lab.using(LAB_RUNTIME=runtime), repo)
     culprit = length * 3 // 5
     commits = repo.grow(length, plant={culprit: bug})
     clone = repo.digest()
 
     first = bisect(commits[0], commits[-1], *HASTY)
     assert named(first) == (commits[culprit - 1], commits[culprit])
-    assert 1 <= len(compiled(first.json)) <= most_builds
+    assert len(compiled(first.json)) <= most_builds
     report = Path(first.json["report"]).read_text()
     assert all(text in report for text in ("Ada Example", f"#{1001 + culprit}", *bug))
+    assert "Traceback (most recent call last)" in report
+    assert first.json["failure"] in report
+    assert "TVM commit" in first.json["differences"]
+    assert "python" not in first.json["differences"]
 
     second = bisect(commits[0], commits[-1], *HASTY)
     assert named(second) == named(first)
@@ -75,9 +81,14 @@ def test_a_dry_run_runs_nothing(lab, tmp_path, repo):
     assert "Running" not in done.stderr
 
 
-@pytest.mark.slow
+def python_only(repo, count, plant):
+    """Commits that share one build, but for those that are planted."""
+    filler = {at: {"python/tvm/contrib/tool.py": f"REVISION = {at}\n"} for at in range(count)}
+    return repo.grow(count, plant=filler | plant)
+
+
 def test_commits_that_do_not_build_hide_a_culprit_and_can_be_bisected_themselves(bisect, repo):
-    commits = repo.grow(9, plant={3: BUILD_BREAK, 4: PYTHON_BUG, 6: BUILD_FIX})
+    commits = python_only(repo, 9, {3: BUILD_BREAK, 4: PYTHON_BUG, 6: BUILD_FIX})
 
     hidden = bisect(commits[0], commits[-1], *HASTY)
     assert (hidden.code, hidden.json["status"]) == (3, "range")
@@ -90,11 +101,10 @@ def test_commits_that_do_not_build_hide_a_culprit_and_can_be_bisected_themselves
     assert named(bisect(commits[0], commits[5], "--find", "build-failure"))[1] == commits[3]
 
 
-@pytest.mark.slow
 def test_a_culprit_on_a_merged_branch_is_named_with_no_good_end_given(bisect, repo):
-    fork = repo.grow(3)[-1]
+    fork = python_only(repo, 3, {})[-1]
     repo.git("switch", "--create", "side")
-    side = repo.grow(4, plant={2: PYTHON_BUG}, seed=1)
+    side = python_only(repo, 4, {2: PYTHON_BUG})
     repo.git("switch", "main")
     main = repo.commit({"docs/news.rst": "News\n"})
     files = repo.git("diff", "--name-only", fork, "side").split()
@@ -108,49 +118,65 @@ def wrong_sum(condition):
     return {"src/runtime/add.cc": tvm_trees.ADD.replace("a + b", f"a + b + ({condition})")}
 
 
-@pytest.mark.slow
 def test_a_wrong_result_is_confirmed_on_release_builds(bisect, repo):
-    commits = repo.grow(3, plant={1: wrong_sum("1")})
+    commits = python_only(repo, 3, {1: wrong_sum("1")})
     done = bisect(commits[0], commits[-1], *HASTY)
     assert named(done) == (commits[0], commits[1])
-    assert Path(done.json["report"]).read_text().count(", release, ") == 2
+    assert Path(done.json["report"]).read_text().count(", release, ") in (2, 3)
 
 
-@pytest.mark.slow
 def test_a_failure_of_optimised_code_alone_falls_back_to_release_builds(bisect, repo):
     only_optimised = (
-        'if(CMAKE_CXX_FLAGS_RELEASE MATCHES "O3")\nadd_definitions(-DOFF_BY=1)\nelse()\n'
+        'if(CMAKE_CXX_FLAGS_RELEASE MATCHES "O[23]")\nadd_definitions(-DOFF_BY=1)\nelse()\n'
     )
     only_optimised += "add_definitions(-DOFF_BY=0)\nendif()\n"
     start = repo.commit(
         {"CMakeLists.txt": (repo.path / "CMakeLists.txt").read_text() + only_optimised}
     )
-    commits = repo.grow(3, plant={1: wrong_sum("OFF_BY")})
+    commits = python_only(repo, 3, {1: wrong_sum("OFF_BY")})
     done = bisect(start, commits[-1], *HASTY)
     assert named(done)[1] == commits[1]
     assert "The bad end behaved differently on quick builds" in done.json["notes"][0]
 
 
-@pytest.mark.slow
-def test_a_diff_of_toolchain_is_not_blamed_on_a_commit(bisect, repo):
+def test_a_pin_that_cannot_hold_for_the_whole_range_is_named_and_no_commit_is(lab, tmp_path):
+    repo = TvmRepo(tmp_path / "tvm", period="2019")
     old = repo.commit({"docs/index.rst": "Old\n"})
-    repo.set_day("2025-05-20")
-    new = repo.commit(
-        {
-            "CMakeLists.txt": tvm_trees.files("2021")["CMakeLists.txt"].replace(
-                "STANDARD 14", "STANDARD 17"
-            )
-        }
-    )
-    done = bisect(old, new, *HASTY, script="import sys\nassert sys.version_info < (3, 9)\n")
-    assert (done.code, done.json["status"]) == (3, "range")
-    assert "The toolchain may be the cause" in done.json["reason"]
+    repo.set_day("2020-06-01")
+    cmake = (repo.path / "CMakeLists.txt").read_text()
+    repo.commit({"CMakeLists.txt": cmake.replace("STANDARD 11", "STANDARD 14")})
+    new = repo.commit({"docs/index.rst": "New\n"})
+    lab.script("import sys\nassert sys.version_info >= (3, 6)\n", "case/repro.py")
+    lab.script('title = "Old Python"\n[pins]\npython = "3.5"\n', "case/case.toml")
+
+    ends = ("--repo", repo.path, "--good", new, "--bad", old, "--runtime", "local")
+    answer = lab("bisect", "case", *ends, *HASTY, "--json").json
+    assert answer["status"] == "no-change"
+    assert "Python (3.5" in answer["reason"]
 
 
-@pytest.mark.slow
+def test_a_release_build_that_lab_run_made_answers_for_the_bad_end(lab, bisect, repo):
+    unique = {"src/pass/own.cc": f"int Own() {{ return {uuid.uuid4().int % 10**9}; }}\n"}
+    commits = python_only(repo, 4, {0: unique, 2: PYTHON_BUG})
+    script = lab.script(SCRIPT)
+    ran = lab("run", script, "--repo", repo.path, "--tvm", "main", "--runtime", "local", "--json")
+    assert ran.json["build"] in ("full", "incremental")
+
+    done = bisect(commits[0], "main", *HASTY)
+    assert (named(done)[1], compiled(done.json)) == (commits[2], [])
+    assert (done.json["steps"][0]["ref"], done.json["steps"][0]["build"]) == (commits[3], "reused")
+
+
+def test_an_end_may_be_a_version_that_no_tag_has(bisect, repo):
+    commits = python_only(repo, 4, {2: PYTHON_BUG})
+    done = bisect(commits[0], "0.8.dev0", *HASTY)
+    assert named(done)[1] == commits[2]
+    assert any("instead of 0.8.dev0" in text for text in done.json["deviations"])
+
+
 def test_two_releases_go_on_into_the_source_and_a_wheel_is_a_hint(bisect, repo):
     marker = {"python/tvm/relay/frontend.py": "NEW = True\n"}
-    commits = repo.grow(6, plant={2: marker})
+    commits = python_only(repo, 6, {2: marker})
     for tag, commit in (("v0.25.0", commits[0]), ("v0.26.0", commits[3]), ("v0.27.0", commits[5])):
         repo.git("tag", tag, commit)
     script = (

@@ -54,7 +54,12 @@ class Prober(ABC):
         evidence = Evidence()
         for run in self.runner.saved():
             evidence.add(Probe(run.ref, run.library), self.judge(run))
+        evidence.proof = self.proof()
         return evidence
+
+    def proof(self) -> int:
+        """How many reproductions show that a ref has the bug."""
+        return 1
 
     def reproduction(self) -> Run | None:
         """The first run of the bad end that showed the failure."""
@@ -81,10 +86,6 @@ class Prober(ABC):
     def detail(self, runs: Sequence[Run]) -> str:
         """Why these runs of one probe told nothing."""
         return next((run.problem for run in runs if run.problem), "")
-
-    def failure(self) -> str:
-        """The signature, in words."""
-        return ""
 
     def reason(self, answer: Answer) -> str | None:
         """Why nothing is named, where the states of the refs do not show it."""

@@ -23,10 +23,7 @@ class BuildFailureProber(Prober):
         at_bad_end = run.ref == self.runner.space.bad
         if not self.signature and at_bad_end and (pattern := message_pattern(run.problem)):
             self.signature = Signature(output=pattern)
-            progress.notice(f"The failure, taken from the bad end: {self.failure()}")
+            progress.notice(f"The failure, taken from the bad end: /{pattern}/")
         # Another error stops the build early, and may hide the one that is sought.
         sought = self.signature and self.signature.output
         return "reproduced" if sought and re.search(sought, run.problem) else "failed"
-
-    def failure(self) -> str:
-        return f"TVM does not build: /{self.signature.output}/" if self.signature else ""

@@ -1,7 +1,7 @@
 """Does the script show the case's signature, or else the first failure of the bad end?"""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lab import progress
 from lab.bisect.hints import Hints, gather_hints
@@ -10,7 +10,7 @@ from lab.bisect.probers.base import Prober
 from lab.bisect.probers.reword import covering_match
 from lab.bisect.request import Request
 from lab.bisect.search.answer import Answer
-from lab.bisect.search.evidence import Evidence, State
+from lab.bisect.search.evidence import Evidence, Probe, State
 from lab.case.model import Signature
 from lab.case.variants import variant_of
 from lab.outcome.model import Outcome
@@ -42,11 +42,24 @@ class FailureProber(Prober):
     def _learn(self, run: Run, outcome: Outcome) -> Signature | None:
         # With TVM held still, the pin that moves is to blame if TVM stops importing.
         counts = run.ran or self.request.axis != "tvm"
-        if not counts or (run.ref, run.library) != (self.runner.space.bad, None):
+        if not counts or outcome.network or (run.ref, run.library) != (self.runner.space.bad, None):
             return None
         if signature := signature_of(outcome):
             progress.notice(f"The failure, taken from the bad end: {describe(signature)}")
         return signature
+
+    def run(self, probes: Sequence[Probe]) -> list[State]:
+        """A ref is not given up for one run that met a limit: the machine may have been busy."""
+        states = super().run(probes)
+        for at, probe in enumerate(probes):
+            runs = [] if probe.library else self.runner.runs_of(probe.ref)
+            kinds = [run.outcome and run.outcome.kind for run in runs]
+            if states[at] == "failed" and len(kinds) == 1 and kinds[0] in _LIMITS:
+                states[at] = super().run([probe])[0]
+        return states
+
+    def proof(self) -> int:
+        return 1 if self.allows_quick_builds() else 2
 
     def allows_quick_builds(self) -> bool:
         """Unoptimised code is slower and larger, so a limit that it meets may be its own doing."""
@@ -61,9 +74,6 @@ class FailureProber(Prober):
     def hints(self) -> Hints:
         bug = self._bug()
         return gather_hints(self.runner, bug, self.judge) if bug else Hints()
-
-    def failure(self) -> str:
-        return describe(self.signature) if self.signature else ""
 
     def notes(self, answer: Answer, evidence: Evidence) -> Iterator[str]:
         hits, misses = evidence.hits_and_misses()

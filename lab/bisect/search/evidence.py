@@ -13,9 +13,6 @@ from typing import Literal, NamedTuple
 State = Literal["passed", "reproduced", "failed", "unbuildable"]
 UNTESTABLE = ("failed", "unbuildable")
 
-# One run with a state outweighs any number of runs with the states after it.
-_PRECEDENCE: tuple[State, ...] = ("reproduced", "unbuildable", "failed", "passed")
-
 # The chance of being fooled is an average over all rates, and rare failures fare worse than that.
 # In simulation, this margin keeps those of 10% to 30% within the stated confidence too.
 _MARGIN = 2
@@ -34,6 +31,8 @@ class Evidence:
     hints: dict[Probe, State] = field(default_factory=dict)
     # What a wheel did, under the commit at which it left the line. These are hints too.
     wheels: dict[str, State] = field(default_factory=dict)
+    # The reproductions that prove the bug. One does, unless a busy machine can cause it too.
+    proof: int = 1
 
     def add(self, probe: Probe, state: State) -> None:
         if probe.library is None:
@@ -43,8 +42,13 @@ class Evidence:
 
     def state(self, ref: str) -> State | None:
         """None if `ref` has not been run as its own tree."""
-        tally = self.runs.get(ref)
-        return next(state for state in _PRECEDENCE if tally[state]) if tally else None
+        if not (tally := self.runs.get(ref)):
+            return None
+        if tally["reproduced"] >= min(self.proof, tally.total()):
+            return "reproduced"
+        if 2 * tally["passed"] >= tally.total():  # so a stray failure takes no pass away
+            return "passed"
+        return "unbuildable" if tally["unbuildable"] else "failed"
 
     def count(self, ref: str, state: State) -> int:
         return self.runs[ref][state] if ref in self.runs else 0
@@ -54,7 +58,7 @@ class Evidence:
 
     def hits_and_misses(self) -> tuple[int, int]:
         """Reproductions and passes, over all the refs that are known to have the bug."""
-        tallies = [tally for tally in self.runs.values() if tally["reproduced"]]
+        tallies = [tally for ref, tally in self.runs.items() if self.state(ref) == "reproduced"]
         return sum(t["reproduced"] for t in tallies), sum(t["passed"] for t in tallies)
 
     def miss_chance(self, ref: str) -> float:
@@ -65,7 +69,9 @@ class Evidence:
         """
         hits, misses = self.hits_and_misses()
         passes = self.count(ref, "passed")
-        return math.exp(_log_beta(hits, misses + passes + 1) - _log_beta(hits, misses + 1))
+        strays = self.count(ref, "reproduced")
+        chance = math.exp(_log_beta(hits, misses + passes + 1) - _log_beta(hits, misses + 1))
+        return min(1.0, chance * (1 + passes) ** strays)
 
     def doubt(self, ref: str) -> float:
         """The chance that an answer resting on the passes of `ref` is wrong.

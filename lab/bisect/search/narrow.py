@@ -82,5 +82,7 @@ def narrow(line: Line, search: Search) -> tuple[int, int]:
             line, (low, high), evidence, search.costs(), jobs=search.jobs, hints=search.hints
         ):
             search.ask(probes)
+        elif evidence.count(line.refs[high], "reproduced") < evidence.proof:
+            search.again(line.refs[high])
         elif search.settle(good) == "passed" or low == 0:
             return low, high

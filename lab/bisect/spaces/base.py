@@ -11,11 +11,11 @@ from lab.bisect.search.graph import Graph, chain, first_parents, path
 from lab.bisect.search.line import Diff
 from lab.bisect.spaces.diffs import Suspects
 from lab.case.model import Pins
+from lab.environment.spec import EnvironmentSpec
 from lab.errors import InputError
-from lab.project.toolchains import Toolchain
 from lab.report.bisect.model import Point
 from lab.settings import Settings
-from lab.trial import Trial, set_up
+from lab.trial import Trial, plan_range, set_up
 
 
 @dataclass
@@ -31,6 +31,8 @@ class Space:
     web: str | None = None
     # The native fingerprint of each commit whose diffs have been read.
     fingerprints: dict[str, str] = field(default_factory=dict)
+    # What gave way when the ends were resolved.
+    deviations: Sequence[str] = ()
     compiles: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -59,9 +61,9 @@ class Space:
         """Releases that can stand in for a ref as a hint, each with that ref."""
         return ()
 
-    def toolchain(self, refs: Sequence[str]) -> Toolchain | None:
-        """One that serves all of `refs`."""
-        return None
+    def hold(self, refs: Sequence[str]) -> EnvironmentSpec | None:
+        """One spec that serves these TVMs, and all between them."""
+        return plan_range(self.trial(refs[-1]), refs, self.settings)
 
 
 def versions_between(

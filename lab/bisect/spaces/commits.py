@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import groupby, pairwise
 
 from lab.bisect.journal import Journal
@@ -15,9 +16,9 @@ from lab.errors import InputError
 from lab.project.refs import Release
 from lab.project.releases import known_wheels
 from lab.project.repository import Repository, address_for
-from lab.project.toolchains import Toolchain, toolchain_serving
 from lab.report.bisect.model import Point
 from lab.settings import Settings
+from lab.trial import Trial, set_up
 
 
 def between_commits(request: Request, settings: Settings, journal: Journal) -> Space:
@@ -27,7 +28,9 @@ def between_commits(request: Request, settings: Settings, journal: Journal) -> S
     mirror = repository.mirror
     if mirror.local:  # An end may be a checkout, in which the probes must then be found.
         settings = replace(settings, repo=mirror.address)
-    ends = [journal.hold(end, lambda text: repository.resolve(text).hash) for end in named]
+    resolved = [_resolve(end, request.trial, settings, repository, journal) for end in named]
+    ends = [commit for commit, _ in resolved]
+    deviations = [text for _, texts in resolved for text in texts]
     good, bad = ends[0] if request.good else None, ends[-1]
 
     listed = mirror.git("rev-list", "--topo-order", "--parents", *ends, "--")
@@ -42,7 +45,18 @@ def between_commits(request: Request, settings: Settings, journal: Journal) -> S
     name = mirror.name.rstrip("/").removesuffix(".git")
     on_github = re.fullmatch(r".*[/@]github\.com[:/]([\w.-]+/[\w.-]+)", name)
     web = f"https://github.com/{on_github[1]}" if on_github else None
-    return Commits(graph, good, bad, trial, settings, web, repository=repository)
+    return Commits(graph, good, bad, trial, settings, web, {}, deviations, repository=repository)
+
+
+def _resolve(
+    end: str, trial: Trial, settings: Settings, repository: Repository, journal: Journal
+) -> tuple[str, list[str]]:
+    """The commit that `lab run` would take for this name, and what it would say of that."""
+    tvm = cache(lambda: set_up(replace(trial, tvm=end), settings).tvm)
+    return (
+        journal.hold(end, lambda: repository.resolve(end).hash if tvm().is_wheel else tvm().ref),
+        journal.hold(f"deviations of {end}", lambda: list(map(str, tvm().deviations))),
+    )
 
 
 @dataclass(kw_only=True)
@@ -81,9 +95,6 @@ class Commits(Space):
             if tagged := next(filter(None, map(repository.mirror.git.commit_named, tags)), None):
                 forks = {repository.merge_base(tagged, end) for end in (line[0], line[-1])}
                 yield from ((str(wheel.version), ref) for ref in line[1:-1] if ref in forks)
-
-    def toolchain(self, refs: Sequence[str]) -> Toolchain | None:
-        return toolchain_serving(self.repository, refs)
 
     def _read(self, refs: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
         """One `git log` for each stretch of first parents, since a line may have thousands."""

@@ -32,7 +32,7 @@ def between_pins(request: Request, settings: Settings, journal: Journal) -> Spac
     if (axis := request.axis) == "tvm":
         return None
     ends = [_version(end) for end in (request.good, request.bad) if end]
-    tvm = journal.hold("tvm", lambda _: set_up(request.trial, settings).tvm.ref)
+    tvm = journal.hold("tvm", lambda: set_up(request.trial, settings).tvm.ref)
     setup = set_up(replace(request.trial, tvm=tvm), settings)
     held = setup.tvm.plan(setup.constraints).request
     if axis in ("llvm", "cmake") and held.tvm_wheel:

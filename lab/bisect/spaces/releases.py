@@ -1,10 +1,13 @@
 """TVM's wheels as the space of a bisect."""
 
+from dataclasses import replace
+
 from lab.bisect.journal import Journal
 from lab.bisect.request import Request
 from lab.bisect.spaces.base import Space, moving_tvm, versions_between
 from lab.project import releases
 from lab.project.refs import Latest, Release, parse_ref
+from lab.project.repository import UPSTREAM
 from lab.settings import Settings
 
 
@@ -19,7 +22,7 @@ def between_releases(request: Request, settings: Settings, journal: Journal) -> 
         return str(wheel.version) if wheel else ""
 
     def held(text: str) -> str:
-        return journal.hold(f"wheel {text}", lambda _: resolve(text))
+        return str(journal.hold(f"wheel {text}", lambda: resolve(text)))
 
     bad, good = held(request.bad), request.good and held(request.good)
     if not bad or good == "":
@@ -28,4 +31,4 @@ def between_releases(request: Request, settings: Settings, journal: Journal) -> 
     newest = max(wheel.uploaded for wheel in wheels if str(wheel.version) in (good, bad))
     known = [wheel.version for wheel in wheels if wheel.is_final or request.pre]
     trial = moving_tvm(request.trial, settings, bad, newest)
-    return versions_between(known, good, bad, trial, settings)
+    return replace(versions_between(known, good, bad, trial, settings), web=UPSTREAM)

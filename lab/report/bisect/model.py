@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from lab.case.model import Signature
 from lab.state import FORMAT
 
 
@@ -18,6 +19,8 @@ class Point:
     author: str | None = None
     date: str | None = None
     pull_request: int | None = None
+    # The commit that a release's wheel says it was built from.
+    built_from: str | None = None
 
     @property
     def label(self) -> str:
@@ -76,7 +79,7 @@ class BisectReport:
     before: Point
     after: Point
     command: str
-    # What counted as the failure.
+    # The failure as the bad end showed it, in a line.
     failure: str = ""
     reason: str | None = None
     notes: Sequence[str] = ()
@@ -92,6 +95,23 @@ class BisectReport:
     metric: Growth | None = None
     # Where commits and pull requests can be read, if the repository is on GitHub.
     web: str | None = None
+    # The end of what the bad end printed, up to the failure.
+    output: str = ""
+    # What counted as the failure.
+    signature: Signature | None = None
+    variant: str | None = None
+
+    @property
+    def compare(self) -> str | None:
+        """Where all that lies between the two bounds can be read."""
+        if self.status == "no-change" or (self.status == "found" and self.after.commit):
+            return None
+        old, new = (point.commit or point.built_from for point in (self.before, self.after))
+        return f"{self.web}/compare/{old}...{new}" if self.web and old and new else None
+
+    @property
+    def differences(self) -> dict[str, tuple[str, str]]:
+        return {name: pair for name, pair in self.environments.items() if pair[0] != pair[1]}
 
     @property
     def headline(self) -> str:
@@ -133,6 +153,10 @@ class BisectReport:
             "hints": [{**hint.to_json(), "library": hint.library} for hint in self.hints],
             "metric": vars(self.metric) if self.metric else None,
             "notes": list(self.notes),
+            "failure": self.failure or None,
+            "compare": self.compare,
+            "differences": {name: list(pair) for name, pair in self.differences.items()},
+            "deviations": list(self.deviations),
         }
 
 

@@ -33,21 +33,25 @@ class Section:
 
 
 def sections(report: BisectReport) -> Iterator[Section]:
-    if report.failure:
-        yield Section("The failure", Code(report.failure))
+    if report.output or report.failure:
+        yield Section("The failure", Code(report.output or report.failure))
     points = [("Before", report.before), ("After", report.after)]
     yield Section(
         "Where it changed" if report.status == "found" else "Bounds", _points(points, report)
     )
+    if link := report.compare:
+        yield Section("All that changed", Table(["Compare"], [[Code(link, link)]]))
     if report.files:
         yield Section("Files changed", Code("\n".join(_capped(report.files))))
     if report.candidates:
         shown = [("", point) for point in report.candidates[:_MOST_ROWS]]
         cut = f", the first {_MOST_ROWS} shown" if len(report.candidates) > _MOST_ROWS else ""
         yield Section(f"Candidates ({len(report.candidates)}{cut})", _points(shown, report))
-    if report.environments:
-        rows = [[Code(name), *map(Code, pair)] for name, pair in report.environments.items()]
-        yield Section("Environments", Table(["", "Before", "After"], rows))
+    if differences := report.differences:
+        rows = [[Code(name), *map(Code, pair)] for name, pair in differences.items()]
+        yield Section("What differs between the environments", Table(["", "Before", "After"], rows))
+    if same := [f"{name} {old}" for name, (old, new) in report.environments.items() if old == new]:
+        yield Section("The same in both", Code("\n".join(same)))
     if report.deviations:
         yield Section("Deviations", Code("\n".join(report.deviations)))
     yield Section("Steps", _steps(report.steps))

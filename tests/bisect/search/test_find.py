@@ -218,3 +218,21 @@ def test_a_search_handed_its_evidence_carries_on_where_it_stopped():
         answer, _ = history.search(evidence=evidence)
         assert answer.candidates == expected.candidates
         assert history.asked == whole.asked
+
+
+def with_a_stray(history, ref, run_number, state):
+    observe, count = history.observe, itertools.count(1)
+    history.observe = lambda at: state if at == ref and next(count) == run_number else observe(at)
+    return history
+
+
+def test_one_stray_failure_does_not_outrank_the_passes_of_its_commit():
+    answer, evidence = with_a_stray(linear(20, 8), "7", 3, "failed").search()
+    assert (answer.status, answer.good, evidence.count("7", "failed")) == ("found", "7", 1)
+
+
+@pytest.mark.parametrize("run_number", [1, 3])
+@pytest.mark.parametrize("ref", ["5", "7"])
+def test_where_the_bug_is_a_hang_one_stray_timeout_convicts_no_commit(ref, run_number):
+    history = with_a_stray(linear(20, 8), ref, run_number, "reproduced")
+    assert history.search(evidence=Evidence(proof=2))[0].candidates == ["8"]

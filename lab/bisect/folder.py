@@ -1,0 +1,124 @@
+"""Many cases between the same ends: one bisect for each group that fails alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lab import progress, state
+from lab.bisect.driver import first_prober, run_bisect
+from lab.bisect.journal import scratch_journal
+from lab.bisect.request import Request
+from lab.bisect.runner import Runner
+from lab.bisect.spaces import open_space
+from lab.case.lookup import load_target
+from lab.case.model import Case
+from lab.errors import InputError, LabError, MachineError, NoAnswer
+from lab.report.bisect.model import BisectReport
+from lab.settings import Settings
+from lab.trial import Trial
+from lab.trial.batch import Item, run_targets
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cases with one cause at the bad end, and with one answer. The first is the one bisected."""
+
+    cause: str
+    cases: Sequence[str]
+    fails_at_both_ends: bool = False
+    report: BisectReport | None = None
+    file: Path | None = None
+    error: LabError | None = None
+
+    @property
+    def status(self) -> str:
+        return "error" if self.error else self.report.status if self.report else "no-change"
+
+
+@dataclass
+class FolderBisect:
+    paths: Sequence[Path]
+    request_of: Callable[[Case], Request]
+    settings: Settings
+    # Those that do not fail at the bad end, and so are in no group.
+    others: list[Item] = field(default_factory=list)
+    _runners: dict[str, Runner] = field(default_factory=dict)
+    _environments: dict[Path, str] = field(default_factory=dict)
+
+    def groups(self) -> Iterator[Group]:
+        """Each as its bisect ends, the largest first."""
+        with scratch_journal() as journal:
+
+            def at(case: Case, end: str) -> Trial:
+                request, spec = self.request_of(case), case.spec
+                key = state.digest(spec.pins, spec.variants, spec.device, case.name * case.bundled)
+                self._environments[case.path.resolve()] = key
+                if key not in self._runners:
+                    space = open_space(request, self.settings, journal)
+                    self._runners[key] = first_prober(request, space, journal).runner
+                runner = self._runners[key]
+                if end == "bad" and runner.conditions.profile == "quick":
+                    # Some failures need optimised code, and every search can use this build.
+                    runner = replace(
+                        runner, conditions=replace(runner.conditions, profile="release")
+                    )
+                return replace(runner.trial(getattr(runner.space, end)), case=request.trial.case)
+
+            bad = self._run(self.paths, lambda case: at(case, "bad"))
+            if not self._runners:  # The ends are at fault, or no target can be read.
+                raise next(item.answer for item in bad if isinstance(item.answer, LabError))
+            self.others = [item for item in bad if not item.cause]
+            failing = [item for item in bad if item.cause]
+            good: Sequence[Item | None] = [None] * len(failing)
+            if any(runner.space.good for runner in self._runners.values()):
+                good = self._run([item.path for item in failing], lambda case: at(case, "good"))
+
+        alike: dict[tuple[str | None, ...], list[Item]] = {}
+        for item, other in zip(failing, good, strict=True):
+            environment = self._environments.get(item.path.resolve(), item.name)
+            alike.setdefault((item.cause, other and other.cause, environment), []).append(item)
+        for (cause, at_good, _), items in sorted(alike.items(), key=lambda pair: -len(pair[1])):
+            if cause == at_good:
+                yield Group(str(cause), [item.name for item in items], fails_at_both_ends=True)
+                continue
+            while items:
+                group, items = self._bisect(items, fails_at_good=at_good is not None)
+                yield group
+
+    def _bisect(self, items: Sequence[Item], fails_at_good: bool) -> tuple[Group, list[Item]]:
+        """The group of the first, and the items that its answer does not hold for."""
+        first, *rest = items
+        group = Group(str(first.cause), [first.name])
+        progress.notice(f"Bisecting {first.name}: {first.cause}")
+        try:
+            finding, report, file = run_bisect(
+                self.request_of(load_target(first.path)), self.settings
+            )
+        except (NoAnswer, InputError) as error:
+            return replace(group, cases=[item.name for item in items], error=error), []
+        group = replace(group, report=report, file=file)
+        if report.status == "no-change":
+            names = [item.name for item in items]
+            return replace(group, cases=names, fails_at_both_ends=fails_at_good), []
+
+        def on(ref: str) -> list[Item]:
+            trial = finding.last.trial(ref)
+            return self._run(
+                [item.path for item in rest],
+                lambda case: replace(trial, case=self.request_of(case).trial.case),
+            )
+
+        # One cause can come with two changes, so each of the rest runs on the pair too.
+        sides = zip(rest, on(finding.answer.good), on(finding.answer.bad), strict=True)
+        same = [it for it, good, bad in sides if good.state == "passed" and bad.cause == it.cause]
+        group = replace(group, cases=[item.name for item in (first, *same)])
+        return group, [item for item in rest if item not in same]
+
+    def _run(self, paths: Sequence[Path], trial_of: Callable[[Case], Trial]) -> list[Item]:
+        """A fault of the machine would befall every case, and is no part of an answer."""
+
+        def stop_at_fault(item: Item) -> None:
+            if isinstance(item.answer, MachineError):
+                raise item.answer
+
+        return run_targets(self.settings, paths, trial_of, stop_at_fault) if paths else []
