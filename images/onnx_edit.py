@@ -1,9 +1,10 @@
 """Makes one smaller version of an ONNX model for `lab reduce`. It runs inside the environment.
 
-Usage: onnx_edit.py EDIT, in a folder with onnx_case.py and model.onnx.
-EDIT is JSON: `nodes` or `outputs` (the indexes to keep) or `size` ([old, new]), and `own_inputs`,
-true if lab feeds the model, from inputs.npz, and so may change its inputs. It rewrites the model
-and inputs.npz, and writes shape.json, which describes the result, only if that is a valid model.
+Usage: onnx_edit.py EDIT, in a case's folder with onnx_case.py.
+EDIT is JSON: `model` (its file), `own_inputs` (true if lab feeds the model, and so may change its
+inputs), and at most one of `nodes` or `outputs` (the indexes to keep) and `size` ([old, new]).
+If the result is a valid model it writes shape.json, which describes it, and after an edit also
+edited.onnx, with its weights inside, and edited.npz.
 """
 
 import json
@@ -13,6 +14,8 @@ import numpy as np
 import onnx
 import onnx_case
 from onnx import helper, numpy_helper
+
+MAX_BYTES = 256 << 20
 
 
 def reads(node):
@@ -115,7 +118,8 @@ def drop_unused(graph, own_inputs):
 
 
 def main(edit):
-    model = onnx.load(onnx_case.MODEL)
+    onnx_case.MODEL = edit["model"]
+    model = onnx_case.load_model() if edit["own_inputs"] else onnx.load(edit["model"])
     inputs, _ = onnx_case.reference(model, stored=edit["own_inputs"])
     if "nodes" in edit:
         keep_nodes(model, inputs, edit["nodes"], edit["own_inputs"])
@@ -123,16 +127,21 @@ def main(edit):
         keep_outputs(model.graph, edit["outputs"])
     elif "size" in edit:
         resize(model, inputs, *edit["size"])
-    if len(edit) > 1:
+    is_edit = len(edit) > 2
+    if is_edit:
         drop_unused(model.graph, edit["own_inputs"])
         if model.ir_version < 4:
             # Until then every weight had to be listed as an input as well.
             model.ir_version = 4
         onnx.checker.check_model(model)
     names = [value.name for value in onnx_case.fed_inputs(model)]
-    onnx_case.evaluate(model, {name: inputs[name] for name in names})
-    onnx.save(model, onnx_case.MODEL)
-    np.savez(onnx_case.INPUTS, *[inputs[name] for name in names])
+    if is_edit:
+        if model.ByteSize() > MAX_BYTES:
+            sys.exit("It is too large to bring back.")
+        onnx_case.evaluate(model, {name: inputs[name] for name in names})
+        onnx.save(model, "edited.onnx")
+        if edit["own_inputs"]:
+            np.savez("edited.npz", *[inputs[name] for name in names])
     sizes = {size for name in names for size in inputs[name].shape}
     sizes.update(size for tensor in model.graph.initializer for size in tensor.dims)
     shape = {

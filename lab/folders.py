@@ -1,7 +1,11 @@
 """Folders that lab makes for the user: whole or not at all, and never over another."""
 
+import io
+import shlex
+import shutil
+import tokenize
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +18,11 @@ _ADVICE = "Lab overwrites nothing. Name another folder with --output."
 
 
 def default_folder(case: Case, suffix: str) -> Path:
-    return Path(f"{case.name if case.path.is_dir() else case.path.stem}-{suffix}")
+    return Path(f"{short_name(case)}-{suffix}")
+
+
+def short_name(case: Case) -> str:
+    return case.path.name if case.path.is_dir() else case.path.stem
 
 
 def require_new(folder: Path) -> None:
@@ -22,13 +30,47 @@ def require_new(folder: Path) -> None:
         raise InputError(f"{folder} already exists.", _ADVICE)
 
 
-def own_files(case: Case, variant: ResolvedVariant) -> list[str]:
+def own_files(case: Case, variant: ResolvedVariant) -> dict[str, Path | bytes]:
     """The files to copy for one variant of a case: all but the scripts of its other variants."""
     scripts = {case.spec.script, *(variant.script for variant in case.spec.variants.values())}
-    text = case.read(variant.script).decode(errors="replace")
+    text = case.read(variant.script)
     # A variant may import or run the case's own script.
-    others = {name for name in scripts if name and Path(name).stem not in text}
-    return [name for name in case.files if name == variant.script or name not in others]
+    others = {x for x in scripts - {variant.script} if x and Path(x).stem.encode() not in text}
+    return {name: content for name, content in case.files.items() if name not in others}
+
+
+def encode_script(text: str) -> bytes:
+    """In the encoding that its own first lines declare."""
+    return text.encode(tokenize.detect_encoding(io.BytesIO(text.encode()).readline)[0])
+
+
+def write_files(folder: Path, files: Mapping[str, Path | bytes]) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        elif content.is_dir():
+            shutil.copytree(content, path, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copy(content, path)
+
+
+def write_case(folder: Path, case: Case) -> None:
+    """Its files, empty folders and links."""
+    write_files(folder, case.files)
+    for name in (*case.folders, *(str(Path(link).parent) for link in case.links)):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for name, target in case.links.items():
+        (folder / name).symlink_to(target)
+
+
+def copy_command(case: Case, source: str) -> str:
+    """Shell lines that do the same in the current folder, from the files under `source`."""
+    folders = (*case.folders, *(str(Path(link).parent) for link in case.links))
+    lines = [f'cp -R "{source}/." .', *(shlex.join(["mkdir", "-p", "--", x]) for x in folders)]
+    lines += [shlex.join(["ln", "-s", "--", to, name]) for name, to in case.links.items()]
+    return "\n".join(lines)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Build a case's environment, as one image that runs the case without lab."""
     from lab.case.lookup import find_case
-    from lab.environment.stack import case_layer
+    from lab.export.image import case_layer
     from lab.runtime.docker import DockerRuntime
     from lab.trial import prepare, set_up
 
@@ -31,7 +31,7 @@ def command(
     trial = shared.trial(case, tvm=tvm)
     prepared = prepare(set_up(trial, settings), to_run=False)
     setup, engine = prepared.setup, prepared.runtime
-    layer = case_layer(prepared.installed.layer, case, setup.variant.script)
+    layer = case_layer(prepared)
     engine.ensure(layer)
     image = folder = None
     if isinstance(engine, DockerRuntime):

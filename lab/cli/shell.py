@@ -1,6 +1,6 @@
 """`lab shell`."""
 
-import os
+import shlex
 from typing import Annotated
 
 import typer
@@ -8,13 +8,10 @@ import typer
 from lab.cli import options
 
 Command = Annotated[
-    str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this and leave.")
+    str | None,
+    typer.Option("--command", "-c", metavar="TEXT", help="Run this, in bash or gdb, and leave."),
 ]
-_START = """\
-cp -R "$LAB_INPUT/case/." .
-if [ -n "$LAB_COMMAND" ]; then exec bash -c "$LAB_COMMAND"; fi
-exec bash --norc
-"""
+Gdb = Annotated[bool, typer.Option("--gdb", help="Run the script under gdb, up to its crash.")]
 
 
 @options.grouped
@@ -24,14 +21,14 @@ def command(
     *,
     shared: options.SandboxOptions,
     line: Command = None,
+    gdb: Gdb = False,
 ) -> None:
     """Open a shell in a case's environment, in a copy of its folder."""
-    from dataclasses import replace
-
     from lab import progress
     from lab.case.lookup import find_case
+    from lab.case.variants import plain_command
+    from lab.debug.shell import open_gdb, open_shell
     from lab.trial import prepare, set_up
-    from lab.trial.harness import job_for
 
     settings = shared.settings()
     case = find_case(target, settings)
@@ -39,12 +36,7 @@ def command(
     prepared = prepare(set_up(trial, settings))
     for deviation in prepared.deviations:
         progress.notice(f"Deviation, {deviation}")
-    if line is None:
-        progress.notice(
-            f"`python {prepared.setup.variant.script}` runs the case. Edits are not kept."
-        )
-    with prepared.card() as card:
-        uuids, limits = [card.uuid] if card else [], prepared.setup.limits
-        job = job_for(prepared.installed.layer, _START, case.files, limits, uuids)
-        extra = {"LAB_COMMAND": line or "", "TERM": os.environ.get("TERM", "dumb"), "PS1": "lab$ "}
-        raise typer.Exit(prepared.runtime.shell(replace(job, env={**job.env, **extra})))
+    if line is None and not gdb:
+        runs = shlex.join(plain_command(trial.case, prepared.setup.variant))
+        progress.notice(f"`{runs}` runs the case. Edits are not kept.")
+    raise typer.Exit((open_gdb if gdb else open_shell)(prepared, line))

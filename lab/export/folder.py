@@ -1,21 +1,34 @@
-"""Writes the exported folder. It holds every file that the build needs, so it needs no network."""
+"""Writes the exported folder: the issue, its attachment, and what Docker needs with no network."""
 
+import os
 import shlex
-import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab import progress, state
-from lab.case.model import package_name
+from lab import progress
+from lab.case.onnx import is_model
 from lab.errors import NoAnswer
-from lab.export.dockerfile import dockerfile, install_script
-from lab.export.issue import issue_text
-from lab.folders import new_folder, own_files, require_new
+from lab.export.attachment import write_attachment
+from lab.export.image import build_context
+from lab.export.issue import Issue, requirements
+from lab.export.regression import RegressionTest, add_test
+from lab.export.standalone import first_wrong_operator, standalone
+from lab.folders import new_folder, own_files, require_new, write_case, write_files
+from lab.outcome.model import Outcome
+from lab.outcome.signature import mismatch
+from lab.report.bisect.model import BisectReport
 from lab.result import Result
-from lab.runtime.protocol import Files, Limits
+from lab.runtime.protocol import Files
 from lab.settings import Settings
 from lab.trial import Prepared, Trial, prepare, run_trial, set_up
-from lab.trial.harness import job_for
+from lab.trial.reruns import Failure, WarmContainer, warm_container
+
+_ASK_SYSTEM = b"""\
+import re
+print(re.search(r'^PRETTY_NAME="?([^"\\n]*)', open("/etc/os-release").read(), re.M).group(1))
+"""
 
 
 @dataclass(frozen=True)
@@ -24,28 +37,51 @@ class Exported:
     result: Result
     commands: list[str]
     size: int
+    test: RegressionTest
+    left_out: Sequence[str]  # the case's files that are too large for the attachment
 
 
-def export_case(trial: Trial, settings: Settings, folder: Path) -> Exported:
+def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = True) -> Exported:
     """Run the case, so that the report tells what was seen, and write the folder."""
     require_new(folder)
     result = run_trial(trial, settings)
-    _require_failure(result)
+    failure = _failure_of(result)
     prepared = prepare(set_up(trial, settings))
+    variant = prepared.setup.variant
+    case = prepared.setup.trial.case
+    case = replace(case, files=own_files(case, variant))
+    case.files.pop("report.txt", None)  # `lab import` keeps the report that it read.
+    with progress.step("Running what the report will hold"), warm_container(prepared) as box:
+        system = _system(box)
+        if result.category == "wrong result" and not result.operator:
+            result = result.model_copy(update={"operator": first_wrong_operator(box)})
+        if is_model(case):
+            case, failure = standalone(box, case, result) or (case, failure)
+        case, test = add_test(box, case, failure.outcome, result.signature)
     with progress.step(f"Writing {folder}"), new_folder(folder) as staging:
-        _write(staging, _files(prepared, result))
+        write_case(staging / "case", case)
+        write_files(staging, {"requirements.txt": requirements(result).encode()})
+        left_out = write_attachment(staging)
+        bisects = _bisects(prepared, result)
+        issue = Issue(result, failure, case, prepared.setup, system, test, left_out, bisects)
+        write_files(staging, {"issue.md": issue.text().encode(errors="replace")})
+        if docker:
+            _write_shared(staging, build_context(prepared, case), settings.home / "downloads")
     gpus = " --gpus all" if prepared.gpus else ""
     commands = [
         f"docker build -t tvm-repro {shlex.quote(str(folder))}",
         f"docker run --rm --network none{gpus} tvm-repro",
     ]
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-    return Exported(folder, result, commands, size)
+    return Exported(folder, result, commands * docker, size, test, left_out)
 
 
-def _require_failure(result: Result) -> None:
-    if result.verdict == "reproduced" or (result.verdict == "failed" and not result.signature):
-        return
+def _failure_of(result: Result) -> Failure:
+    outcome = result.outcome
+    # A file that it was not given, or a network, is nothing for TVM's maintainers.
+    is_own = outcome and not (result.signature or outcome.missing_file or outcome.network)
+    if outcome and (result.verdict == "reproduced" or (result.verdict == "failed" and is_own)):
+        return Failure(_reported(outcome, result), result.output())
     raise NoAnswer(
         f"There is no failure to export: on TVM {result.ref}, the verdict of {result.case} is "
         f"{result.verdict}. {result.reason or ''}".strip(),
@@ -53,40 +89,31 @@ def _require_failure(result: Result) -> None:
     )
 
 
-def _files(prepared: Prepared, result: Result) -> Files:
-    setup, case = prepared.setup, prepared.setup.trial.case
-    script, names = setup.variant.script, own_files(case, setup.variant)
-    base = prepared.base.pinned or setup.constraints.pins.base or setup.settings.base
-    # The shell stays as process 1, where Python would ignore the signal that ends a crash.
-    command = f'python {shlex.quote(f"./{script}")}\nexit "$?"\n'
-    job = job_for(prepared.installed.layer, command, {}, Limits(), [x.uuid for x in prepared.gpus])
-    report = issue_text(
-        result,
-        case.spec.title if case.path.is_dir() else str(result.outcome)[:120],
-        base,
-        case.read(script).decode("utf-8-sig", "replace"),
-        [name for name in names if name not in (script, "report.txt")],
-        set(map(package_name, setup.constraints.pins.packages)),
+def _reported(outcome: Outcome, result: Result) -> Outcome:
+    """Of the failures of one run, the one that the signature is about."""
+    signature, output = result.signature, result.output()
+    fitting = (
+        x for x in (outcome, *outcome.others) if signature and not mismatch(signature, x, output)
     )
-    files: dict[str, Path | bytes] = {
-        "Dockerfile": dockerfile(base, job).encode(),
-        "environment/run.sh": job.command.encode(),
-        "issue.md": report.encode(),
-        **{f"case/{name}": case.files[name] for name in names},
-    }
-    for layer in job.layer.stack:
-        inputs = {**layer.inputs(), "install.sh": install_script(layer).encode()}
-        files |= {f"environment/{layer.name}/{name}": each for name, each in inputs.items()}
-    return files
+    return next(fitting, outcome)
 
 
-def _write(folder: Path, files: Files) -> None:
+def _system(box: WarmContainer) -> str:
+    """From inside, since another system may stand in for the base that the case names."""
+    run = box.run("lab_system.py", {"lab_system.py": _ASK_SYSTEM})
+    return "Linux" if run.ending.code else run.output.strip()
+
+
+def _bisects(prepared: Prepared, result: Result) -> list[BisectReport]:
+    return []
+
+
+def _write_shared(folder: Path, files: Files, downloads: Path) -> None:
+    """Packages are hard links into lab's downloads where they can be, and then take no space."""
     for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            state.write_atomic(path, content)
-        elif content.is_dir():
-            shutil.copytree(content, path, symlinks=True, dirs_exist_ok=True)
-        else:
-            shutil.copy(content, path)
+        if isinstance(content, Path) and content.is_relative_to(downloads):
+            with suppress(OSError):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                os.link(content, folder / name)
+                continue
+        write_files(folder, {name: content})

@@ -1,60 +1,160 @@
 """The text of a bug report, under the headings of TVM's issue template."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from lab.case.model import Case, package_name
+from lab.case.onnx import is_model
+from lab.export.attachment import ATTACHMENT
+from lab.export.image import command_line
+from lab.export.regression import RegressionTest
+from lab.python_source import decode_script
+from lab.report.bisect.model import BisectReport
+from lab.report.markdown import block, code
 from lab.result import Result
-from lab.text import redact
+from lab.trial import Setup
+from lab.trial.reruns import Failure
 
 _OUTPUT_LINES = 40
 _LINE_LENGTH = 400
-# The rest of an environment is in the Dockerfile, and would only bury these.
+_FRAMES = 8
+_TITLE_LENGTH = 120
+_SCRIPT_LENGTH = 30_000  # GitHub takes 65,536 characters in all
+# The rest of an environment is in requirements.txt, and would only bury these.
 _TELLING = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "torch", "torchvision")
+# Words that Markdown or GitHub could take for markup, a link, a mention or a reference.
+_ACTIVE = re.compile(r"[^\w ,.:;'\"()=+/%?!-]|\b_|_\b|://|www\.|\bGH-\d|:\S+:", re.IGNORECASE)
 
 
-def issue_text(
-    result: Result, title: str, base: str, script: str, others: list[str], packages: set[str]
-) -> str:
-    """Every fact in it comes from the run. `others` are the files that the script needs."""
-    printed = [line[:_LINE_LENGTH] for line in result.output().strip().splitlines()]
-    cut = ["..."] if len(printed) > _OUTPUT_LINES else []
-    ran_through = result.outcome is not None and result.outcome.kind == "ok"
-    ending = "It prints a wrong result." if ran_through else f"It ends with `` {result.outcome} ``."
-    attach = f" It needs these attached files: {', '.join(others)}." if others else ""
-    sections = {
-        "Expected behavior": "The script below runs to its end and gives the right result.",
-        "Actual behavior": f"{ending}\n\n{_fenced('text', [*cut, *printed[-_OUTPUT_LINES:]])}",
-        "Environment": "\n".join(f"- {line}" for line in _environment(result, base, packages)),
-        "Steps to reproduce": f"Run this script.{attach}\n\n{_fenced('python', [script.rstrip()])}",
-        "Triage": "* needs-triage",
-    }
-    heading = title if title.lower().startswith("[bug") else f"[Bug] {title}"
-    parts = [f"# {heading}", *(f"### {name}\n\n{text}" for name, text in sections.items())]
-    return "\n\n".join(parts) + "\n"
+@dataclass(frozen=True)
+class Issue:
+    """Every fact in it comes from a run."""
+
+    result: Result
+    failure: Failure  # of the script that the issue shows
+    case: Case  # as it is attached
+    setup: Setup
+    system: str
+    test: RegressionTest
+    left_out: Sequence[str]
+    bisects: Sequence[BisectReport]
+
+    def text(self) -> str:
+        imports = self.result.category in ("unsupported operator", "import error")
+        sections = {
+            "Expected behavior": self._expected(),
+            "Actual behavior": "\n\n".join([*self._actual(), *map(_bisect, self.bisects)]),
+            "Environment": "\n".join(f"- {line}" for line in self._environment()),
+            "Steps to reproduce": "\n\n".join(self._steps()),
+            "Triage": "* needs-triage" + "\n* frontend:onnx" * imports,
+        }
+        parts = [f"# {self._title()}", *(f"### {name}\n\n{x}" for name, x in sections.items())]
+        return "\n\n".join(parts) + "\n"
+
+    def _title(self) -> str:
+        result, words = self.result, self.case.spec.title
+        # A script or a model has only its file's name, and so has what was reduced from one.
+        if not self.case.path.is_dir() or re.fullmatch(r".*\.(py|onnx)|test_\w+", words):
+            words = self._headline()
+        words = re.sub(r"^\[bug\] *", "", " ".join(words.split()), flags=re.IGNORECASE)
+        if len(words) > _TITLE_LENGTH:
+            words = words[:_TITLE_LENGTH].rsplit(" ", 1)[0] + "..."
+        if result.operator and result.operator not in words:
+            words = f"{result.operator}: {words}"
+        tags = "[Bug][ONNX]" if result.category else "[Bug]"
+        return f"{tags} {code(words) if _ACTIVE.search(words) else words}"
+
+    def _headline(self) -> str:
+        outcome = self.failure.outcome
+        if self.result.category == "wrong result":
+            return str(self.result.outcome).removeprefix("AssertionError: ")
+        if outcome.kind == "ok":
+            return f"Wrong result from {self.case.name}"
+        places = [x for x in outcome.frames if x.in_tvm and x.named and not x.is_plumbing]
+        crashed = outcome.kind in ("signal", "timeout") and places
+        return f"{outcome} in {places[-1].function}" if crashed else str(outcome)
+
+    def _expected(self) -> str:
+        if self.result.category:
+            return "TVM imports, compiles and runs the model, and its outputs match the reference."
+        return "The script below runs to its end and gives the right result."
+
+    def _actual(self) -> list[str]:
+        result, outcome = self.result, self.failure.outcome
+        if result.category == "wrong result" and result.outcome:
+            said = " ".join(map(code, (result.outcome.message or "").splitlines()[1:2]))
+            ending = f"It gives a wrong result. {said}".strip()
+            if result.operator:
+                ending += f"\n\nThe first value that differs comes from {code(result.operator)}."
+        elif outcome.kind == "ok":
+            ending = "It prints a wrong result."
+        elif outcome.kind == "timeout":
+            ending = f"It hangs, and was stopped after {self.setup.limits.seconds:g} seconds."
+        else:
+            ending = f"It fails with {code(str(outcome)[:_LINE_LENGTH])}."
+        if result.runs > 1 and result.reproductions:
+            ending += f" That happened in {result.reproductions} of {result.runs} runs."
+        lines = [line[:_LINE_LENGTH] for line in self.failure.output.strip().splitlines()]
+        lines = ["..."] * (len(lines) > _OUTPUT_LINES) + lines[-_OUTPUT_LINES:]
+        parts = [ending, *[block("\n".join(lines))] * bool(lines)]
+        if outcome.kind in ("signal", "timeout"):
+            frames = [x for x in reversed(outcome.frames) if x.named and (x.in_tvm or not x.native)]
+            rows = [f"{x.function}  ({x.file}{f':{x.line}' if x.line else ''})" for x in frames]
+            parts += ["Where, innermost first:", block("\n".join(rows[:_FRAMES]))] * bool(rows)
+        return parts
+
+    def _environment(self) -> list[str]:
+        result, facts = self.result, self.result.environment
+        assert facts is not None
+        if result.build == "wheel":
+            tvm = f"{result.ref}, the apache-tvm wheel from PyPI"
+        else:
+            tvm = f"{facts.tvm.version}, built from commit {facts.tvm.commit}"
+        telling = {*_TELLING, *map(package_name, self.setup.constraints.pins.packages)}
+        stated = {
+            "OS": f"{self.system}, x86-64",
+            "TVM": tvm,
+            "Python": facts.python,
+            # A wheel's LLVM is part of the wheel, and no choice of the reporter's.
+            "LLVM": facts.llvm if result.build != "wheel" else None,
+            "g++": facts.compiler,
+            "CUDA": facts.cuda,
+            "GPU": facts.gpu.name if facts.gpu else None,
+            **{name: version for name, version in facts.packages.items() if name in telling},
+        }
+        return [f"{name}: {value}" for name, value in stated.items() if value]
+
+    def _steps(self) -> list[str]:
+        case, variant = self.case, self.setup.variant
+        script = decode_script(case.read(variant.script), variant.script).rstrip()
+        shown = len(script) <= _SCRIPT_LENGTH and not is_model(case)
+        parts = [f"Save this as {code(variant.script)}.", block(script, "python")] * shown
+        names = sorted(case.files.keys() - {*self.left_out})
+        listed = ", ".join(map(code, names[:10])) + " and more" * (len(names) > 10)
+        parts.append(f"{code(ATTACHMENT)} holds {listed}, and every package's version. In it, run:")
+        commands = ["pip install -r requirements.txt", command_line(case, variant)]
+        parts.append(block("\n".join(commands), "sh"))
+        if self.left_out:
+            parts.append(f"Too large to attach: {', '.join(map(code, self.left_out[:10]))}.")
+        if self.test.checked and self.test.file != variant.script:
+            parts.append(f"{code(self.test.file)} is the same as a test, and fails under pytest.")
+        return parts
 
 
-def _environment(result: Result, base: str, packages: set[str]) -> list[str]:
+def _bisect(report: BisectReport) -> str:
+    return report.headline
+
+
+def requirements(result: Result) -> str:
+    """For pip, in a plain virtual environment."""
     facts = result.environment
     assert facts is not None
-    system = base.partition("@")[0].rpartition("/")[2].replace(":", " ").capitalize()
-    if result.build == "wheel":
-        tvm = f"{result.ref}, the apache-tvm wheel from PyPI"
-    else:
-        tvm = f"{facts.tvm.version}, built from commit {facts.tvm.commit}"
-    stated = {
-        "OS": f"{system}, x86-64",
-        "TVM": tvm,
-        "Python": facts.python,
-        # A wheel's LLVM is part of the wheel, and no choice of the reporter's.
-        "LLVM": facts.llvm if result.build != "wheel" else None,
-        "g++": facts.compiler,
-        "CUDA": facts.cuda,
-        "GPU": facts.gpu.name if facts.gpu else None,
-        **{name: v for name, v in facts.packages.items() if name in {*_TELLING, *packages}},
-    }
-    return [f"{name}: {value}" for name, value in stated.items() if value]
-
-
-def _fenced(language: str, lines: list[str]) -> str:
-    text = "\n".join(lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{redact(text) if language == 'text' else text}\n{fence}"
+    lines = [f"# It ran on Python {facts.python}."]
+    packages = {"pytest": ""} | {name: f"=={v}" for name, v in facts.packages.items()}
+    if result.build != "wheel":
+        lines.append(f"# Build TVM itself from commit {facts.tvm.commit}.")
+        packages = {x: v for x, v in packages.items() if not re.fullmatch("(apache-)?tvm.*", x)}
+    tools = ("pip", "setuptools", "wheel")
+    lines += [name + version for name, version in sorted(packages.items()) if name not in tools]
+    return "\n".join(lines) + "\n"

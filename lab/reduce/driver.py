@@ -1,7 +1,7 @@
 """Shrinks a case into a new folder, which at every moment holds the best result so far."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +10,38 @@ import tomlkit
 from lab import progress, state
 from lab.case.load import CASE_FILE
 from lab.case.model import CaseFile, Signature, package_name
-from lab.errors import InputError
-from lab.folders import new_folder, own_files, require_new
+from lab.case.onnx import MODEL_FILE, is_model
+from lab.case.onnx_file import read_outline
+from lab.folders import encode_script, new_folder, own_files, require_new, write_case
 from lab.outcome.signature import describe
+from lab.python_source import decode_script
 from lab.reduce.graph import Graph, reduce_graph
-from lab.reduce.oracle import INPUTS_FILE, MODEL_FILE, Oracle, open_oracle
+from lab.reduce.oracle import Oracle
 from lab.reduce.script import opening_modules, reduce_imports, reduce_script
 from lab.settings import Settings
-from lab.text import decode
 from lab.trial import Prepared, Trial, prepare, set_up
+from lab.trial.reruns import warm_container
 
 # What images/onnx_case.py imports, in its order.
 _ONNX_CASE_MODULES = ("numpy", "onnx", "onnxruntime", "tvm", "tvm.relax.frontend.onnx")
 
 
 @dataclass
-class Change:
+class SizeChange:
     file: str
     unit: str  # "lines" or "nodes"
     before: int
     after: int
 
 
+Change = SizeChange  # as release 0.1 exports it
+
+
 @dataclass
 class Reduction:
     folder: Path
     signature: Signature
-    changes: list[Change] = field(default_factory=list)
+    changes: list[SizeChange] = field(default_factory=list)
     runs: int = 0
     seconds: float = 0
 
@@ -45,7 +50,8 @@ def reduce_case(trial: Trial, settings: Settings, folder: Path) -> Reduction:
     require_new(folder)
     prepared = prepare(set_up(trial, settings))
     started = time.monotonic()
-    with open_oracle(prepared) as oracle:
+    with warm_container(prepared) as box:
+        oracle = Oracle(box)
         with progress.step(f"Running {trial.case.name} as it is"):
             packages = oracle.confirm()
         progress.notice(f"Keeping this failure: {describe(oracle.signature)}")
@@ -58,6 +64,8 @@ def reduce_case(trial: Trial, settings: Settings, folder: Path) -> Reduction:
                 shrinker.save()  # It may have come between the writes of a model and its inputs.
                 progress.notice(f"The smallest case so far is in {folder}. Reduce that to go on.")
                 raise
+            finally:
+                shrinker.drop_unused()
     seconds = round(time.monotonic() - started, 1)
     return Reduction(
         folder, oracle.signature, list(shrinker.changes.values()), oracle.runs, seconds
@@ -68,18 +76,14 @@ class _Shrinker:
     def __init__(
         self, prepared: Prepared, oracle: Oracle, folder: Path, step: progress.Step
     ) -> None:
-        self.changes: dict[str, Change] = {}
+        self.changes: dict[str, SizeChange] = {}
         self._case, self._script = prepared.setup.trial.case, prepared.setup.variant.script
         self._oracle, self._folder, self._step = oracle, folder, step
         self._best: dict[str, bytes] = {}
 
     def shrink(self, can_edit_models: bool) -> None:
-        source = self._case.read(self._script)
-        labs_own = source == (state.bundled("images") / "onnx_case.py").read_bytes()
-        try:
-            text = decode(source)
-        except UnicodeDecodeError:
-            raise InputError(f"{self._script} is not UTF-8.", "Save it as UTF-8.") from None
+        labs_own = is_model(self._case) and self._script == self._case.spec.script
+        text = decode_script(self._case.read(self._script), self._script)
         preloaded = self._oracle.preload(_ONNX_CASE_MODULES if labs_own else opening_modules(text))
         smaller = self._shrink_all(text, labs_own, can_edit_models)
         if preloaded:
@@ -96,16 +100,27 @@ class _Shrinker:
         for name, content in self._best.items():
             state.write_atomic(self._folder / name, content)
 
+    def drop_unused(self) -> None:
+        """An edited model has its weights inside it, and no test data."""
+        case, model = self._case, self._case.files.get(MODEL_FILE)
+        if is_model(case) and isinstance(model, Path) and MODEL_FILE in self._best:
+            for name in read_outline(model).weight_files & case.files.keys():
+                (self._folder / name).unlink()
+            for data in self._folder.glob("test_data_set_*"):
+                state.remove_tree(data)
+
     def _undo(self) -> None:
-        for name in self._best.keys() - self._case.files.keys():
-            (self._folder / name).unlink()
-        self._best = {x: self._case.read(x) for x in self._best if x in self._case.files}
-        self.save()
+        undone, self._best = self._best, {}
+        for name in undone:
+            if name in self._case.files:
+                state.write_atomic(self._folder / name, self._case.read(name))
+            else:
+                (self._folder / name).unlink()
 
     def _shrink_all(self, text: str, labs_own: bool, can_edit_models: bool) -> str:
         if not labs_own:
             lines = len(text.splitlines())
-            self.changes[self._script] = Change(self._script, "lines", lines, lines)
+            self.changes[self._script] = SizeChange(self._script, "lines", lines, lines)
             text = reduce_script(text, self._try_script)
         for name in self._case.files:
             if name.endswith(".onnx") and Path(name).name in text:
@@ -116,24 +131,19 @@ class _Shrinker:
         return text
 
     def _try_script(self, text: str) -> bool:
-        return self._try(self._script, {self._script: text.encode()}, len(text.splitlines()))
+        return self._try(self._script, {self._script: encode_script(text)}, len(text.splitlines()))
 
     def _shrink_model(self, name: str, own_inputs: bool) -> None:
-        mode: dict[str, Any] = {"own_inputs": own_inputs}
-        start = self._oracle.edited(self._case.read(name), None, mode)
+        mode: dict[str, Any] = {"model": name, "own_inputs": own_inputs}
+        start = self._oracle.edited({}, mode)
         if start is None:
             progress.notice(f"onnxruntime cannot run {name} on seeded inputs, so it stays whole.")
             return
-        self.changes[name] = Change(name, "nodes", len(start.operators), len(start.operators))
+        self.changes[name] = SizeChange(name, "nodes", len(start.operators), len(start.operators))
 
         def try_edit(graph: Graph, edit: dict[str, list[int]]) -> Graph | None:
-            new = self._oracle.edited(
-                graph.model, graph.inputs if own_inputs else None, mode | edit
-            )
-            if new is None:
-                return None
-            files = {name: new.model} | ({INPUTS_FILE: new.inputs} if own_inputs else {})
-            return new if self._try(name, files, len(new.operators)) else None
+            new = self._oracle.edited(graph.files, mode | edit)
+            return new if new and self._try(name, new.files, len(new.operators)) else None
 
         reduce_graph(start, try_edit)
 
@@ -161,6 +171,9 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
         report=case.spec.report,
         description=f"Reduced from {case.name} by `lab reduce`.",
         script=setup.variant.script,
+        test=setup.variant.test,
+        arguments=setup.variant.arguments,
+        env=setup.variant.env,
         device=setup.constraints.device,
         pins=pins | {"tvm": setup.tvm.ref},
         limits=case.spec.limits,
@@ -170,6 +183,5 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
     )
     document = {"format": state.FORMAT, **spec.model_dump(exclude_defaults=True)}
     with new_folder(folder) as staging:
-        for name in own_files(case, setup.variant):
-            state.write_atomic(staging / name, case.read(name))
+        write_case(staging, replace(case, files=own_files(case, setup.variant)))
         state.write_atomic(staging / CASE_FILE, tomlkit.dumps(document))

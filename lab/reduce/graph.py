@@ -10,8 +10,7 @@ from lab.reduce.minimise import minimise
 class Graph:
     """A valid model, the inputs that it is fed, and what there is to shrink in it."""
 
-    model: bytes
-    inputs: bytes
+    files: dict[str, bytes]  # those that differ from the case's own, which may be large
     operators: list[str]
     outputs: int
     sizes: list[int]  # the lengths of the axes of its inputs and weights, longest first

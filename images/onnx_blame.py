@@ -1,0 +1,34 @@
+"""Prints the operator of the first node whose output differs between TVM and onnxruntime.
+
+It runs in a model's case, with onnx_case.py. Every value is made an output, so one build serves.
+"""
+
+import os
+
+import onnx
+import onnx_case
+import tvm
+
+
+def main():
+    model = onnx_case.load_model()
+    inputs, _ = onnx_case.reference(model)
+    nodes = [node for node in model.graph.node if node.op_type != "Constant" and node.output[0]]
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in nodes)
+    expected = onnx_case.evaluate(model, inputs)
+    target = "cuda" if os.environ.get("LAB_DEVICE") == "gpu" else "llvm"
+    module, weights = onnx_case.import_model(tvm, model, inputs)
+    function = onnx_case.compile_model(tvm, module, weights, target)
+    actual = onnx_case.run_model(function, model, inputs)
+    if len(actual) != len(expected) or onnx_case.is_random(model, inputs):
+        return
+    for node, ours, theirs in zip(nodes, actual, expected):
+        # TVM may hold a size in another type or rank than ONNX does, to no harm.
+        is_size = theirs.dtype == "int64" and ours.ravel().tolist() == theirs.ravel().tolist()
+        if not is_size and onnx_case.difference(ours, theirs, False):
+            print("First to differ:", node.op_type)
+            return
+
+
+main()

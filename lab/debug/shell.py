@@ -1,0 +1,44 @@
+"""Puts the user's terminal, or pipes, into a case's sandbox."""
+
+import os
+import shlex
+from dataclasses import replace
+
+from lab import state
+from lab.case.variants import plain_command
+from lab.debug.gdb import gdb_layer
+from lab.folders import copy_command
+from lab.runtime.protocol import Layer
+from lab.trial import Prepared
+from lab.trial.harness import job_for
+
+
+def open_shell(prepared: Prepared, line: str | None) -> int:
+    """bash, which runs `line` and leaves if there is one. Gives its exit code."""
+    argv = ["bash", "-c", line] if line else ["bash", "--norc"]
+    return _enter(prepared, prepared.installed.layer, shlex.join(argv))
+
+
+def open_gdb(prepared: Prepared, line: str | None) -> int:
+    """The script under gdb. Where it stops, gdb takes `line`, or else the user's commands."""
+    setup = prepared.setup
+    layer = gdb_layer(setup.settings, prepared.installed.layer)
+    prepared.runtime.ensure(layer)
+    # PYTHONPATH is for the script, and holds packages that gdb's own Python cannot load.
+    argv = ["-quiet", "-nx", "-eiex", "set python ignore-environment on", "-ex", "run-to-crash"]
+    argv += ["-batch", *(x for each in line.splitlines() for x in ("-ex", each))] if line else []
+    argv += ["--args", *plain_command(setup.trial.case, setup.variant)]
+    sources = '-iex "set substitute-path /opt/lab/tvm $LAB_TVM"'  # where a debug build puts them
+    return _enter(prepared, layer, f'gdb -ix "$LAB_INPUT/gdbinit" {sources} {shlex.join(argv)}')
+
+
+def _enter(prepared: Prepared, layer: Layer, program: str) -> int:
+    setup = prepared.setup
+    command = f"{copy_command(setup.trial.case, '$LAB_INPUT/case')}\nexec {program}\n"
+    with prepared.card() as card:
+        uuids = [card.uuid] if card else []
+        job = job_for(layer, command, setup.trial.case.files, setup.limits, uuids)
+        files = {**job.files, "gdbinit": state.bundled("images") / "gdbinit"}
+        env = {"TERM": os.environ.get("TERM", "dumb"), "PS1": "lab$ ", **job.env}
+        env |= setup.variant.env
+        return prepared.runtime.shell(replace(job, files=files, env=env))

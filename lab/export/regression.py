@@ -1,0 +1,96 @@
+"""Adds to a case the pytest file that fails as it does, found by running each form."""
+
+import re
+from dataclasses import dataclass, replace
+
+from lab import progress
+from lab.case.model import Case, Signature
+from lab.case.tests import only_defines_tests
+from lab.environment.locks import lock_for
+from lab.environment.stack import packages_layer
+from lab.errors import LabError
+from lab.export.pytest_form import Needs, forms_of
+from lab.folders import encode_script, short_name
+from lab.outcome.model import Outcome
+from lab.outcome.signature import signature_of
+from lab.python_source import decode_script
+from lab.trial import Prepared
+from lab.trial.reruns import WarmContainer
+
+_DRIVER = "lab_pytest.py"
+_RUN_PYTEST = """\
+import glob, os, sys
+sys.path += map(os.path.abspath, glob.glob("lab_*.whl"))
+import pytest
+sys.exit(pytest.main(["-p", "no:cacheprovider", {!r}]))
+"""
+
+
+@dataclass(frozen=True)
+class RegressionTest:
+    file: str
+    checked: bool  # it was run, and failed as the case does
+
+
+def add_test(
+    box: WarmContainer, case: Case, outcome: Outcome, signature: Signature | None
+) -> tuple[Case, RegressionTest]:
+    """`outcome` is how the case's script fails, and `signature` what it was judged by."""
+    variant = box.prepared.setup.variant
+    content = case.read(variant.script)
+    if variant.test or outcome.test or only_defines_tests(content):
+        return case, RegressionTest(variant.script, checked=True)
+    words = re.findall(r"[a-z0-9]+", short_name(case).lower())
+    name = "_".join(["test", *words[words[:1] == ["test"] :]])[:60]
+    while f"{name}.py" in case.files or name == "test":
+        name += "_case"
+    source, file = decode_script(content, variant.script), f"{name}.py"
+    needs, wanted = _expectation(outcome, signature)
+    reads = any(x.rpartition("/")[2] in source for x in case.files if not x.endswith(".py"))
+    others = any(not x.endswith((".py", ".onnx")) for x in case.files) or case.links
+    needs = replace(needs, folder=reads or bool(others or case.folders))
+    forms = [encode_script(text) for text in forms_of(name, source, variant, needs)]
+    # The container holds the case as it was given.
+    files = {name: x for name, x in case.files.items() if isinstance(x, bytes)}
+    files[_DRIVER] = _RUN_PYTEST.format(file).encode()
+    # To see a hang once more would take the whole time limit.
+    if outcome.kind != "timeout" and (wheels := _pytest_wheels(box.prepared)) is not None:
+        for form in forms:
+            failure = box.failure(_DRIVER, files | wheels | {file: form}, wanted)
+            if failure and failure.outcome.exit_code in (None, 1):
+                return replace(case, files=case.files | {file: form}), RegressionTest(file, True)
+    return replace(case, files=case.files | {file: forms[-1]}), RegressionTest(file, False)
+
+
+def _expectation(outcome: Outcome, signature: Signature | None) -> tuple[Needs, Signature]:
+    """What the test needs in order to fail, and how it then fails under pytest."""
+    own = signature_of(outcome)
+    if outcome.origin == "thread":
+        return Needs(threads=True), Signature(output=f"^E +{outcome.type}")
+    if outcome.kind == "ok" or outcome.origin:
+        printed = (signature and signature.output) or (own and (own.message or outcome.type))
+        needs = Needs(printed=(printed or "").removeprefix(r"^\s*"))
+        return needs, Signature(type="AssertionError", message="^it printed ")
+    if outcome.kind == "exit" or own is None:
+        return Needs(), Signature(type="AssertionError", message="^exit code ")
+    # pytest adds its own words to a bare `assert`.
+    is_bare = outcome.type == "AssertionError" and not outcome.message
+    return Needs(), own.model_copy(update={"statement": own.statement if is_bare else None})
+
+
+def _pytest_wheels(prepared: Prepared) -> dict[str, bytes] | None:
+    """pytest is pure Python, so it runs from its wheels and nothing has to be installed."""
+    if prepared.lock.version_of("pytest"):
+        return {}
+    settings, layer = prepared.setup.settings, prepared.installed.layer
+    wish = {"packages": ("pytest",), "tvm_wheel": None, "negotiable": ()}
+    try:
+        lock = lock_for(settings, prepared.lock.request.model_copy(update=wish))
+        inputs = packages_layer(settings, layer, lock).inputs()
+    except LabError as error:
+        progress.notice(f"The test cannot be run without pytest. {error.message}")
+        return None
+    wheels = [x for name, x in inputs.items() if name.endswith(".whl")]
+    return {
+        f"lab_{i}.whl": x if isinstance(x, bytes) else x.read_bytes() for i, x in enumerate(wheels)
+    }
