@@ -1,108 +1,91 @@
 """Wall time of `lab bisect` and of real `git bisect run`, with real compiles.
 
-    python -m benchmarks.bisect_wall [--commits 200] [--units 3] [--git-flags='-O1 -DNDEBUG']
+    python -m benchmarks.bisect_wall [--commits 200] [--files 16] [--culprit error]
 
-Both sides bisect one generated repository with the same g++, ninja and ccache, and both start with
-no build and nothing of it in ccache. `git bisect run` works in the clone with no container, keeps
-its build tree, and makes release builds as TVM's guide does; --git-flags gives it the flags of
-lab's quick builds instead. lab uses --runtime. Installing the toolchain is not timed.
+Both sides bisect one generated repository, and both start with no build and nothing of it in
+ccache. `git bisect run` works in the clone with no container, with the same g++, ninja and ccache,
+keeps its build tree, and builds at TVM's own -O2. Installing the tools is not timed.
 """
 
 import argparse
-import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
-import uuid
 from pathlib import Path
 
-from lab.case.lookup import find_case
+from benchmarks.costly_tree import CostlyRepo, compiled, install_tools, lab
+from lab.case.script import import_only
+from lab.environment.stack import toolchain_layer
+from lab.runtime.choose import open_runtime
 from lab.settings import load_settings
-from lab.trial import Trial, prepare, set_up
-from tests.support.tvm_repo import CPP_BUG, PYTHON_BUG, SCRIPT, TvmRepo
+from lab.trial import Trial, plan
+from tests.support import tvm_trees
+from tests.support.tvm_repo import CPP_BUG, PYTHON_BUG
 
 STEP = """\
 export PATH="{toolchain}/bin:$PATH" LD_LIBRARY_PATH="{toolchain}/lib" CCACHE_DIR="{folder}/ccache"
 export CC=gcc CXX=g++ PYTHONDONTWRITEBYTECODE=1
 mkdir -p build && cd build
-[ -f build.ninja ] || cmake .. -GNinja -DUSE_LLVM=llvm-config -DCMAKE_BUILD_TYPE=Release \\
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS_RELEASE="{flags}" || exit 255
-ninja tvm || exit 125
+[ -f build.ninja ] || cmake .. -GNinja -DUSE_LLVM=llvm-config -DCMAKE_CXX_FLAGS=-O2 \\
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache || exit 255
+ninja -j {jobs} tvm || exit 125
 PYTHONPATH=../python python "{folder}/repro.py"
 """
-
-
-def generate(folder, options, bug):
-    repo = TvmRepo(folder / "tvm", units=options.units, heavy=True)
-    # A flag that no earlier run has used keeps lab's ccache and build cache from helping.
-    salt = f'set(CMAKE_CXX_FLAGS "-frandom-seed={uuid.uuid4().hex}")\n'
-    repo.commit({"CMakeLists.txt": (repo.path / "CMakeLists.txt").read_text() + salt})
-    culprit = options.commits * 3 // 5
-    commits = repo.grow(options.commits + 1, plant={culprit: bug})
-    (folder / "repro.py").write_text(SCRIPT)
-    return repo, commits[0], commits[-1], commits[culprit]
+CULPRITS = {
+    "error": CPP_BUG,
+    # Lab confirms this one on two release builds.
+    "wrong-result": {"src/runtime/add.cc": tvm_trees.ADD.replace("a + b", "a + b + 1")},
+    "python": PYTHON_BUG,
+}
 
 
 def with_lab(folder, repo, good, bad, runtime):
-    command = [sys.executable, "-m", "lab", "bisect", folder / "repro.py", "--repo", repo.path]
-    command += ["--good", good, "--bad", bad, "--runtime", runtime, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    answer = json.loads(done.stdout)
-    steps = answer["steps"] + answer["hints"]
-    builds = sum(step["build"] in ("full", "incremental") for step in steps)
-    return answer["after"]["commit"], builds, sum(step["runs"] for step in steps)
+    ends = ("--good", good, "--bad", bad, "--runtime", runtime)
+    answer = lab("bisect", folder / "repro.py", "--repo", repo.path, *ends)
+    runs = sum(step["runs"] for step in answer["steps"] + answer["hints"])
+    return answer["after"]["commit"], compiled(answer), runs
 
 
-def with_git(folder, repo, good, bad, toolchain, flags):
-    (folder / "step.sh").write_text(STEP.format(toolchain=toolchain, folder=folder, flags=flags))
+def with_git(folder, repo, good, bad, toolchain):
+    step = STEP.format(toolchain=toolchain, folder=folder, jobs=os.cpu_count())
+    (folder / "step.sh").write_text(step)
     repo.git("submodule", "update", "--init", "3rdparty/dlpack")
     repo.git("bisect", "start", bad, good)
     log = repo.git("bisect", "run", "sh", folder / "step.sh")
     return repo.git("rev-parse", "refs/bisect/bad"), log.count("Linking CXX"), log.count("running ")
 
 
-def install_toolchain(folder, runtime):
-    """Installs it for `runtime` and as a plain folder, and returns that folder."""
-    repo = TvmRepo(folder / "tvm")
-    (folder / "repro.py").write_text(SCRIPT)
-    for name in dict.fromkeys([runtime, "local"]):
-        settings = load_settings(repo=repo.path, runtime=name)
-        trial = Trial(find_case(str(folder / "repro.py"), settings), tvm=repo.head)
-        prepared = prepare(set_up(trial, settings))
-    return prepared.runtime.locate(prepared.installed.layer.stack[0])
+def toolchain_folder(repo):
+    settings = load_settings(repo=str(repo.path), runtime="local")
+    spec = plan(Trial(import_only(), tvm=repo.head), settings)
+    runtime = open_runtime(settings, trusted=False)
+    layer = toolchain_layer(settings, runtime.base(spec.base), spec.lock)
+    runtime.ensure(layer)
+    return runtime.locate(layer)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--commits", type=int, default=200)
-    parser.add_argument("--units", type=int, default=3, help="source files that take seconds each")
-    parser.add_argument("--git-flags", default="-O3 -DNDEBUG")
-    parser.add_argument("--runtime", choices=["local", "docker"], default="local")
-    options = parser.parse_args()
-
-    with tempfile.TemporaryDirectory() as temporary:
-        toolchain = install_toolchain(Path(temporary, "warm"), options.runtime)
-        print(f"{options.commits} commits, {options.units} heavy files, {os.cpu_count()} cores")
-        print(f"{'culprit':9}{'':16}{'builds':>7}{'runs':>6}{'seconds':>9}")
-        for kind, bug in (("Python", PYTHON_BUG), ("C++", CPP_BUG)):
-            folder = Path(temporary, kind)
-            *history, culprit = generate(folder, options, bug)
-            sides = (
-                ("lab bisect", with_lab, (options.runtime,)),
-                ("git bisect run", with_git, (toolchain, options.git_flags)),
-            )
-            for name, search, more in sides:
-                started = time.monotonic()
-                named, builds, runs = search(folder, *history, *more)
-                assert named == culprit, f"{name} named {named}, not {culprit}"
-                print(
-                    f"{kind:9}{name:16}{builds:7}{runs:6}{time.monotonic() - started:9.0f}",
-                    flush=True,
-                )
+def main(folder, options):
+    install_tools(folder, options.runtime)
+    repo, culprit = CostlyRepo(folder / "tvm", options.files), options.commits * 3 // 5
+    commits = repo.grow(options.commits + 1, plant={culprit: CULPRITS[options.culprit]})
+    print(f"{options.commits} commits, {options.files} costly files, {os.cpu_count()} cores")
+    print(f"{'':16}{'builds':>7}{'runs':>6}{'seconds':>9}", flush=True)
+    sides = (
+        ("lab bisect", with_lab, options.runtime),
+        ("git bisect run", with_git, toolchain_folder(repo)),
+    )
+    for name, search, more in sides:
+        started = time.monotonic()
+        named, builds, runs = search(folder, repo, commits[0], commits[-1], more)
+        assert named == commits[culprit], f"{name} named {named}, not {commits[culprit]}"
+        print(f"{name:16}{builds:7}{runs:6}{time.monotonic() - started:9.0f}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--commits", type=int, default=200)
+    parser.add_argument("--files", type=int, default=16)
+    parser.add_argument("--culprit", choices=CULPRITS, default="error")
+    parser.add_argument("--runtime", choices=["local", "docker"], default="docker")
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary), parser.parse_args())

@@ -1,32 +1,56 @@
 """What runs and builds cost on this machine, from what has been measured so far."""
 
+from dataclasses import replace
 from statistics import median
 
 from lab.bisect.runner import Runner
 from lab.bisect.search.line import Costs
-from lab.build.cache import read_records
+from lab.build.inventory import Includes
+from lab.build.timing import forecast
 
-# Until something is measured: TVM's own CI builds in 30 minutes cold, and in 1 to 2 warm.
-_RUN_SECONDS, _FULL_SECONDS, _LINK_SHARE = 5.0, 1800.0, 1 / 30
+_RUN_SECONDS = 5.0  # until a run has been timed
 
 
 def costs_of(runner: Runner) -> Costs:
-    runs, profile = runner.saved(), runner.conditions.profile
+    runs, space = runner.saved(), runner.space
     # The first run of a probe also installs its tree or its wheel, whether it builds or not.
     firsts = {(run.ref, run.library): run for run in reversed(runs)}.values()
     plain = [r.run_seconds + r.prepare_seconds for r in firsts if r.build in ("wheel", "reused")]
     run = median(plain or [run.run_seconds for run in runs if run.outcome] or [_RUN_SECONDS])
     run = max(run, 0.01)
-    if not profile:
+    profile = runner.conditions.profile
+    if not (profile and space.repository):
         return Costs(run)
+    time = forecast(space.settings.home, space.repository, space.bad, profile, space.capacity)
+    built = _built(runner) | {run.library or run.ref for run in runs}
+    return Costs(run, time.least, time.full - time.least, frozenset(built), space.depths)
 
-    records = [r for r in read_records(runner.space.settings.home) if r.profile == profile]
-    fingerprints = {record.fingerprint for record in records}
-    built = {ref for ref, own in runner.space.fingerprints.items() if own in fingerprints}
-    built |= {run.library or run.ref for run in runs}
-    # Only this repository's builds say how long it takes.
-    known = runner.space.graph
-    seconds = [r.seconds for r in records if r.commit in known and not r.error]
-    full = max(seconds, default=_FULL_SECONDS)
-    link = min(seconds) if len(seconds) > 1 else full * _LINK_SHARE
-    return Costs(run, max(link, 0.1), full - link, frozenset(built))
+
+def includes_of(runner: Runner) -> Includes | None:
+    """The include graph of a tree of this repository, once one has been compiled here."""
+    spec, inventory = runner.spec(runner.space.bad), runner.inventory()
+    if not (spec and spec.recipe and inventory):
+        return None
+    graphs = (inventory.includes(replace(spec.recipe, profile=p)) for p in ("quick", "release"))
+    return next(filter(None, graphs), None)
+
+
+def _built(runner: Runner) -> set[str]:
+    """The refs with a build that can answer, here or in the archive.
+
+    To plan every ref would take minutes, so one that is not planned yet is taken to have the recipe
+    of an end. Under a held spec it does, unless its own tree asks for more.
+    """
+    space, inventory = runner.space, runner.inventory()
+    assert inventory
+    ends = [recipe for end in (space.good, space.bad) if end for recipe in runner.recipes(end)]
+    existing, planned = inventory.fingerprints(ends), runner.planned_refs()
+    return {
+        ref
+        for ref, own in space.fingerprints.items()
+        if (
+            any(inventory.find(recipe, own) for recipe in runner.recipes(ref))
+            if ref in planned
+            else own in existing
+        )
+    }

@@ -1,9 +1,10 @@
 """One search: a space and a prober, handed to the pure search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from lab.bisect.costs import costs_of
+from lab.bisect.costs import costs_of, includes_of
 from lab.bisect.hints import Hints
 from lab.bisect.journal import Run
 from lab.bisect.probers import Prober
@@ -12,6 +13,7 @@ from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence
 from lab.bisect.search.find import bad_end_reproduces, find
 from lab.bisect.search.graph import Graph
+from lab.bisect.search.line import Diff
 from lab.bisect.search.narrow import Search
 from lab.bisect.spaces.diffs import Suspects
 
@@ -34,7 +36,7 @@ def search_with(prober: Prober) -> Search:
     request, space = prober.request, prober.runner.space
     return Search(
         prober.run,
-        partial(space.diffs, suspects=Suspects()),
+        partial(_diffs, prober.runner, Suspects()),
         partial(costs_of, prober.runner),
         prober.evidence(),
         confidence=request.confidence if prober.may_be_flaky else None,
@@ -42,6 +44,10 @@ def search_with(prober: Prober) -> Search:
         jobs=space.settings.jobs if prober.runs_per_probe == 1 else 1,
         hints=prober.may_be_flaky and space.compiles,
     )
+
+
+def _diffs(runner: Runner, suspects: Suspects, refs: Sequence[str]) -> Sequence[Diff]:
+    return runner.space.diffs(refs, suspects, includes_of(runner))
 
 
 def examine(prober: Prober, graph: Graph, good: str | None, bad: str) -> Finding:
@@ -52,7 +58,7 @@ def examine(prober: Prober, graph: Graph, good: str | None, bad: str) -> Finding
         search.evidence.proof = prober.proof()
         if shown and search.hints and len(graph) > 2:
             hints = prober.hints()
-            search.diffs = partial(prober.runner.space.diffs, suspects=hints.suspects)
+            search.diffs = partial(_diffs, prober.runner, hints.suspects)
             search.evidence.wheels = hints.wheels
         answer = prober.check_answer(graph, find(graph, good, bad, search))
     runs = sorted([*prober.runner.saved(), *hints.runs], key=lambda run: run.number)

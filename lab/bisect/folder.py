@@ -76,7 +76,9 @@ class FolderBisect:
         alike: dict[tuple[str | None, ...], list[Item]] = {}
         for item, other in zip(failing, good, strict=True):
             environment = self._environments.get(item.path.resolve(), item.name)
-            alike.setdefault((item.cause, other and other.cause, environment), []).append(item)
+            alike.setdefault((item.cause, other.cause if other else None, environment), []).append(
+                item
+            )
         for (cause, at_good, _), items in sorted(alike.items(), key=lambda pair: -len(pair[1])):
             if cause == at_good:
                 yield Group(str(cause), [item.name for item in items], fails_at_both_ends=True)

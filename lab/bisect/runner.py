@@ -9,10 +9,10 @@ from lab.bisect.journal import Journal, Run
 from lab.bisect.legacy import still_holds
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space
-from lab.build.cache import Entry
-from lab.build.recipe import Profile
+from lab.build.inventory import Inventory
+from lab.build.recipe import Profile, Recipe
 from lab.environment.source.options import SourceOptions
-from lab.environment.spec import EnvironmentSpec
+from lab.environment.spec import EnvironmentSpec, Tree
 from lab.errors import ConflictError, LabError, Skipped
 from lab.result import Result
 from lab.trial import Prepared, Trial, plan, prepare, run_prepared, run_trial, set_up
@@ -50,6 +50,19 @@ class Runner:
 
     def trial(self, ref: str) -> Trial:
         return self._plan(Probe(ref)).trial
+
+    def recipes(self, ref: str) -> list[Recipe]:
+        """Those whose builds can answer for `ref`."""
+        spec = self.spec(ref)
+        return self._serving(spec.recipe) if spec and spec.recipe else []
+
+    def planned_refs(self) -> set[str]:
+        return {probe.ref for probe in self._planned if probe.library is None}
+
+    def inventory(self) -> Inventory | None:
+        """The builds that exist now."""
+        space = self.space
+        return Inventory(space.settings, space.repository) if space.repository else None
 
     def saved(self) -> list[Run]:
         return [run for run in self.journal.runs if run.ref in self.space.graph and self._fits(run)]
@@ -112,20 +125,26 @@ class Runner:
                 self._planned[probe] = _Planned(trial, None, "")
         return self._planned[probe]
 
-    def _cheapest(self, trial: Trial, spec: EnvironmentSpec) -> tuple[Trial, EnvironmentSpec]:
-        """A release build that exists answers for a quick one that does not."""
+    def _serving(self, recipe: Recipe) -> list[Recipe]:
+        """Any build can stand for a quick one. The quick one comes first."""
         if self.conditions.strict or self.conditions.profile != "quick":
+            return [recipe]
+        return [replace(recipe, profile=profile) for profile in ("quick", "release", "debug")]
+
+    def _cheapest(self, trial: Trial, spec: EnvironmentSpec) -> tuple[Trial, EnvironmentSpec]:
+        """On the build that it has run on before, or else on one that exists."""
+        if not (spec.recipe and isinstance(spec.tvm, Tree) and (inventory := self.inventory())):
             return trial, spec
-        assert spec.recipe and trial.source
-        release = replace(spec, recipe=replace(spec.recipe, profile="release"))
-        used = {run.spec for run in self.journal.runs}
+        assert trial.source
+        used, native = {run.spec for run in self.journal.runs}, (spec.tvm.library or spec.tvm)
 
-        def exists(one: EnvironmentSpec) -> bool:
-            return Entry(self.space.settings.home, one.build_key()).archive.exists()
+        def rank(recipe: Recipe) -> tuple[bool, bool]:
+            record = inventory.find(recipe, native.fingerprint.native)
+            return replace(spec, recipe=recipe).key in used, bool(record and not record.error)
 
-        if spec.key not in used and (release.key in used or (exists(release) and not exists(spec))):
-            return replace(trial, source=replace(trial.source, profile="release")), release
-        return trial, spec
+        recipe = max(self._serving(spec.recipe), key=rank)
+        source = replace(trial.source, profile=recipe.profile)
+        return replace(trial, source=source), replace(spec, recipe=recipe)
 
     def _save(self, probe: Probe, group: str, get: Callable[[], Result]) -> Run:
         planned, conditions = self._plan(probe), self.conditions

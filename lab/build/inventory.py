@@ -1,6 +1,6 @@
 """Which builds exist, and what a built tree includes. For those who plan; it builds nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from pydantic import BaseModel, ValidationError
@@ -41,6 +41,15 @@ class Inventory:
         private = common.within(self._repository.mirror.name)
         local, key = self._local, common.key
         return local.get(key) or self._shared.get(key) or local.get(private.key)
+
+    def fingerprints(self, recipes: Collection[Recipe]) -> set[str]:
+        """Those that have a build by one of these recipes."""
+        digests = {recipe.digest: recipe for recipe in recipes}
+        return {
+            record.fingerprint
+            for record in (*self._local.values(), *self._shared.values())
+            if record.recipe in digests and self.find(digests[record.recipe], record.fingerprint)
+        }
 
     def includes(self, recipe: Recipe) -> Includes | None:
         """Of the tree that was last compiled here from this repository by this recipe."""

@@ -24,7 +24,6 @@ _BUILD_INPUTS = re.compile(
     r"llvmdev|libllvm\d+|(gxx_impl|binutils_impl|sysroot)_linux-64"
     r"|libzlib|zstd|libxml2|ncurses|cuda-nvcc|cuda-cudart"
 )
-_BY_SERIES = ("python", "cmake")  # 3.11, whatever its patch release
 # No build looks at these, so pinning one must not keep two cases from sharing it.
 _TORCH = re.compile(r"pytorch(-[cg]pu)?|torch\w+")
 
@@ -76,8 +75,8 @@ def _seen_by_compiler(lock: Lock, pins: Pins, cython: bool) -> dict[str, str]:
     for file in lock.toolchain:
         if file.name in pinned and not _TORCH.fullmatch(file.name):
             seen[file.name] = file.sha256
-        elif file.name in _BY_SERIES:
-            seen[file.name] = ".".join(file.version.split(".")[:2])
+        elif file.name == "cmake" or (cython and file.name == "python"):
+            seen[file.name] = ".".join(file.version.split(".")[:2])  # whatever its patch release
         elif _BUILD_INPUTS.fullmatch(file.name) or (cython and file.name == "cython"):
             seen[file.name] = file.version
     return seen

@@ -2,13 +2,16 @@
 
 import os
 from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from statistics import median
 
 from lab.build.cache import Record, read_records
 from lab.build.compile import jobs_for
 from lab.build.recipe import Profile
-from lab.history.commits import read_tree
+from lab.history.commits import read_commit, read_tree
+from lab.history.git import Git
 from lab.project.repository import Repository
 from lab.runtime.protocol import Capacity
 
@@ -47,13 +50,18 @@ def forecast(
 
 def _seconds(repository: Repository, commit: str, profile: str, jobs: int) -> float:
     """What compiling would take on the machine that the constants come from."""
-    paths = (entry.path for entry in read_tree(repository.mirror.git, commit))
-    sources = (p for p in paths if p.startswith(("src/", "nnvm/src/")) and p.endswith(".cc"))
-    files = max(1, sum("/contrib/" not in path for path in sources))
-    date = repository.commit(commit).date
+    files, date = _size(repository.mirror.git, commit)
     passed = (date.year + date.month / 12 - 0.5 - _FIRST[0]) / (_LAST[0] - _FIRST[0])
     each = _FIRST[1] + (_LAST[1] - _FIRST[1]) * min(max(passed, 0), 1)
     return files * each * _SLOWER.get(profile, 1) / min(jobs, files)
+
+
+@lru_cache(maxsize=64)
+def _size(git: Git, commit: str) -> tuple[int, datetime]:
+    """The number of files that are compiled, roughly, and the date."""
+    paths = (entry.path for entry in read_tree(git, commit))
+    sources = (p for p in paths if p.startswith(("src/", "nnvm/src/")) and p.endswith(".cc"))
+    return max(1, sum("/contrib/" not in p for p in sources)), read_commit(git, commit).date
 
 
 def _most_telling(home: Path, repository: Repository, profile: Profile) -> list[Record]:

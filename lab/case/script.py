@@ -105,3 +105,9 @@ def _python_for(allowed: SpecifierSet) -> str | None:
         if allowed.contains(f"{python}.99"):
             return python
     raise ValueError(f"lab has no Python for requires-python {allowed}")
+
+
+def import_only() -> Case:
+    """For work on TVM itself, where the user names no case."""
+    files: dict[str, Path | bytes] = {"repro.py": b"import tvm\n"}
+    return Case("import-tvm", Path("import tvm"), CaseFile(title="Import TVM"), files)

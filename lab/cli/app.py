@@ -17,7 +17,8 @@ from lab.cli.output import error_document, print_json, say_error
 from lab.errors import InputError, LabError, MachineError, from_os_error
 
 _COMMANDS = (
-    "run bisect matrix list show import reduce export build lock shell confirm doctor prune schema"
+    "run bisect matrix list show import reduce export build prebuild lock shell confirm doctor "
+    "prune schema"
 )
 
 

@@ -21,7 +21,7 @@ Target = Annotated[
     str | None,
     typer.Argument(
         metavar="[TARGET]",
-        help="A case, script or model, or a folder of these.  [default: the case here, or last run]",
+        help="A case, script, model, or folder of these.  [default: the case here, or last run]",
         autocompletion=options.complete_case,
     ),
 ]
@@ -154,15 +154,14 @@ def _resumable(settings: "Settings", arguments: list[str]) -> Iterator[None]:
 def _case(target: str | None, settings: "Settings", may_be_none: bool) -> "Case":
     from lab.case.load import CASE_FILE
     from lab.case.lookup import find_case, last_run
-    from lab.case.model import Case, CaseFile
+    from lab.case.script import import_only
 
     if target:
         return find_case(target, settings)
     if Path(CASE_FILE).is_file():
         case, whence = find_case(".", settings), "the case in this folder"
     elif may_be_none:
-        files: dict[str, Path | bytes] = {"repro.py": b"import tvm\n"}
-        return Case("import-tvm", Path("import tvm"), CaseFile(title="Import TVM"), files)
+        return import_only()
     elif found := last_run(settings):
         case, whence = found, "the case last run"
     else:

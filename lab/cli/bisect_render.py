@@ -72,7 +72,7 @@ def _show_group(group: Group) -> None:
             ("cause", group.cause),
             ("after", _point(report.after) if report and report.after.commit else None),
             ("reason", report.reason if report else None),
-            ("report", group.file and str(group.file)),
+            ("report", str(group.file or "")),
         ]
     )
     say()

@@ -41,6 +41,7 @@ def command(
     case = find_case(target, settings)
     trial = shared.trial(case, tvm=tvm, repeat=repeat)
     done = export_case(trial, settings, output or default_folder(case, "export"), docker)
+    assert done.test
     report, attachment = done.folder / "issue.md", done.folder / ATTACHMENT
     test, size = done.folder / "case" / done.test.file, attachment.stat().st_size
     if as_json:

@@ -63,6 +63,16 @@ def trials_from(
     return trial_of
 
 
+def shard_of(text: str | None) -> tuple[int, int]:
+    """The part, counted from 0, and the number of parts."""
+    found = re.fullmatch(r"([0-9]+)/([0-9]+)", "1/1" if text is None else text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(
+            f"--shard: {text!r} is no part.", "Give I/N with I from 1 to N, as in 2/4."
+        )
+    return int(found[1]) - 1, int(found[2])
+
+
 def _variables(assignments: list[str]) -> dict[str, str]:
     if bare := next((text for text in assignments if "=" not in text), None):
         raise InputError(f"--env: {bare!r} has no value.", "Write it as NAME=VALUE.")

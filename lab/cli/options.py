@@ -98,6 +98,9 @@ TestFrom = Annotated[
 Keep = Annotated[
     Path | None, Option("--keep", metavar="DIR", help="A new folder for what the script writes.")
 ]
+Shard = Annotated[
+    str | None, Option("--shard", metavar="I/N", help="Do part I of N, counted from 1.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
 AllowSkips = Annotated[bool, Option("--allow-skips", help="Count `skipped` as success.")]
 

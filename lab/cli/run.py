@@ -1,7 +1,6 @@
 """`lab run`."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,9 +20,6 @@ Expect = Annotated[
     typer.Option("--expect", help="Exit with 1 on any other verdict."),
 ]
 Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write a JUnit file.")]
-Shard = Annotated[
-    str | None, typer.Option("--shard", metavar="I/N", help="Run part I of N, counted from 1.")
-]
 
 
 @options.grouped
@@ -36,22 +32,26 @@ def command(
     expect: Expect = None,
     allow_skips: options.AllowSkips = False,
     repeat: options.Repeat = 1,
-    shard: Shard = None,
+    keep: options.Keep = None,
+    shard: options.Shard = None,
     junit: Junit = None,
     as_json: options.Json = False,
 ) -> None:
     """Run cases or scripts, and say whether the reported failure appears."""
     from lab.case.model import package_name
     from lab.cli import batch_render, model_options, render
+    from lab.cli.inputs import shard_of
     from lab.cli.targets import is_one_target, targets_from
     from lab.trial import batch
 
     settings = shared.settings()
-    trial_of = shared.trials(tvm=tvm, expect=expect, repeat=repeat)
     paths = targets_from(targets, everything, settings)
+    single = not shard and is_one_target(targets or [], paths)
+    more = {"tvm": tvm, "expect": expect, "repeat": repeat, "keep": keep}
+    trial_of = shared.trials(keep_apart=not single, **more)
     model_options.check_targets(vars(shared), paths)
-    paths = _sharded(paths, shard)
-    single = bool(targets) and not shard and is_one_target(targets or [], paths)
+    index, count = shard_of(shard)
+    paths = paths[index::count]
     with _files_for_ci(batch.names_of(paths).values(), junit, allow_skips) as save:
 
         def on_item(item: "Item") -> None:
@@ -70,17 +70,6 @@ def command(
     else:
         batch_render.show_summary(items)
     raise typer.Exit(batch.exit_code(items, allow_skips))
-
-
-def _sharded(paths: list[Path], shard: str | None) -> list[Path]:
-    if shard is None:
-        return paths
-    found = re.fullmatch(r"([0-9]+)/([0-9]+)", shard)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise InputError(
-            f"--shard: {shard!r} is no part.", "Give I/N with I from 1 to N, as in 2/4."
-        )
-    return paths[int(found[1]) - 1 :: int(found[2])]
 
 
 @contextmanager

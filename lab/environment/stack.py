@@ -1,6 +1,5 @@
 """A lock as layers: toolchain, packages, and TVM's wheel."""
 
-import hashlib
 import tomllib
 from collections.abc import Sequence
 from functools import partial
@@ -10,7 +9,6 @@ from packaging.version import Version
 
 from lab import progress, state
 from lab.case.lock import Artifact, Lock
-from lab.case.model import Case
 from lab.environment import cuda
 from lab.runtime.protocol import Base, Files, Layer
 from lab.settings import Settings
@@ -100,20 +98,6 @@ def wheel_layer(settings: Settings, packages: Layer, lock: Lock) -> Layer:
     script = _install(lock, "$LAB_TVM") + _ASK_LLVM
     inputs = partial(_wheels, settings, lock.tvm, title)
     return Layer("tvm", packages, script, _hashes(lock.tvm), inputs, title)
-
-
-def case_layer(top: Layer, case: Case, script: str) -> Layer:
-    """The case itself, so that the image needs nothing else."""
-    hashes = {name: hashlib.sha256(case.read(name)).hexdigest() for name in case.files}
-    return Layer(
-        "case",
-        top,
-        'cp -R "$LAB_INPUT/." "$LAB_CASE"',
-        state.digest(hashes, script),
-        lambda: case.files,
-        title=case.name,
-        command=("sh", "-c", MAKE_HOME_FILES + 'cp -R "$LAB_CASE/." . && python "./$0"', script),
-    )
 
 
 def _install(lock: Lock, folder: str) -> str:

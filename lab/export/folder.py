@@ -18,11 +18,13 @@ from lab.export.standalone import first_wrong_operator, standalone
 from lab.folders import new_folder, own_files, require_new, write_case, write_files
 from lab.outcome.model import Outcome
 from lab.outcome.signature import mismatch
+from lab.outcome.verdict import judge
 from lab.report.bisect.model import BisectReport
+from lab.report.bisect.saved import finished
 from lab.result import Result
 from lab.runtime.protocol import Files
 from lab.settings import Settings
-from lab.trial import Prepared, Trial, prepare, run_trial, set_up
+from lab.trial import Trial, prepare, run_trial, set_up
 from lab.trial.reruns import Failure, WarmContainer, warm_container
 
 _ASK_SYSTEM = b"""\
@@ -37,8 +39,8 @@ class Exported:
     result: Result
     commands: list[str]
     size: int
-    test: RegressionTest
-    left_out: Sequence[str]  # the case's files that are too large for the attachment
+    test: RegressionTest | None = None
+    left_out: Sequence[str] = ()  # the case's files that are too large for the attachment
 
 
 def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = True) -> Exported:
@@ -62,7 +64,7 @@ def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = T
         write_case(staging / "case", case)
         write_files(staging, {"requirements.txt": requirements(result).encode()})
         left_out = write_attachment(staging)
-        bisects = _bisects(prepared, result)
+        bisects = _bisects(trial, result, settings)
         issue = Issue(result, failure, case, prepared.setup, system, test, left_out, bisects)
         write_files(staging, {"issue.md": issue.text().encode(errors="replace")})
         if docker:
@@ -104,8 +106,17 @@ def _system(box: WarmContainer) -> str:
     return "Linux" if run.ending.code else run.output.strip()
 
 
-def _bisects(prepared: Prepared, result: Result) -> list[BisectReport]:
-    return []
+def _bisects(trial: Trial, result: Result, settings: Settings) -> list[BisectReport]:
+    """Those that found where this very failure came or went: the newest of each kind."""
+    kinds: dict[tuple[str, str], BisectReport] = {}
+    for report in finished(settings.home, trial.case, result.variant):
+        sought, outcome = report.signature, result.outcome
+        same = (
+            sought and outcome and judge(outcome, result.output(), sought).verdict == "reproduced"
+        )
+        if same and report.status != "no-change":
+            kinds.setdefault((report.axis, report.looking_for), report)
+    return list(kinds.values())
 
 
 def _write_shared(folder: Path, files: Files, downloads: Path) -> None:

@@ -143,7 +143,13 @@ class Issue:
 
 
 def _bisect(report: BisectReport) -> str:
-    return report.headline
+    after, lines = report.after, [f"Bisected: {report.headline}."]
+    if report.status == "found" and after.commit:
+        link = f"{report.web}/commit/{after.commit}" if report.web else code(after.commit)
+        lines.append(f"{link} is {code(after.subject or '')}.")
+    if report.compare:
+        lines.append(f"All that changed: {report.compare}")
+    return " ".join(lines)
 
 
 def requirements(result: Result) -> str:

@@ -44,13 +44,6 @@ class GitRepository:
         """The text of a file, or None if the commit has none there."""
         return self._git.ask("cat-file", "blob", f"{commit}:{path}")
 
-    def is_published(self, commit: str) -> bool:
-        """Whether a branch or a tag leads to `commit`. None does to a pull request or to edits."""
-        arguments = ("for-each-ref", "--format=%(refname)", "--contains", commit)
-        refs = self._git(*arguments, "refs/heads", "refs/tags", "refs/remotes").split()
-        # CI systems and review tools keep pull requests among a clone's remote branches.
-        return any(not re.search(r"/(pull|pr)[/-]\d", ref) for ref in refs)
-
     def main(self) -> str | None:
         self.fetch()
         return next(filter(None, map(self.mirror.find, _MAIN)), None)

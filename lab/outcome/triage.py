@@ -22,6 +22,13 @@ _BAD_INPUT = {
 }
 _CANNOT_FEED = "Lab cannot pass a value"
 _UNSUPPORTED = re.compile(r"operators are not supported for frontend ONNX: (.*)")
+_PYTHONS_OWN = re.compile(
+    r"^(Attribute|Index|Key|Name|Recursion|UnboundLocal|ZeroDivision)Error"
+    r"|object (of type|is not|cannot be)|operand type|values to unpack|(positional|keyword) argument|^[^ ]+: [^ ]*$"
+)
+_CHECK = re.compile(r"Check failed: .*?( is false|\)) ?:")
+# A number, a type with its width, or a name from the model.
+_PARTICULAR = re.compile(r"[\w./:-]*(\d|/|::)[\w./-]*|(?<=^Node )\S*")
 
 
 def check_model_ending(case: Case, outcome: Outcome, output: str | None = None) -> None:
@@ -47,7 +54,9 @@ def triage(case: Case, outcome: Outcome, output: str) -> dict[str, Any]:
         return {}
     category = _category(outcome)
     operator = _operator(outcome, output)
-    return {"category": category, "operator": operator, "cause": f"{category}: {outcome}"}
+    # With no operator to blame, only models of the same operators can be taken to fail alike.
+    suspects = operator or ", ".join(sorted(_operators(output)))
+    return {"category": category, "operator": operator, "cause": cause_of(category, outcome, suspects)}
 
 
 def _category(outcome: Outcome) -> Category:
@@ -69,7 +78,42 @@ def _operator(outcome: Outcome, output: str) -> str | None:
         return ", ".join(sorted(found[1].split(", ")))
     if found := re.search(r"^Converting: (.+)", output, re.MULTILINE):
         return found[1]
+    operators = _operators(output)
+    return operators.pop() if len(operators) == 1 else None
+
+
+def _operators(output: str) -> set[str]:
     found = re.search(r"^Operators: (.+)", output, re.MULTILINE)
     operators = set(found[1].split(", ") if found else ())
-    operators = operators - {"Constant"} or operators
-    return operators.pop() if len(operators) == 1 else None
+    return operators - {"Constant"} or operators
+
+
+def cause_of(category: Category, outcome: Outcome, operators: str) -> str:
+    """A line that the failures of one bug share, in any model and on any version.
+
+    Words that TVM chose, and the C++ function that says them, tell a bug from others. Python's own
+    errors, crashes and wrong values read alike for any bug, so there the operator has to.
+    """
+    message = (outcome.message or "").strip()
+    if category == "unsupported operator":
+        return f"{category}: {operators}"
+    if category == "wrong result":
+        differs = re.search(r"in its (\w+)", message.partition("\n")[0])
+        return f"{category} in {operators}: the {differs[1] if differs else 'number of outputs'}"
+    own = [x for x in outcome.frames if x.in_tvm and x.named and not x.is_plumbing]
+    native = own[-1].function if own and own[-1].native else None
+    is_worded = outcome.kind == "exception" and message and not _PYTHONS_OWN.search(str(outcome))
+    words = ": ".join(filter(None, (outcome.type or outcome.kind, _general(message))))
+    where = "" if is_worded else f" in {operators}"
+    return f"{category}{where}: {words}" + (f" ({native})" if native else "")
+
+
+def _general(message: str) -> str:
+    """Its first sentence, without what is particular to one model."""
+    first, _, rest = message.partition("\n")
+    check = found[0] if (found := _CHECK.match(first)) else ""
+    detail = re.split(r"(?<=[a-z]{2})\. ", first.removeprefix(check))[0]
+    # Code and shapes stand in brackets, and go on to the end of the sentence.
+    detail = re.sub(r"\S*[(\[].*", "...", detail)
+    named = re.search(r"\brelax\.[\w.]+", rest) if first.endswith(":") else None
+    return " ".join([*_PARTICULAR.sub("_", check + detail).split(), *([named[0]] if named else [])])

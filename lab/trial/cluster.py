@@ -2,11 +2,11 @@
 
 import dataclasses
 import sys
-from collections.abc import Iterator
-from concurrent.futures import Future, InvalidStateError
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, InvalidStateError, as_completed
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from lab import __version__
 from lab.case.variants import variant_of
@@ -16,21 +16,21 @@ from lab.result import Result
 from lab.runtime import choose
 from lab.settings import Settings, load_settings
 from lab.trial.planning import own_locks
-from lab.trial.pool import Submit
 from lab.trial.run import run_trial, write_log
 from lab.trial.spec import Trial
 
 # What bears on a verdict comes from the user. The rest, such as `home`, is each worker's own.
 _SENT = ("runtime", "repo", "offline", "base", "timeout", "memory", "cache")
 _PATIENCE = 30
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @contextmanager
-def cluster_pool(settings: Settings) -> Iterator[Submit]:
+def cluster_pool(settings: Settings) -> Iterator[Callable[[Trial], Future[Result]]]:
     with _connect(str(settings.scheduler)) as client:
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         has_gpus = any(worker["resources"].get("GPU") for worker in workers)
-        sent = {name: value for name in _SENT if (value := getattr(settings, name)) is not None}
 
         def submit(trial: Trial) -> Future[Result]:
             wants_gpu = (trial.device or variant_of(trial.case, trial.variant).device) == "gpu"
@@ -38,7 +38,7 @@ def cluster_pool(settings: Settings) -> Iterator[Submit]:
             resources = {"GPU": 1} if wants_gpu and has_gpus else None
             # Not pure, or Dask would merge the repeats of a trial into one.
             executor = client.get_executor(pure=False, resources=resources)
-            remote = executor.submit(_on_worker, _Parcel(_packed(trial, settings), sent))
+            remote = executor.submit(_Task(_run, _packed(trial, settings), settings))
             local: Future[Result] = Future()
             remote.add_done_callback(partial(_bring_home, settings, local))
             return local
@@ -46,13 +46,35 @@ def cluster_pool(settings: Settings) -> Iterator[Submit]:
         yield submit
 
 
-class _Parcel:
-    """No dataclass, which Dask would take apart in search of futures."""
+def spread(
+    settings: Settings, work: Callable[[T, Settings], R], parts: Callable[[int], Sequence[T]]
+) -> Iterator[R]:
+    """`parts` divides the work among a number of workers. Gives each part's result as it ends."""
+    with _connect(str(settings.scheduler)) as client:
+        count, executor = len(client.nthreads()), client.get_executor(pure=False)
+        tasks = [executor.submit(_Task(work, part, settings)) for part in parts(count)]
+        for task in as_completed(tasks):
+            try:
+                yield task.result()
+            except Exception as error:
+                raise _as_lab_error(error) from None
 
-    def __init__(self, trial: Trial, settings: dict[str, Any]) -> None:
-        self.trial = trial
-        self.settings = settings
-        self.version = __version__
+
+class _Task:
+    """A call on a worker. No dataclass, which Dask would take apart in search of futures."""
+
+    def __init__(self, work: Callable[[T, Settings], Any], given: T, settings: Settings) -> None:
+        self.work, self.version = partial(work, given), __version__
+        self.sent = {name: x for name in _SENT if (x := getattr(settings, name)) is not None}
+
+    def __call__(self) -> Any:
+        if self.version != __version__:
+            raise MachineError(
+                f"A worker has lab {__version__}, and this is lab {self.version}.",
+                f"Install the same version for its Python, {sys.executable}.",
+            )
+        choose.forget()
+        return self.work(dataclasses.replace(load_settings(), **self.sent))
 
 
 def _connect(address: str) -> Any:
@@ -88,14 +110,8 @@ def _packed(trial: Trial, settings: Settings) -> Trial:
     )
 
 
-def _on_worker(parcel: _Parcel) -> tuple[Result, str]:
-    if parcel.version != __version__:
-        raise MachineError(
-            f"A worker has lab {__version__}, and this is lab {parcel.version}.",
-            f"Install the same version for its Python, {sys.executable}.",
-        )
-    choose.forget()
-    result = run_trial(parcel.trial, dataclasses.replace(load_settings(), **parcel.settings))
+def _run(trial: Trial, settings: Settings) -> tuple[Result, str]:
+    result = run_trial(trial, settings)
     return result, result.output()
 
 
@@ -105,8 +121,12 @@ def _bring_home(settings: Settings, local: Future[Result], remote: Future[Any]) 
             result, output = remote.result()
             log = str(write_log(settings, result.case, output)) if result.log else None
             local.set_result(result.model_copy(update={"log": log}))
-        except LabError as error:
-            local.set_exception(error)
         except BaseException as error:
-            advice = "See the workers' logs. Each needs lab installed in its Python."
-            local.set_exception(MachineError(f"The cluster lost a trial: {error!r}", advice))
+            local.set_exception(_as_lab_error(error))
+
+
+def _as_lab_error(error: BaseException) -> LabError:
+    if isinstance(error, LabError):
+        return error
+    advice = "See the workers' logs. Each needs lab installed in its Python."
+    return MachineError(f"The cluster lost a task: {error!r}", advice)

@@ -13,7 +13,7 @@ from lab.build.archive import INDEX, Archive
 from lab.build.cache import RECORD, Entry, Record
 from lab.errors import InputError
 from lab.settings import Settings
-from tests.support.archives import served
+from tests.support.static import static_server
 
 LIBRARY = random.Random(0).randbytes(50_000)
 
@@ -64,7 +64,9 @@ def test_every_build_comes_back_as_it_was_and_no_delta_rests_on_another(tmp_path
 def test_over_http_the_index_is_one_request_and_a_build_at_most_two(tmp_path):
     whole, one, other = publish(tmp_path / "writer", tmp_path / "site", [None] * 3)
     assert one.piece.size < whole.piece.size / 20
-    with served(tmp_path / "site") as (address, asked):
+    asked = []
+    with static_server(tmp_path / "site", lambda method, path: asked.append(path)) as server:
+        address = server.address
         assert fetch(tmp_path / "reader", address, "k1") == LIBRARY + b"k1"
         assert fetch(tmp_path / "reader", address, "k2") == LIBRARY + b"k2"
         assert fetch(tmp_path / "reader", address, "absent") is None
@@ -90,8 +92,8 @@ def swap_records(path):
 def test_a_damaged_or_missing_piece_is_a_notice_and_no_build(tmp_path, capsys, pattern, damage):
     publish(tmp_path / "writer", tmp_path / "site", [None] * 2)
     damage(next((tmp_path / "site").glob(pattern)))
-    with served(tmp_path / "site") as (address, _):
-        assert fetch(tmp_path / "reader", address, "k1") is None
+    with static_server(tmp_path / "site") as server:
+        assert fetch(tmp_path / "reader", server.address, "k1") is None
     assert "Cannot read the shared cache" in capsys.readouterr().err
 
 

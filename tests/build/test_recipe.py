@@ -71,7 +71,8 @@ def test_only_what_the_compiler_sees_splits_builds():
     plain = key_with()
     assert key_with("pytorch-cpu=1.13", "mkl=2022.1") == plain
     assert key_with("pytorch-cpu=1.13", conda=("pytorch-cpu=1.13",)) == plain
-    assert key_with("python=3.8.20", "llvmdev=10.0.1=rebuilt", "cython=3.0") == plain
-    others = [key_with(changed) for changed in ("python=3.9.1", "llvmdev=11.0", "zstd=1.5")]
-    others += [key_with(cython, cython=True) for cython in ("cython=3.0", "cython=3.1")]
+    assert key_with("python=3.9.1", "llvmdev=10.0.1=rebuilt", "cython=3.0") == plain
+    assert key_with("python=3.8.20", cython=True) == key_with(cython=True)
+    others = [key_with(changed) for changed in ("llvmdev=11.0", "zstd=1.5")]
+    others += [key_with(x, cython=True) for x in ("cython=3.0", "cython=3.1", "python=3.9.1")]
     assert len({plain, *others}) == 6

@@ -53,7 +53,6 @@ def test_a_clean_checkout_is_its_head_and_equal_edits_are_one_commit(tvm, opened
     edited = repo.resolve(str(tvm.path))
     assert edited == opened(tvm.path).resolve(str(tvm.path))
     assert (edited.parents, edited.date) == ((tvm.first,), repo.commit(tvm.first).date)
-    assert not repo.is_published(edited.hash)
 
 
 def test_nested_submodules(tmp_path, opened):

@@ -59,13 +59,12 @@ def test_a_date_is_main_at_the_end_of_that_day(tvm, opened):
         opened(tvm.path).resolve("1969-01-01")
 
 
-def test_a_pull_request_is_fetched_and_is_not_published(tvm, opened):
+def test_a_pull_request_is_fetched(tvm, opened):
     proposed = tvm.commit(CPP_BUG)
     tvm.git("update-ref", "refs/pull/7/head", proposed)
     tvm.git("reset", "--hard", tvm.first)
     repo = opened(tvm.path.as_uri())
     assert repo.resolve("pr/7").hash == proposed
-    assert (repo.is_published(tvm.first), repo.is_published(proposed)) == (True, False)
     with pytest.raises(InputError, match="no pull request 8"):
         repo.resolve("pr/8")
 

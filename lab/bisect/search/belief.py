@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from lab.bisect.search.evidence import UNTESTABLE, Evidence
 from lab.bisect.search.line import Diff, Line
+from lab.bisect.search.reach import turning_points
 
 # The chance that one hint is right, and that the hints as a whole point at the culprit rather than
 # at some other place. The second is what lets a real probe or two undo any number of them.
@@ -14,6 +15,9 @@ HINTS_ARE_HONEST = 0.9
 # A commit that changes nothing that runs is all but innocent. It keeps a trace of weight so that
 # it is run, at no build, when it is the culprit's parent.
 _INERT = 1e-7
+# How much likelier a commit is to be the culprit if its Python, on a library that lacks the commit,
+# makes the script fail in a new way. In TVM about one innocent commit in some dozens does that.
+_TURNING = 50.0
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ def _hinted(line: Line, evidence: Evidence) -> tuple[list[float], list[float]]:
         python_prior, native_prior = _prior(change)
         python.append(python_prior * math.exp(max(python_log - peak, -100)))
         native.append(native_prior * math.exp(max(native_log - peak, -100)))
+    for at in set(turning_points(line, evidence)):
+        python[at], native[at] = python[at] * _TURNING, native[at] * _TURNING
     return python, native
 
 

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from lab.bisect.search.belief import Belief, believe, hint_rates
 from lab.bisect.search.evidence import UNTESTABLE, Evidence, Probe
-from lab.bisect.search.line import Costs, Line, build_seconds
+from lab.bisect.search.line import Costs, Line, build_seconds, landmarks
+from lab.bisect.search.reach import reach_of
 
 # A stretch between two untestable commits is sampled until no gap in it is longer than this share
 # of the bracket. Testing all of it would cost a build for every commit.
@@ -19,6 +20,8 @@ _LEAST_PROBE = 1e-5
 # A build has to tell this share of what the most telling one would. A cheap build close to an end
 # is a false bargain: it only puts off the header change that makes the others dear.
 _WORTH_A_BUILD = 0.8
+# Of builds that are this nearly as good a bargain as the best, the landmark is taken.
+_ABOUT_AS_GOOD = 0.9
 # A further probe joins a batch only if it is nearly as good a bargain as the first, since the batch
 # lasts as long as its slowest member.
 _FAIR_SHARE = 0.2
@@ -40,17 +43,25 @@ def choose(
         return []
     belief = believe(line, low, high, evidence)
     builds = build_seconds(line, costs)[low : high + 1]
-    offsets, score = _best_splits(belief.overall, testable, builds, costs.run, jobs)
+    ranks = landmarks(line, costs)[low : high + 1]
+    offsets, score = _best_splits(belief.overall, testable, builds, ranks, costs.run, jobs)
 
     if hints and builds[offsets[0]] > 0:
         bits, hint = max(_hints(line, low, high, evidence, belief), default=(0.0, None))
         if hint and bits > _LEAST_HINT and bits / costs.run > score:
             return [hint]
+        if hint := _towards_a_turn(line, low, high, evidence):
+            return [hint]
     return [Probe(line.refs[low + offset]) for offset in offsets]
 
 
 def _best_splits(
-    before: list[float], testable: list[float], builds: list[float], run: float, jobs: int
+    before: list[float],
+    testable: list[float],
+    builds: list[float],
+    ranks: list[int],
+    run: float,
+    jobs: int,
 ) -> tuple[list[int], float]:
     """Greedily, the places that add most to those already chosen, and the first's bits a second."""
     cuts = [0, len(before) - 1]
@@ -72,6 +83,9 @@ def _best_splits(
         best = max(scores, key=scores.__getitem__, default=None)
         if best is None or (chosen and scores[best] <= _FAIR_SHARE * max(chosen.values())):
             break
+        if builds[best]:
+            alike = (at for at in scores if scores[at] >= _ABOUT_AS_GOOD * scores[best])
+            best = max(alike, key=lambda at: (ranks[at], scores[at]))
         chosen[best] = scores[best]
         insort(cuts, best)
     return list(chosen), max(chosen.values())
@@ -109,7 +123,8 @@ def _hints(
     for end in (low, high):
         if evidence.state(line.refs[end]) not in ("passed", "reproduced"):
             continue
-        tried, reach = _tried_on(line, end, 1 if end == low else -1, evidence)
+        found = reach_of(line, end, 1 if end == low else -1, evidence)
+        tried, reach = found.tried, math.inf if found.fails is None else abs(found.fails - end)
         for at in range(low, high + 1):
             distance = abs(at - end)
             if distance >= reach or line.packages[at] in tried:
@@ -120,24 +135,17 @@ def _hints(
             yield bits * belief.trust * (1 - distance / reach), Probe(line.refs[at], line.refs[end])
 
 
-def _tried_on(line: Line, end: int, inward: int, evidence: Evidence) -> tuple[set[int], float]:
-    """The packages that have run on the library of `end`, and the distance at which they stop.
-
-    Python that is too far from a library no longer fits it, and fails in some other way.
-    """
-    tried = {line.packages[end]}
-    works, fails = [0], []
-    for probe, state in evidence.hints.items():
-        if probe.ref not in line.position or probe.library not in line.position:
-            continue
-        if line.libraries[line.position[probe.library]] == line.libraries[end]:
-            at = line.position[probe.ref]
-            tried.add(line.packages[at])
-            if state in UNTESTABLE:
-                fails.append((at - end) * inward)
-            else:
-                works.append((at - end) * inward)
-    return tried, min((far for far in fails if far > max(works)), default=math.inf)
+def _towards_a_turn(line: Line, low: int, high: int, evidence: Evidence) -> Probe | None:
+    """A hint that halves the stretch in which Python stops behaving as an end does."""
+    for end, inward in ((high, -1), (low, 1)):
+        if evidence.state(line.refs[end]) in ("passed", "reproduced"):
+            reach = reach_of(line, end, inward, evidence)
+            between = [at for at in reach.between(line) if low <= at < high]
+            if reach.turns_to and len(between) > 1:
+                at = between[len(between) // 2]
+                if line.packages[at] not in reach.tried:
+                    return Probe(line.refs[at], line.refs[end])
+    return None
 
 
 def _entropy(chance: float) -> float:

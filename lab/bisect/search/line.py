@@ -1,8 +1,8 @@
 """The line that is searched, and what a probe on it is expected to cost."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
@@ -27,6 +27,8 @@ class Costs:
     compile: float = 0.0
     # Commits whose library exists already.
     built: frozenset[str] = frozenset()
+    # Each commit's place on its first-parent line, which is the same in every bisect.
+    depths: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,15 @@ def build_seconds(line: Line, costs: Costs) -> list[float]:
         0.0 if library in built else costs.link - costs.compile * math.expm1(-distance)
         for library, distance in zip(line.libraries, distances, strict=True)
     ]
+
+
+def landmarks(line: Line, costs: Costs) -> list[int]:
+    """For each ref, the largest power of two that divides the depth of a ref with its library.
+
+    Searches that prefer the larger, and `lab prebuild --every 32`, then come to the same builds.
+    """
+    ranks: dict[int, int] = {}
+    for ref, library in zip(line.refs, line.libraries, strict=True):
+        depth = costs.depths.get(ref, 0)
+        ranks[library] = max(ranks.get(library, 0), depth & -depth)
+    return [ranks[library] for library in line.libraries]

@@ -2,18 +2,23 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from functools import cached_property
 
 from packaging.version import Version
 
 from lab.bisect.search.graph import Graph, chain, first_parents, path
 from lab.bisect.search.line import Diff
 from lab.bisect.spaces.diffs import Suspects
+from lab.build.inventory import Includes
 from lab.case.model import Pins
 from lab.environment.spec import EnvironmentSpec
-from lab.errors import InputError
+from lab.errors import InputError, LabError
+from lab.project.repository import Repository
 from lab.report.bisect.model import Point
+from lab.runtime.choose import open_runtime
+from lab.runtime.protocol import Capacity
 from lab.settings import Settings
 from lab.trial import Trial, plan_range, set_up
 
@@ -33,11 +38,31 @@ class Space:
     fingerprints: dict[str, str] = field(default_factory=dict)
     # What gave way when the ends were resolved.
     deviations: Sequence[str] = ()
-    compiles: ClassVar[bool] = False
+    # That of the refs, if they are commits, and so have to be compiled.
+    repository: Repository | None = None
 
     def __post_init__(self) -> None:
         if self.good == self.bad:
             raise InputError(f"--good and --bad are both {self.bad}.", "Give two different ends.")
+
+    @property
+    def compiles(self) -> bool:
+        return self.repository is not None
+
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """Each ref's place on its first-parent line, from 1. The graph has parents first."""
+        depths: dict[str, int] = {}
+        for ref, parents in self.graph.items():
+            depths[ref] = 1 + (depths.get(parents[0], 0) if parents else 0)
+        return depths
+
+    @cached_property
+    def capacity(self) -> Capacity | None:
+        """Of the machine that would build. None if its engine does not answer."""
+        with suppress(LabError):
+            return open_runtime(self.settings, trusted=False).capacity()
+        return None
 
     def line(self) -> list[str]:
         """From the good end, or else from the oldest ref, to the bad end."""
@@ -51,7 +76,9 @@ class Space:
     def is_older(self, one: str, other: str) -> bool:
         return Version(one) < Version(other)
 
-    def diffs(self, refs: Sequence[str], suspects: Suspects) -> Sequence[Diff]:
+    def diffs(
+        self, refs: Sequence[str], suspects: Suspects, includes: Includes | None
+    ) -> Sequence[Diff]:
         return [Diff(native=1.0)] * (len(refs) - 1)
 
     def paths(self, parent: str, child: str) -> Sequence[str]:

@@ -12,6 +12,7 @@ from lab.bisect.search.graph import in_order, merge_base
 from lab.bisect.search.line import Diff
 from lab.bisect.spaces.base import Space, moving_tvm
 from lab.bisect.spaces.diffs import Suspects, diff_of
+from lab.build.inventory import Includes
 from lab.errors import InputError
 from lab.project.refs import Release
 from lab.project.releases import known_wheels
@@ -64,7 +65,6 @@ class Commits(Space):
     repository: Repository
     # For each (parent, child) on a line that has been read, the paths in which they differ.
     _paths: dict[tuple[str, str], Sequence[str]] = field(default_factory=dict)
-    compiles = True
 
     def point(self, ref: str) -> Point:
         commit = self.repository.commit(ref)
@@ -77,11 +77,13 @@ class Commits(Space):
             return base != other
         return self.repository.commit(one).date < self.repository.commit(other).date
 
-    def diffs(self, refs: Sequence[str], suspects: Suspects) -> Sequence[Diff]:
+    def diffs(
+        self, refs: Sequence[str], suspects: Suspects, includes: Includes | None
+    ) -> Sequence[Diff]:
         edges = [in_order(self.graph, *pair) for pair in pairwise(refs)]
         if any(edge not in self._paths for edge in edges):
             self._read(refs, edges)
-        return [diff_of(self._paths[edge], suspects) for edge in edges]
+        return [diff_of(self._paths[edge], suspects, includes) for edge in edges]
 
     def paths(self, parent: str, child: str) -> Sequence[str]:
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")

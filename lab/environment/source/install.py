@@ -51,14 +51,20 @@ def tree_layers(
     settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, packages: Layer, mounted: bool
 ) -> tuple[Layer, Build]:
     """The top layer, and the build under it. Compiles if it must, and may raise Unbuildable."""
-    repository = Repository(settings.home, tree.address, offline=settings.offline)
-    builder = Builder(settings, repository, tools(settings, runtime, packages.stack[0]), recipe)
+    builder = builder_for(settings, runtime, recipe, tree, packages.stack[0])
     build = builder.provide((tree.library or tree).commit)
     library = replace(_library_layer(packages, build), mounted=mounted)
-    return replace(_python_layer(library, repository, tree), mounted=mounted), build
+    return replace(_python_layer(library, builder.repository, tree), mounted=mounted), build
 
 
-def tools(settings: Settings, runtime: Runtime, toolchain: Layer) -> Tools:
+def builder_for(
+    settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, toolchain: Layer
+) -> Builder:
+    repository = Repository(settings.home, tree.address, offline=settings.offline)
+    return Builder(settings, repository, _tools(settings, runtime, toolchain), recipe)
+
+
+def _tools(settings: Settings, runtime: Runtime, toolchain: Layer) -> Tools:
     listed = tomllib.loads((scripts() / "clang.toml").read_text())["package"]
 
     def inputs() -> Files:

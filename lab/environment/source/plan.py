@@ -4,6 +4,7 @@ import datetime
 
 from packaging.version import Version
 
+from lab.build.recipe import CUDA_HEADERS
 from lab.case.lock import Request
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
@@ -14,7 +15,6 @@ from lab.project.toolchains import Toolchain
 # Linking against the oldest glibc makes a build load on any base. LLVM's static libraries need
 # zlib's headers, and libbacktrace is built by make.
 _ALWAYS = ("sysroot_linux-64=2.17", "ninja", "ccache", "make", "zlib")
-CUDA_HEADERS = ("cuda-cudart-dev", "cuda-nvrtc-dev")
 # These come from the tree, whatever a script's header asks for.
 _FROM_SOURCE = (PROJECT, FFI)
 

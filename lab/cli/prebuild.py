@@ -1,0 +1,54 @@
+"""`lab prebuild`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from lab import state
+from lab.cli import options
+from lab.cli.output import print_json, say, say_marked
+
+Span = Annotated[str, typer.Argument(metavar="A..B", help="Two refs, the older one first.")]
+Every = Annotated[
+    int, typer.Option("--every", metavar="N", min=1, help="Only every Nth commit. Try 32.")
+]
+
+
+def command(
+    span: Span,
+    every: Every = 1,
+    shard: options.Shard = None,
+    profile: options.Profile = "quick",
+    python: options.Python = None,
+    llvm: options.Llvm = None,
+    cuda: options.Cuda = None,
+    repo: options.Repo = None,
+    runtime: options.Runtime = None,
+    scheduler: options.Scheduler = None,
+    offline: options.Offline = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build a range of commits into LAB_CACHE, so that bisects need not."""
+    from lab.case.script import import_only
+    from lab.cli.inputs import shard_of
+    from lab.prebuild import prebuild, stretch_of
+    from lab.settings import load_settings
+    from lab.text import format_size
+
+    settings = load_settings(repo=repo, runtime=runtime, scheduler=scheduler, offline=offline)
+    tools = options.EnvironmentOptions(python=python, llvm=llvm, cuda=cuda, profile=profile)
+    part = shard_of(shard)
+    stretch = stretch_of(tools.trial(import_only()), span, every, settings).part(*part)
+    done = []
+    for one in prebuild(stretch, settings):
+        done.append(one)
+        size = format_size(one.bytes) + " as a delta" * one.delta
+        say_marked(one.status, f"{one.commit[:10]}  {one.error or size}", width=11, err=as_json)
+    if as_json:
+        print_json({"format": state.FORMAT, "builds": list(map(vars, done))})
+        return
+    counts = Counter(one.status for one in done)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    total = format_size(sum(one.bytes for one in done))
+    say(f"{tally}. They take {total}." if done else "The range has no such commit.")

@@ -1,0 +1,145 @@
+"""Fills an archive with the builds of a stretch of history, so that a bisect needs to make none."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from lab import state
+from lab.build.archive import Archive, Stored, is_read_only, open_archive
+from lab.build.failures import BuildFailed
+from lab.build.trust import private_scope
+from lab.case.model import Pins
+from lab.environment.source.install import builder_for
+from lab.environment.spec import EnvironmentSpec, Tree
+from lab.environment.stack import toolchain_layer
+from lab.errors import InputError, LabError, MachineError
+from lab.project.repository import Repository, address_for
+from lab.runtime.choose import open_runtime
+from lab.settings import Settings
+from lab.text import redact
+from lab.trial import Trial, plan
+from lab.trial.cluster import spread
+
+
+@dataclass(frozen=True)
+class Prebuilt:
+    commit: str
+    status: Literal["built", "reused", "unbuildable"]
+    bytes: int = 0  # that it takes in the archive
+    delta: bool = False
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Neighbours, oldest first, for one machine to build in turn."""
+
+    trial: Trial  # which has the pins and the profile
+    commits: Sequence[str]
+
+    def part(self, index: int, count: int) -> "Stretch":
+        """Counted from 0. Parts are whole stretches, since only a neighbour is cheap."""
+        first, last = (len(self.commits) * at // count for at in (index, index + 1))
+        return replace(self, commits=self.commits[first:last])
+
+
+def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stretch:
+    """A commit for each native state on the first-parent line of `A..B`, both ends included."""
+    old, dots, new = span.partition("..")
+    if not (old and dots and new) or new.startswith("."):
+        raise InputError(f"{span!r} is not a range.", "Give two refs, as in v0.26.0..main.")
+    _writable(settings)
+    address = address_for(settings.repo, old, new)
+    repository = Repository(settings.home, address, offline=settings.offline)
+    first, last = (repository.resolve(ref).hash for ref in (old, new))
+    # A release's tag may be on a side branch: its line then starts where that branch does.
+    base = repository.merge_base(first, last)
+    if base is None or (base == last != first):
+        raise InputError(f"{old} does not lead to {new}.", "Give the older one first.")
+    if private_scope(repository, last):
+        raise InputError(
+            f"{new} is not published upstream, and so its builds are not for others to run.",
+            "End the range at a commit of upstream's own branches or tags.",
+        )
+    line = [(base, repository.fingerprint(base))]
+    line += [(x.commit.hash, x.fingerprint) for x in repository.changes(base, last)]
+    top = int(repository.mirror.git("rev-list", "--count", "--first-parent", last, "--"))
+    states: dict[str, str] = {}
+    for depth, (commit, fingerprint) in enumerate(line, top - len(line) + 1):
+        if depth % every == 0:
+            states.setdefault(fingerprint.native, commit)
+    # No build sees the packages that a date picks, and one date spares a lock for every day.
+    day = repository.commit(last).date.date()
+    return Stretch(replace(trial, pins=trial.pins.overlaid(Pins(date=day))), [*states.values()])
+
+
+def prebuild(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
+    """Each commit as it ends. What the archive holds is passed over, so running again resumes."""
+    archive = _writable(settings)
+    with _writing(archive):
+        archive.write_index({})  # A fault shows now, and not after the first build.
+    if not settings.scheduler:
+        yield from _each(stretch, settings)
+        return
+    for part in spread(settings, _all, lambda n: [stretch.part(at, n) for at in range(n)]):
+        yield from part
+
+
+def _all(stretch: Stretch, settings: Settings) -> list[Prebuilt]:
+    return list(_each(stretch, settings))
+
+
+def _each(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
+    archive, neighbour = _writable(settings), None
+    held = archive.records()
+    for commit in stretch.commits:
+        spec = plan(replace(stretch.trial, tvm=commit), settings)
+        stored = held.get(spec.build_key())
+        status: Literal["built", "reused"] = "reused"
+        if not (stored and archive.holds(stored)):
+            try:
+                stored, status = _add(archive, spec, neighbour, settings), "built"
+            except BuildFailed as failure:
+                yield Prebuilt(commit, "unbuildable", error=failure.error)
+                continue
+        neighbour = stored
+        yield Prebuilt(commit, status, stored.piece.size, stored.base is not None)
+
+
+def _add(
+    archive: Archive, spec: EnvironmentSpec, neighbour: Stored | None, settings: Settings
+) -> Stored:
+    assert spec.recipe and isinstance(spec.tvm, Tree)
+    alone = replace(settings, cache=None)  # or the builder would store it whole
+    runtime = open_runtime(settings, trusted=False)
+    toolchain = toolchain_layer(settings, runtime.base(spec.base), spec.lock)
+    build = builder_for(alone, runtime, spec.recipe, spec.tvm, toolchain).provide(spec.tvm.commit)
+    with _writing(archive):
+        stored = archive.push(build.entry, build.record, neighbour)
+    if stored.base and build.how != "reused":  # Thousands of whole builds would fill the disk.
+        state.remove_tree(build.entry.folder)
+    return stored
+
+
+def _writable(settings: Settings) -> Archive:
+    archive = open_archive(settings)
+    if archive is None or is_read_only(archive.address):
+        raise InputError(
+            "There is no archive to write to: LAB_CACHE is unset, offline or read-only.",
+            "Set LAB_CACHE to a folder, or to an address such as s3://bucket/tvm.",
+        )
+    return archive
+
+
+@contextmanager
+def _writing(archive: Archive) -> Iterator[None]:
+    try:
+        yield
+    except LabError:
+        raise
+    except Exception as error:  # Each of fsspec's back ends has errors of its own.
+        raise MachineError(
+            f"Cannot write to the archive {redact(archive.address)}: {error}",
+            "Check the address and the right to write there. Running again carries on.",
+        ) from None
