@@ -52,7 +52,9 @@ def main(folder, count=200, files=16):
     settings = load_settings(cache=str(archive))
     repository = Repository(settings.home, str(repo.path))
     pieces = {x.fingerprint: x.piece.name for x in open_archive(settings).records().values()}
-    own, parent = (archive / pieces[repository.fingerprint(commits[i]).native] for i in (at, at - 1))
+    own, parent = (
+        archive / pieces[repository.fingerprint(commits[i]).native] for i in (at, at - 1)
+    )
     with static_server(archive) as server:
         assert bisect(folder, script, repo, commits, server.address, "whole") == commits[at]
         own.write_bytes(own.read_bytes()[::-1])

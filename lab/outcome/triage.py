@@ -24,7 +24,8 @@ _CANNOT_FEED = "Lab cannot pass a value"
 _UNSUPPORTED = re.compile(r"operators are not supported for frontend ONNX: (.*)")
 _PYTHONS_OWN = re.compile(
     r"^(Attribute|Index|Key|Name|Recursion|UnboundLocal|ZeroDivision)Error"
-    r"|object (of type|is not|cannot be)|operand type|values to unpack|(positional|keyword) argument|^[^ ]+: [^ ]*$"
+    r"|object (of type|is not|cannot be)|operand type|values to unpack"
+    r"|(positional|keyword) argument|^[^ ]+: [^ ]*$"
 )
 _CHECK = re.compile(r"Check failed: .*?( is false|\)) ?:")
 # A number, a type with its width, or a name from the model.
@@ -56,7 +57,11 @@ def triage(case: Case, outcome: Outcome, output: str) -> dict[str, Any]:
     operator = _operator(outcome, output)
     # With no operator to blame, only models of the same operators can be taken to fail alike.
     suspects = operator or ", ".join(sorted(_operators(output)))
-    return {"category": category, "operator": operator, "cause": cause_of(category, outcome, suspects)}
+    return {
+        "category": category,
+        "operator": operator,
+        "cause": cause_of(category, outcome, suspects),
+    }
 
 
 def _category(outcome: Outcome) -> Category:

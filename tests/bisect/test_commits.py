@@ -7,8 +7,7 @@ import pytest
 
 from tests.support import tvm_trees
 from tests.support.tvm_repo import BUILD_BREAK, BUILD_FIX, CPP_BUG, PYTHON_BUG, SCRIPT, TvmRepo
-
-HASTY = ("--confidence", "0.5")
+from tests.support.versions import HASTY
 
 
 @pytest.fixture
@@ -184,6 +183,7 @@ def test_two_releases_go_on_into_the_source_and_a_wheel_is_a_hint(bisect, repo):
         "relay = getattr(tvm, 'relay', None)\n"
         "assert not (hasattr(relay.frontend, 'NEW') if relay else tvm.__version__ > '0.26')\n"
     )
+    assert bisect("0.25.0", "0.27.0", "--commits", "--dry-run").json["candidates"] == 5
     onward = bisect("0.25.0", "0.27.0", "--commits", *HASTY, script=script)
     assert named(onward)[1] == commits[2]
     assert [step["build"] for step in onward.json["steps"][:3]] == ["wheel"] * 3

@@ -7,17 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import USUAL, finish, read_until
-
-ENDS = ("--good", "0.25.0", "--bad", "0.27.0")
-# Scripts that only ask for TVM's version start several times faster than those that import it.
-VERSION = (
-    'from importlib.metadata import version\nminor = int(version("apache-tvm").split(".")[1])\n'
-)
-HASTY = ("--confidence", "0.5")
-
-
-def pair(answer):
-    return answer["before"]["version"], answer["after"]["version"]
+from tests.support.versions import ENDS, HASTY, VERSION, pair
 
 
 @pytest.mark.docker
@@ -77,6 +67,68 @@ def test_a_stopped_search_for_a_fix_resumes_without_repeating_a_run(lab, stop):
     saved = int(done.stderr.partition("Resuming with ")[2].split()[0])
     assert saved >= 4
     assert done.stderr.count("Running") == sum(step["runs"] for step in done.json["steps"]) - saved
+
+
+OTHER_TEST = """
+import unittest
+class Tests(unittest.TestCase):
+    def test_one(self):
+        self.assertNotEqual(minor, 26)
+    def test_two(self):
+        self.assertNotEqual(minor, 27)
+unittest.main()
+"""
+OTHER_COMPARISON = """
+import numpy as np
+np.testing.assert_allclose(
+    [minor == 26], [0])
+np.testing.assert_allclose(
+    [minor == 27], [0])
+"""
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("script", [OTHER_TEST, OTHER_COMPARISON], ids=["test", "comparison"])
+def test_a_release_that_fails_another_check_is_not_named(lab, script):
+    answer = lab("bisect", lab.script(VERSION + script), *ENDS, *HASTY, "--json").json
+    assert (answer["status"], pair(answer)) == ("range", ("0.25.0", "0.27.0"))
+    assert "/compare/" in answer["compare"]
+
+
+@pytest.mark.docker
+def test_a_finished_report_outlives_an_attempt_with_the_engine_gone(lab):
+    command = ("bisect", lab.script(VERSION + "assert minor < 26\n"), *ENDS, *HASTY, "--json")
+    report = Path(lab(*command).json["report"])
+    text = report.read_text()
+    assert lab.using(DOCKER_HOST=f"unix://{lab.cwd}/gone.sock")(*command).code == 4
+    assert report.read_text() == text
+    assert "Running" not in lab(*command, "--resume").stderr
+
+
+@pytest.mark.docker
+def test_a_failure_for_want_of_a_network_is_not_bisected(lab):
+    script = (
+        "import urllib.request\nif minor > 25: urllib.request.urlopen('http://tvm.invalid/log')"
+    )
+    answer = lab("bisect", lab.script(VERSION + script), *ENDS, *HASTY, "--json").json
+    assert answer["status"] == "no-change"
+    assert "http://tvm.invalid/log" in answer["reason"]
+
+
+@pytest.mark.docker
+def test_a_folder_is_bisected_once_for_each_cause(lab):
+    for name in ("a", "b"):
+        lab.script(VERSION + "if minor > 25: raise KeyError('new')\n", f"many/{name}.py")
+    lab.script(VERSION + "if minor > 26: raise KeyError('new')\n", "many/later.py")
+    lab.script("raise OSError('always')\n", "many/always.py")
+    lab.script("pass\n", "many/fine.py")
+    done = lab("bisect", "many", *ENDS, *HASTY, "--json")
+    found = {
+        tuple(x["cases"]): "both" if x["fails_at_both_ends"] else pair(x["bisect"])[1]
+        for x in done.json["groups"]
+    }
+    assert found == {("a.py", "b.py"): "0.26.0", ("later.py",): "0.27.0", ("always.py",): "both"}
+    assert (done.code, done.json["passed"]) == (0, ["fine.py"])
 
 
 @pytest.mark.docker
@@ -163,11 +215,13 @@ def test_matrix_shows_scripts_against_releases(lab, jobs):
     lab.script(VERSION + "assert minor < 27\n", "scripts/old.py")
     lab.script(VERSION + "assert minor > 26\n", "scripts/new.py")
     done = lab("matrix", "scripts", *USUAL, "--tvm", "0.27.0", "--jobs", jobs)
-    assert [line.split() for line in done.stdout.splitlines()] == [
+    assert [line.split() for line in done.stdout.splitlines()[:3]] == [
         ["case", "0.26.0", "0.27.0"],
         ["new.py", "failed", "passed"],
         ["old.py", "passed", "failed"],
     ]
+    assert "Newly broken in 0.27.0 (1):\n    old.py" in done.stdout
+    assert "Fixed in 0.27.0 (1):\n    new.py" in done.stdout
 
 
 @pytest.mark.parametrize(

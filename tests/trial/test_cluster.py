@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import engine, tools
 from tests.support.cli import USUAL, finish, lab_in, wait_for
-from tests.support.tvm_repo import SCRIPT, TvmRepo
+from tests.support.tvm_repo import CPP_BUG, SCRIPT, TvmRepo
 
 pytestmark = pytest.mark.docker
 
@@ -92,3 +92,16 @@ def test_a_second_worker_takes_the_build_from_the_shared_cache(lab, cluster, tmp
         kill(worker)
     assert builds == [("passed", "full"), ("passed", "reused")]
     assert not list(state.home.glob("used/*ccache*"))
+
+
+def test_a_worker_prebuilds(lab, cluster, tmp_path):
+    repo = TvmRepo(tmp_path / "tvm")
+    repo.commit(CPP_BUG)
+    cluster.add_worker("a")
+    lab = lab.using(LAB_CACHE=tmp_path / "cache", LAB_SCHEDULER=cluster.address)
+    builds = lab("prebuild", "main~1..main", "--repo", repo.path, "--json").json["builds"]
+    assert [(x["commit"], x["status"]) for x in builds] == [
+        (repo.first, "built"),
+        (repo.head, "built"),
+    ]
+    assert len(list(tmp_path.glob("cache/builds/*/*.piece"))) == 2

@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 from lab.bisect.search.choose import choose
 from lab.bisect.search.estimate import estimate
 from lab.bisect.search.evidence import Evidence, Probe
+from lab.bisect.search.find import find
+from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs, Diff, Line
+from lab.bisect.search.narrow import Search
 
 SOURCE = Diff(native=1, rebuild=0.002)
 BUILDS = Costs(run=5, link=60, compile=1800, built=frozenset({"0", "100"}))
@@ -53,3 +58,32 @@ def test_an_estimate_counts_no_build_where_only_python_changes():
     native = estimate(line_of([SOURCE] * 100), BUILDS, 0.99)
     assert (python.builds, python.seconds) == (0, python.runs * 5)
     assert 6 <= native.builds <= 8
+
+
+def test_searches_over_ranges_that_differ_a_little_build_the_same_commit():
+    def depth_of_first_probe(start):
+        depths = {str(at): start + at for at in range(101)}
+        return start + chosen([Diff(native=1, rebuild=1)] * 100, replace(BUILDS, depths=depths))[0]
+
+    assert {depth_of_first_probe(start) for start in range(965, 985)} == {1024}
+
+
+def test_a_commit_whose_python_fails_in_a_new_way_on_the_old_library_is_built_next():
+    """As the fix of case-6432 did. Python from farther away did not load at all."""
+    refs, built = [str(at) for at in range(44)], []
+
+    def run(probes):
+        ((ref, library),) = probes
+        if library is None:
+            built.extend({ref} - set(built))
+            return ["reproduced" if int(ref) > 30 else "passed"]
+        if int(library) <= 30:
+            return ["unbuildable" if abs(int(ref) - int(library)) > 20 else "passed"]
+        return ["reproduced" if int(ref) > 30 else "failed" if int(ref) > 25 else "unbuildable"]
+
+    def costs():
+        return replace(BUILDS, built=frozenset(built))
+
+    search = Search(run, lambda _: [Diff(1, 1, 0.1)] * 43, costs)
+    assert find(chain(refs), "0", "43", search).bad == "31"
+    assert sorted(built) == ["30", "31", "43"]
