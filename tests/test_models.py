@@ -100,3 +100,11 @@ def test_a_variable_of_the_nvidia_toolkit_does_not_choose_the_target(models):
     flags = ("--env", "NVIDIA_VISIBLE_DEVICES=all", "--json")
     result = lab_in(models)("run", "corpus/test_right", *TVM, *flags).json
     assert (result["verdict"], result["environment"]["device"]) == ("passed", "cpu")
+
+
+def test_a_batch_ends_though_a_library_has_started_a_thread(models):
+    """The onnxruntime that goes with 0.27.0 does so on import."""
+    flags = ("--tvm", "0.27.0", "--timeout", "60", "--json")
+    results = lab_in(models)("run", "corpus/test_right", "corpus/weights", *flags)
+    assert [x["verdict"] for x in results.json] == ["passed"] * 2
+    assert results.stderr.count("Running") == 2

@@ -44,11 +44,10 @@ def serve():
         lab_work.reset(request)
         before = lab_work.stamps() if request["keep"] else {}
         lab_script.preload(request["preload"])
-        code = lab_script.compiled(request["command"][0]) if request["quick_exit"] else None
         run = lab_supervisor.Run(request, answer)
         if run.is_child:
             answers.close()
-            return request, run.reports, code
+            return request, run.reports
         facts = facts or lab_facts.installed()  # while the script starts, so that it costs no time
         end = run.watch()
         end.update(facts=facts, files=lab_work.collect(request["collect"]))

@@ -1,7 +1,6 @@
 """The child's side: run the script as `python repro.py` would, and record how it fails."""
 
 import faulthandler
-import functools
 import json
 import os
 import signal
@@ -24,7 +23,6 @@ _LOADED_AT_START = {
     "stat",
     *sys.builtin_module_names,
 }
-_compile = functools.lru_cache(maxsize=1)(compile)
 
 
 def preload(modules):
@@ -98,13 +96,7 @@ def _load_pytest_plugin():
         os.environ[name] = separator.join(filter(None, (os.environ.get(name), value)))
 
 
-def compiled(name):
-    """Before the fork, for a script of lab's own that runs many times."""
-    with open(name, "rb") as file:
-        return _compile(file.read(), os.path.abspath(name), "exec")
-
-
-def _execute(request, script, code):
+def _execute(request, script):
     """The request's command is what follows `python` on a command line."""
     first, *arguments = request["command"]
     if first == "-m":
@@ -116,14 +108,13 @@ def _execute(request, script, code):
         return
     path = script.__file__ = os.path.abspath(first)
     sys.argv = [path, *arguments]
-    if not code:
-        with open(path, "rb") as file:
-            code = lab_caught.compile_source(file.read(), path)
+    with open(path, "rb") as file:
+        code = lab_caught.compile_source(file.read(), path)
     _look_in_first(os.path.dirname(path))
     exec(code, script.__dict__)
 
 
-def run(request, reports, code):
+def run(request, reports):
     script = types.ModuleType("__main__")
     script.__builtins__ = sys.modules["builtins"]
     sys.modules["lab_main"], sys.modules["__main__"] = sys.modules["__main__"], script
@@ -138,7 +129,7 @@ def run(request, reports, code):
     try:
         if request["coverage"]:
             record_calls(reports["coverage"])
-        _execute(request, script, code)
+        _execute(request, script)
         status = 0
     except SystemExit as leaving:
         status = leaving.code
@@ -151,6 +142,7 @@ def run(request, reports, code):
             trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         status = 1
-    if request["quick_exit"] and isinstance(status, int):
-        os._exit(status)
+    # A preloaded library's threads stayed behind at the fork, and its shutdown would wait for them.
+    if request["preload"] and (status is None or isinstance(status, int)):
+        os._exit(status or 0)
     sys.exit(status)

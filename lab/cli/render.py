@@ -73,6 +73,7 @@ def _frames(outcome: Outcome) -> str:
     """The script's own frame and TVM's innermost of each kind. The JSON has them all."""
     site = outcome.frames[-1:] if outcome.signal else ()
     frames = [frame for frame in outcome.frames if not frame.is_plumbing or frame in site]
+    frames = [frame for frame in frames if outcome.signal or frame.in_tvm or not frame.native]
     python = [frame for frame in frames if not frame.native]
     native = [frame for frame in frames if frame.native]
     if outcome.kind == "signal":

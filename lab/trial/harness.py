@@ -119,21 +119,18 @@ class Harness:
         preload: Sequence[str] = (),
         seconds: float | None = None,
         keep: Path | None = None,
-        quick_exit: bool = False,
     ) -> Run:
         """Run `script` with `files` laid over the case's, and bring back those in `collect`.
 
         `watch` are patterns to find even in output too long to keep. `preload` modules are
-        imported once for all later runs, which changes their order: confirm without it.
-        `keep` gets every file that the script writes. `quick_exit` leaves out the interpreter's
-        shutdown, and so any crash in it.
+        imported once for all later runs, which changes their order and leaves out the
+        interpreter's shutdown: confirm without it. `keep` gets every file that the script writes.
         """
         request = {
             **self._constant,
             "seconds": seconds or self._constant["seconds"],
             "command": [*self._commands.get(script, [f"./{script}"]), *arguments],
             "keep": bool(keep),
-            "quick_exit": quick_exit,
             "files": {
                 name: base64.b64encode(data).decode() for name, data in (files or {}).items()
             },

@@ -44,7 +44,8 @@ class WarmRunner:
             prepared = _for(prepared, trial)
             try:
                 result = run_prepared(prepared, time.monotonic() - started, warm)
-                if result.verdict != "unbuildable":
+                # A fork can hang on a lock that some library's thread held.
+                if result.verdict != "unbuildable" and result.category != "timeout":
                     return result
             except Skipped as skip:
                 return stopped(prepared.setup, skip)
