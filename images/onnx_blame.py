@@ -20,7 +20,7 @@ def main():
     target = "cuda" if os.environ.get("LAB_DEVICE") == "gpu" else "llvm"
     module, weights = onnx_case.import_model(tvm, model, inputs)
     function = onnx_case.compile_model(tvm, module, weights, target)
-    actual = onnx_case.run_model(function, model, inputs)
+    actual = onnx_case.run_model(function, model, inputs, expected)
     if len(actual) != len(expected) or onnx_case.is_random(model, inputs):
         return
     for node, ours, theirs in zip(nodes, actual, expected):

@@ -155,7 +155,7 @@ def main(wish):
         ("np.", "import numpy as np"),
         ("onnx.load", "import onnx"),
         ("onnx.parser", "import onnx.parser"),
-        ("ort.Session", "import onnxruntime as ort"),
+        ("ort.Inference", "import onnxruntime as ort"),
         ("tvm.", "import tvm"),
     )
     head = [line for sign, line in imports if sign in body] + [front_end]

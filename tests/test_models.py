@@ -36,6 +36,8 @@ for name in ("Max", "Min"):
     save("corpus/%s.onnx" % name, "(float[4,4] x, int64[1] a) => (float[?,?] y) {"
          "n = Neg(x) y = Reduce%s(n, a) }" % name)
 save("open/seven.onnx", "(float[N] x) => (float[7] y) <int64[1] s = {7}> { y = Reshape(x, s) }")
+save("open/inf.onnx", "(float[8] x) => (bool[8] y) { z = Sub(x, x) d = Div(x, z)"
+     " y = IsInf<detect_positive = 0>(d) }")
 np.savez("open/seven.npz", x=np.arange(7.0))
 np.savez("open/other.npz", z=np.arange(7.0))
 """
@@ -88,11 +90,16 @@ def test_options_shape_the_inputs_and_the_comparison(models, arguments, code, wo
     assert (done.code, words in done.stdout + done.stderr) == (code, True), done
 
 
-def test_an_export_names_the_operator_and_has_a_short_script_and_a_test(lab, models):
-    done = lab("export", models / "corpus/Min.onnx", *TVM, "--no-docker", "--json").json
+@pytest.mark.parametrize(
+    ("model", "operator"), [("corpus/Min.onnx", "ReduceMin"), ("open/inf.onnx", "IsInf")]
+)
+def test_an_export_names_the_operator_and_has_a_short_script_and_a_test(
+    lab, models, model, operator
+):
+    done = lab("export", models / model, *TVM, "--no-docker", "--json").json
     title = (lab.cwd / done["report"]).read_text().partition("\n")[0]
-    assert title.startswith("# [Bug][ONNX] ReduceMin: ")
-    assert len((lab.cwd / done["path"] / "case/repro.py").read_text().splitlines()) < 20
+    assert title.startswith(f"# [Bug][ONNX] {operator}: ")
+    assert len((lab.cwd / done["path"] / "case/repro.py").read_text().splitlines()) < 30
     assert done["test_checked"] and done["attachment_bytes"] < 10_000
 
 

@@ -75,7 +75,9 @@ def _expectation(outcome: Outcome, signature: Signature | None) -> tuple[Needs, 
         return Needs(), Signature(type="AssertionError", message="^exit code ")
     # pytest adds its own words to a bare `assert`.
     is_bare = outcome.type == "AssertionError" and not outcome.message
-    return Needs(), own.model_copy(update={"statement": own.statement if is_bare else None})
+    return Needs(), own.model_copy(
+        update={"statement": own.statement if is_bare else None, "callers": ()}
+    )
 
 
 def _pytest_wheels(prepared: Prepared) -> dict[str, bytes] | None:

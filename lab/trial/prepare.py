@@ -67,8 +67,9 @@ class Prepared:
             yield harness
 
     def outcome(self, run: Run, replaced: dict[str, bytes] | None = None) -> Outcome:
-        case = self.setup.trial.case
-        return outcome_of(run.ending, run.output, CaseSources(case, replaced or {}), is_model(case))
+        case, replaced = self.setup.trial.case, replaced or {}
+        is_labs_own = is_model(case) and not any(name.endswith(".py") for name in replaced)
+        return outcome_of(run.ending, run.output, CaseSources(case, replaced), is_labs_own)
 
 
 def prepare(setup: Setup, to_run: bool = True) -> Prepared:
