@@ -17,7 +17,7 @@ from lab.python_source import decode_script
 from lab.trial import Prepared
 from lab.trial.reruns import WarmContainer
 
-_DRIVER = "lab_pytest.py"
+_DRIVER = "lab_run_test.py"
 _RUN_PYTEST = """\
 import glob, os, sys
 sys.path += map(os.path.abspath, glob.glob("lab_*.whl"))
