@@ -2,23 +2,26 @@
 
     python -m benchmarks.bisect_cost tvm-history.txt.xz [--samples 120]
 
-The file is `git log --first-parent --name-only --format='commit %H %cI'`, compressed with xz.
+The file is made in a clone of github.com/apache/tvm:
+
+    git log --first-parent --name-only --format='commit %H %cI' | xz >tvm-history.txt.xz
 
 The model, the same for both sides:
   The library has 600 object files of 3 s each, so a cold build takes 30 minutes. Any build also
   takes 60 s to configure and link. A run takes 5 s. ccache starts empty and forgets nothing.
-  A source file feeds 1 object, a private header 3% of them, a header under include/ 40%, and a
-  submodule that all code includes 100%. Both sides use one build profile.
+  A source file feeds 1 object, and a header the share that was measured for its folder in TVM.
+  Both sides use one build profile.
   Midpoint bisection does not run the ends, and does not build when no native file differs from its
   last checkout. lab pays for the bad end and for every repeated run. There are no wheels.
   The culprit is any commit that changes something that runs, with equal chance.
 
 The hints:
   none        only fingerprints and the choice by cost.
-  90% right   one commit's Python on another's library answers rightly 9 times in 10 and wrongly
-              otherwise. The frames name 5 files, one of them the culprit's half the time. Coverage
+  as in TVM   one commit's Python loads on the library of another up to 10 to 40 commits away: on
+              the real tree it did not, within 43. There it answers rightly 9 times in 10.
+              The frames name 5 files, one of them the culprit's half the time. Coverage
               has 15% of the Python files, and the culprit's 9 times in 10.
-  short reach the same, but Python fails on a library that is more than 100 commits away.
+  any reach   the same, if Python loaded on any library. TVM's does not.
   misleading  every hint points, without fail, at one innocent commit.
 """
 
@@ -35,11 +38,11 @@ from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs
 from lab.bisect.search.narrow import Search
 from lab.bisect.spaces.diffs import Suspects, diff_of, short
-from lab.project.layout import Role, role
+from lab.project.layout import Role, reach, role
 
 OBJECTS, OBJECT_SECONDS, LINK_SECONDS, RUN_SECONDS = 600, 3, 60, 5
 ALL_OBJECTS = (1 << OBJECTS) - 1
-HINTS = ("none", "90% right", "short reach", "misleading")
+HINTS = ("none", "as in TVM", "any reach", "misleading")
 
 
 def read_history(file):
@@ -58,11 +61,7 @@ def read_history(file):
 
 @cache
 def objects_fed_by(path):
-    if path in ("3rdparty/dlpack", "3rdparty/dmlc-core", "3rdparty/tvm-ffi", "3rdparty/HalideIR"):
-        return ALL_OBJECTS
-    count = 1
-    if path.endswith((".h", ".hpp", ".cuh")):
-        count = int(OBJECTS * (0.4 if "include/" in path else 0.03))
+    count = max(1, round(OBJECTS * reach(path)))
     return sum(1 << index for index in random.Random(path).sample(range(OBJECTS), count))
 
 
@@ -110,7 +109,7 @@ class Replay:
     def __init__(self, commits, culprit, decoy, hints, rng):
         self.machine, self.culprit, self.rng = Machine(commits), culprit, rng
         self.accuracy = 1.0 if hints == "misleading" else 0.9
-        self.reach = 100 if hints == "short reach" else len(commits)
+        self.reach = rng.randint(10, 40) if hints == "as in TVM" else len(commits)
         self.pointed_at = decoy if hints == "misleading" else culprit
         file = rng.choice(live(commits[self.pointed_at]))
         self.python_side = role(file) is Role.PYTHON
@@ -129,7 +128,7 @@ class Replay:
 
     def run(self, probes):
         return [
-            "failed" if bad is None else ("passed", "reproduced")[bad]
+            "unbuildable" if bad is None else ("passed", "reproduced")[bad]
             for bad in map(self.is_bad, probes)
         ]
 

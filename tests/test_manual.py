@@ -30,6 +30,8 @@ def test_commands_run_and_start_their_output_as_shown(lab, page):
     if page.name == "cases.md":
         lab.script("\n".join(blocks(page, "toml")[:1]), "mine/case.toml")
         lab.script("()[0]", "mine/repro.py")
+    if page.name == "bisecting.md":
+        lab.script(blocks(page, "python")[0], "repro.py")
     for command, shown in sessions(page):
         ended = lab(*shlex.split(command, comments=True))
         assert ended.code == 0, (command, ended.stdout, ended.stderr)
