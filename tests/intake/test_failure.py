@@ -66,6 +66,11 @@ KINDS = {
         raises("InternalError: Check failed: begin < end (1 vs. 0) : bad"),
         raises("InternalError: Check failed: step > 0"),
     ),
+    "title-with-a-class-in-capitals": (
+        "# [Bug][Tuning] TVMError: No rule for a loop of this kind",
+        raises("InternalError: No rule for a loop of this kind"),
+        raises("TVMError: No rule for a buffer"),
+    ),
     "title-class-only": ("# IndexError in the parser", raises("IndexError: 3"), dies("SIGSEGV")),
     "sentence": (
         "# It breaks\nIt stops with `TypeError: a tuple is needed`, every time.",
@@ -206,6 +211,20 @@ def test_a_failure_that_is_only_printed(text, code, wrong, right):
     signature = signature_in(text, code)
     assert mismatch(signature, *prints(wrong)) is None
     assert mismatch(signature, *prints(right))
+
+
+def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_only_that():
+    text = "# Wrong rounding\n### Expected\nIt returns 6.\n### Actual\nThe result here is 7."
+    signature = signature_in(text, "print(tvm.go())")
+    assert mismatch(signature, *prints("7")) is None
+    assert mismatch(signature, *prints("6")) and mismatch(signature, *prints("17"))
+    assert signature_in(text, "print(tvm.go())\nprint(7 * x)") is None
+
+
+def test_a_script_that_is_cut_short_keeps_the_output_that_was_pasted():
+    signature = signature_in(actual("ours: [0. 1.]\ntheirs: [2. 1.]", "Wrong sums"), "tvm.go(1,")
+    assert mismatch(signature, *prints("ours: [0. 1.]\ntheirs: [2. 1.]")) is None
+    assert mismatch(signature, *prints("ours: [2. 1.]\ntheirs: [2. 1.]"))
 
 
 @pytest.mark.parametrize(

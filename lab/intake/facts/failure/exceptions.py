@@ -14,7 +14,7 @@ _CLASS = (
     r"|OpAttribute(?:Invalid|UnImplemented|Required))"
 )
 _RAISED = re.compile(rf"(?:.{{0,40}}?[:\]] +)??{_CLASS}(?::\s*(.*))?$")
-_IN_SENTENCE = re.compile(rf"\b(?=\w*[.a-z]\w*(?:Error|Exception)|Op[A-Z]){_CLASS}\b(?:`?: +(.+))?")
+_IN_SENTENCE = re.compile(rf"\b(?=\w[\w.]*(?:Error|Exception)|Op[A-Z]){_CLASS}\b(?:`?: +(.+))?")
 _CHECK = re.compile(r"Check failed: .+", re.S)
 # What is left of an exception that a script caught, or that people quote without its class.
 _FRAGMENT = re.compile(

@@ -10,7 +10,7 @@ from lab.intake.facts.failure import crashes, exceptions
 from lab.intake.facts.failure.passages import Passage, passages
 from lab.intake.facts.failure.patterns import affirmed, pattern_of
 from lab.intake.facts.failure.prints import Prints
-from lab.intake.facts.failure.wrong_output import is_telling, wrong_output
+from lab.intake.facts.failure.wrong_output import is_telling, told_value, wrong_output
 from lab.intake.facts.script import Script
 from lab.intake.report import Found, Line, Report
 
@@ -76,7 +76,7 @@ def _candidates(
     yield exceptions.fragment([*prose, *titles])
     if not is_wrong_result:
         yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
-    yield printed
+    yield printed or told_value(post, script)
     yield from map(exceptions.told, comments)
     yield from map(exceptions.named_only, [*titles, *actual])
     yield crashes.crash(comments)

@@ -15,15 +15,17 @@ _ALARM = re.compile(r"(?i)(?<!no )(?<!not )\b(?:bug|mismatch|inconsisten\w+|wron
 class Prints:
     def __init__(self, source: str) -> None:
         self.source = source
-        self._nodes = list(ast.walk(parse(source) or ast.Module([], [])))
+        tree = parse(source)
+        self._nodes = list(ast.walk(tree or ast.Module([], [])))
         lines = [
             x for call in _calls(self._nodes) for x in _template(call).split("\n") if x.strip()
         ]
         labelled = {x for x in lines if len(re.findall(r"[^\W\d]", x)) >= 3}
         self._labels = re.compile("|".join(map(_matcher, labelled)) or "(?!)")
-        self.prints_bare_values = ".show(" in source or any(
-            _ANY in line for line in lines if line not in labelled
-        )
+        bare = [line for line in lines if _ANY in line and line not in labelled]
+        # A script that is cut short or damaged may, once mended, print anything.
+        self.prints_bare_values = bool(bare) or ".show(" in source or tree is None
+        self.prints_one_value = lines == [_ANY]
 
     def is_own(self, text: str) -> bool:
         """Whether the line has the words of one of the script's own prints."""

@@ -4,7 +4,7 @@ import re
 
 from lab.case.model import Signature
 from lab.intake.facts.failure.passages import Passage, Role
-from lab.intake.facts.failure.patterns import REMARK, pattern_of
+from lab.intake.facts.failure.patterns import REMARK, affirmed, pattern_of
 from lab.intake.facts.failure.prints import Prints
 from lab.intake.report import Found, Line
 
@@ -20,6 +20,10 @@ _VOLATILE = re.compile(
     r"version|commit|\d\.\d+\.(?:\d|dev)|\d ?[mun\u00b5]?s(?:ec\w*)?\b|\btime\b|warning"
     r"|\d\d:\d\d:\d\d|0x[0-9a-f]{6}|/\w+/|^\S*[$>] |^#|^python\d? |^\W*$",
     re.I,
+)
+_TOLD_VALUE = re.compile(
+    r"(?i)\b(?:(?:result|output)\b[\w ]{0,20} (?:is|was)|prints|returns|gives|outputs|g[eo]t):? `?"
+    r"(-?\d+(?:\.\d+)?|\[[-+\d\s.,e\[\]]+\]|nan|True|False)`?(?:[.,]?$|[.,] | instead| but)"
 )
 _SENTENCE = re.compile(r"^[^:=]{30}|^[^:=]*$")
 _TOKEN = re.compile(r"\s+|\.{3}|(?<![\w.])-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|.")
@@ -45,6 +49,16 @@ def wrong_output(passages: list[Passage], script: Prints) -> Found[Signature] | 
     parts = [_line_pattern(x.text, script.is_random) for x in lines if x in chosen]
     output = parts[0] if len(parts) == 1 else "".join(rf"(?=[\s\S]*?{part})" for part in parts)
     return Found(Signature(output=output if len(parts) == 1 else rf"\A{output}"), chosen[0])
+
+
+def told_value(passages: list[Passage], script: Prints) -> Found[Signature] | None:
+    """What a sentence calls the result of a script that prints one value and nothing else."""
+    if script.is_random or not script.prints_one_value:
+        return None
+    for line in (x for p in passages if p.role == "actual" and not p.is_pasted for x in p.lines):
+        if found := affirmed(_TOLD_VALUE, line.text):
+            return Found(Signature(output=_line_pattern(found[1], is_random=False)), line)
+    return None
 
 
 def is_telling(found: Found[Signature]) -> bool:
