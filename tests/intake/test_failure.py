@@ -67,9 +67,9 @@ KINDS = {
         raises("InternalError: Check failed: step > 0"),
     ),
     "title-with-a-class-in-capitals": (
-        "# [Bug][Tuning] TVMError: No rule for a loop of this kind",
-        raises("InternalError: No rule for a loop of this kind"),
-        raises("TVMError: No rule for a buffer"),
+        "# [Bug][Tuning] TVMError: There is no rule for tir.Loop",
+        raises("InternalError: There is no rule for tir.Loop"),
+        raises("TVMError: There is no rule for tir.Let"),
     ),
     "title-class-only": ("# IndexError in the parser", raises("IndexError: 3"), dies("SIGSEGV")),
     "sentence": (
@@ -222,7 +222,8 @@ def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_onl
 
 
 def test_a_script_that_is_cut_short_keeps_the_output_that_was_pasted():
-    signature = signature_in(actual("ours: [0. 1.]\ntheirs: [2. 1.]", "Wrong sums"), "tvm.go(1,")
+    code = "import numpy\nx = numpy.ones(2)\ny = x + 1\ntvm.go(x,"
+    signature = signature_in(actual("ours: [0. 1.]\ntheirs: [2. 1.]", "Wrong sums"), code)
     assert mismatch(signature, *prints("ours: [0. 1.]\ntheirs: [2. 1.]")) is None
     assert mismatch(signature, *prints("ours: [2. 1.]\ntheirs: [2. 1.]"))
 

@@ -25,7 +25,7 @@ _QUOTED = re.compile(r"(?i)\b(?:message|error|fails with|raises|throws):? ([`\"]
 # Where a title goes on from the message to its circumstances.
 _CIRCUMSTANCE = re.compile(
     r" (?:when|while|during|after|due to|caused by|if|using|-+|\u2014) .*| \([a-z][^()]*\)$"
-    r"|(?<=\S{3}) (?:in|on|for|with|at|from) (?!.* (?:in|on|for|with|at|from) ).*",
+    r"|(?<=\S{3}) (?:in|on|for(?= \S+ )|with|at|from) (?!.* (?:in|on|for|with|at|from) ).*",
     re.I,
 )
 _CHAINED = re.compile(r"During handling of the above|The above exception was the direct cause")

@@ -60,7 +60,9 @@ def _marked(report: Report) -> Iterator[tuple[tuple[bool, Role, bool], Line]]:
         if block.kind != "prose":
             shown = "actual" if role != "expected" and _SHOWS_OUTPUT.search(before) else role
             shown = "expected" if _SHOWS_RIGHT.search(before) and role != "actual" else shown
-            yield from (((True, shown, block.reply), line) for line in block.lines)
+            is_quoted = all(line.text[:2] in ("> ", "") for line in block.lines)
+            lines = (Line(line.number, line.text[2 * is_quoted :]) for line in block.lines)
+            yield from (((True, shown, block.reply), line) for line in lines)
             continue
         # A blank line, so that two fences with nothing between them stay apart.
         for line in (Line(0, ""), *block.lines):
