@@ -24,9 +24,11 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from lab.intake.draft import Draft
+from lab.intake.facts.frames import python_frames
 from lab.intake.importer import import_report
 from lab.intake.remote import Sites
-from lab.outcome.model import Outcome
+from lab.intake.report import Line
+from lab.outcome.model import Frame, Outcome
 from lab.outcome.signature import mismatch
 from lab.settings import Settings
 
@@ -96,8 +98,14 @@ def signature_fault(label: dict, draft: Draft) -> str | None:
     signature = draft.signature.value
 
     def differs(run: dict) -> str | None:
-        outcome = Outcome(**{key: value for key, value in run.items() if key != "output"})
-        return mismatch(signature, outcome, f"{run.get('output', '')}\n{run.get('message', '')}")
+        printed, fields = run.get("output", ""), {k: v for k, v in run.items() if k != "output"}
+        # A real run has its frames and its statement from the harness; a label, from its traceback.
+        lines = [Line(0, text.strip()) for text in printed.splitlines()]
+        pasted = python_frames(lines)[:: -1 if "most recent call first" in printed else 1]
+        frames = [Frame(function=frame.function) for frame in pasted]
+        own = [frame.source.partition("  #")[0] for frame in pasted if not frame.path]
+        outcome = Outcome(**fields, frames=frames, statement=own[0] if own else None)
+        return mismatch(signature, outcome, f"{printed}\n{run.get('message', '')}")
 
     if reason := next(filter(None, map(differs, label["same"])), None):
         return f"misses the reported failure: {reason}"

@@ -71,6 +71,11 @@ KINDS = {
         raises("InternalError: There is no rule for tir.Loop"),
         raises("TVMError: There is no rule for tir.Let"),
     ),
+    "rare-signal": (
+        "# It dies\n### Actual behavior\nTrace/breakpoint trap",
+        dies("SIGTRAP"),
+        dies("SIGSEGV"),
+    ),
     "title-class-only": ("# IndexError in the parser", raises("IndexError: 3"), dies("SIGSEGV")),
     "sentence": (
         "# It breaks\nIt stops with `TypeError: a tuple is needed`, every time.",
@@ -219,6 +224,36 @@ def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_onl
     assert mismatch(signature, *prints("7")) is None
     assert mismatch(signature, *prints("6")) and mismatch(signature, *prints("17"))
     assert signature_in(text, "print(tvm.go())\nprint(7 * x)") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "wrong", "right"),
+    [
+        ("# Folding\nI get this as a result: `(n - n)`.", "print(tvm.go())", "(n - n)", "0"),
+        (
+            "# Parsing\n### Expected\nWhich gives:\n```\nnode: <Lazy at 0x7f00aa11>\n```",
+            "print('node:', tvm.go())",
+            "node: <Lazy at 0x55bb0022>",
+            "node: a and b",
+        ),
+        (
+            "# It does not compile",
+            'tvm.go()\n"""\nIn particular `int8` does not match `bool`\n"""',
+            "In particular `int8` does not match `bool`",
+            "In particular `int8` does not match `float32`",
+        ),
+    ],
+    ids=["in-a-span", "under-the-wrong-heading", "in-a-string"],
+)
+def test_output_is_found_wherever_it_was_put(text, code, wrong, right):
+    signature = signature_in(text, code)
+    assert mismatch(signature, *prints(wrong)) is None
+    assert mismatch(signature, *prints(right))
+
+
+def test_a_wrong_result_with_no_output_is_held_to_the_scripts_only_check():
+    check = "np.testing.assert_allclose(tvm.go(), 1)"
+    assert signature_in("# Wrong sums", f"{check}  # fails").statement == check
 
 
 def test_a_script_that_is_cut_short_keeps_the_output_that_was_pasted():

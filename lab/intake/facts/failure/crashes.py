@@ -22,6 +22,7 @@ _SIGNALS = {
     ),
     "SIGFPE": re.compile(r"[Ff]loating[ -][Pp]oint [Ee]xception|SIGFPE"),
     "SIGILL": re.compile(r"[Ii]llegal [Ii]nstruction|SIGILL"),
+    "SIGTRAP": re.compile(r"[Tt]race/(?:breakpoint|BPT) trap|SIGTRAP"),
     "SIGBUS": re.compile(r"Bus error|SIGBUS"),
     "SIGABRT": re.compile(r"Aborted\b|SIGABRT|terminate called|LLVM ERROR|Assertion `.*' failed"),
 }

@@ -32,6 +32,7 @@ def find_signature(report: Report, script: Script | None) -> Found[Signature] | 
     title = report.title
     titles = [Line(title.line.number, title.value)] if title and title.line else []
     comments = [Line(x.number, x.text.partition("# ")[2]) for x in own if "# " in x.text]
+    comments += [Line(x.number, x.text.strip()) for x in own if x.text.strip() in prints.notes]
     for reply in (False, True):
         post = [each for each in every if each.reply == reply]
         for found in filter(None, _candidates(post, titles, comments, prints)):
@@ -78,12 +79,14 @@ def _candidates(
         yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
     yield printed or told_value(post, script)
     yield from map(exceptions.told, comments)
+    yield exceptions.fragment(comments)
     yield from map(exceptions.named_only, [*titles, *actual])
     yield crashes.crash(comments)
     if script.alarm and (output := pattern_of(script.alarm)):
         yield Found(Signature(output=output))
     if is_wrong_result and script.asserts:
-        yield Found(Signature(kind="exception", type="AssertionError"), titles[0])
+        failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
+        yield Found(failing, titles[0])
     # People paste under the template's first heading, whatever it says.
     for each in post:
         if each.role == "expected" and any("Traceback" in line.text for line in each.lines):

@@ -23,6 +23,9 @@ _SHOWS_RIGHT = re.compile(
     re.I,
 )
 _SHOWS_OUTPUT = re.compile(r"\b(?:output|result|print|produc|return|g[eo]t\b|give)", re.I)
+_SHOWS_SEEN = re.compile(
+    r"^\W*(?:which|this|but it) (?:yields|gives|prints)|\b(?:I|we) g[eo]t\b", re.I
+)
 _PYTEST_MARK = re.compile(r"^E(?: +|$)")
 
 
@@ -59,6 +62,8 @@ def _marked(report: Report) -> Iterator[tuple[tuple[bool, Role, bool], Line]]:
             role = "other" if is_title else "setup" if is_setup else _role_of(heading) or "other"
         if block.kind != "prose":
             shown = "actual" if role != "expected" and _SHOWS_OUTPUT.search(before) else role
+            # Some tell the whole story under the template's first heading.
+            shown = "other" if role == "expected" and _SHOWS_SEEN.search(before) else shown
             shown = "expected" if _SHOWS_RIGHT.search(before) and role != "actual" else shown
             is_quoted = all(line.text[:2] in ("> ", "") for line in block.lines)
             lines = (Line(line.number, line.text[2 * is_quoted :]) for line in block.lines)

@@ -50,6 +50,24 @@ class Prints:
         return bool(re.search(r"(?m)^[^#\n]*\bassert(?:_\w+\(|[A-Z]\w+\(| )", self.source))
 
     @cached_property
+    def only_check(self) -> str | None:
+        """The statement that asserts, if there is just one."""
+        checks = [
+            node
+            for node in self._nodes
+            if isinstance(node, ast.Assert)
+            or (isinstance(node, ast.Expr) and re.match(r"[\w.]*\bassert\w+\(", ast.unparse(node)))
+        ]
+        return ast.get_source_segment(self.source, checks[0]) if len(checks) == 1 else None
+
+    @cached_property
+    def notes(self) -> set[str]:
+        """The lines of the strings that stand alone, which people use as long comments."""
+        alone = (node.value for node in self._nodes if isinstance(node, ast.Expr))
+        texts = (str(x.value) for x in alone if isinstance(x, ast.Constant))
+        return {line.strip() for text in texts for line in text.splitlines() if line.strip()}
+
+    @cached_property
     def alarm(self) -> str | None:
         """The words that it prints only if it has found the bug."""
         branches = [node for node in self._nodes if isinstance(node, ast.If)]

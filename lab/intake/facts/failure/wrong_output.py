@@ -18,15 +18,17 @@ _DATA = re.compile(r"(?:[-+\d\s.,\[\]()e]|nan|inf|True|False|array|tensor|dtype=
 # These lines differ from run to run, or are not the script's.
 _VOLATILE = re.compile(
     r"version|commit|\d\.\d+\.(?:\d|dev)|\d ?[mun\u00b5]?s(?:ec\w*)?\b|\btime\b|warning"
-    r"|\d\d:\d\d:\d\d|0x[0-9a-f]{6}|/\w+/|^\S*[$>] |^#|^python\d? |^\W*$",
+    r"|\d\d:\d\d:\d\d|/\w+/|^\S*[$>] |^#|^python\d? |^\W*$",
     re.I,
 )
 _TOLD_VALUE = re.compile(
-    r"(?i)\b(?:(?:result|output)\b[\w ]{0,20} (?:is|was)|prints|returns|gives|outputs|g[eo]t):? `?"
-    r"(-?\d+(?:\.\d+)?|\[[-+\d\s.,e\[\]]+\]|nan|True|False)`?(?:[.,]?$|[.,] | instead| but)"
+    r"(?i)\b(?:(?:result|output)\b[\w ]{0,20}(?: is| was|(?=:))"
+    r"|prints|returns|gives|outputs|g[eo]t):? "
+    r"(-?\d+(?:\.\d+)?|\[[-+\d\s.,e\[\]]+\]|nan|True|False|`[^`]+`)"
+    r"(?:[.,]?$|[.,] | instead| but| rather)"
 )
 _SENTENCE = re.compile(r"^[^:=]{30}|^[^:=]*$")
-_TOKEN = re.compile(r"\s+|\.{3}|(?<![\w.])-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|.")
+_TOKEN = re.compile(r"\s+|\.{3}|0x[0-9a-f]{6,}|(?<![\w.])-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|.")
 _ANY_NUMBER = r"-?\d[-+.e\d]*"
 _DIGITS = 3  # Beyond these, the last digits of a float depend on the processor.
 _NOISE = 1e-5  # A difference below this is rounding.
@@ -55,9 +57,11 @@ def told_value(passages: list[Passage], script: Prints) -> Found[Signature] | No
     """What a sentence calls the result of a script that prints one value and nothing else."""
     if script.is_random or not script.prints_one_value:
         return None
-    for line in (x for p in passages if p.role == "actual" and not p.is_pasted for x in p.lines):
-        if found := affirmed(_TOLD_VALUE, line.text):
-            return Found(Signature(output=_line_pattern(found[1], is_random=False)), line)
+    prose = [p for role in ("actual", "other") for p in passages if p.role == role]
+    for line in (x for p in prose if not p.is_pasted for x in p.lines):
+        found = affirmed(_TOLD_VALUE, line.text)
+        if found and not re.search(r"(?i)expect|correct|right", line.text[: found.end()]):
+            return Found(Signature(output=_line_pattern(found[1].strip("`"), False)), line)
     return None
 
 
@@ -101,6 +105,8 @@ def _line_pattern(text: str, is_random: bool) -> str:
 def _token_pattern(token: str, varies: bool, is_error: bool) -> str:
     if token.isspace() or token == "...":
         return " *" if token.isspace() else ".*"
+    if token.startswith("0x"):
+        return "0x[0-9a-f]+"
     if not re.match(r"-?\d", token):
         return re.escape(token) if token in r"\.^$*+?{}[]|()" else token
     if varies:
