@@ -64,4 +64,4 @@ def main(folder, files):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 24)
+        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 48)

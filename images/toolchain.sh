@@ -8,6 +8,11 @@ touch "$LAB_TOOLCHAIN/conda-meta/history"
 "$LAB_INPUT/micromamba" install --yes --quiet --offline --no-rc \
     --root-prefix "$HOME/mamba" --prefix "$LAB_TOOLCHAIN" --file explicit.txt
 
+# The copies have new times, so their bytecode is stale, and a run cannot write any. Some packages
+# ship files that do not compile.
+"$LAB_TOOLCHAIN/bin/python" -m compileall -qq -x '/(tests?|idlelib|lib2to3)/' \
+    "$LAB_TOOLCHAIN"/lib/python3.*/ >/dev/null 2>&1 || [ $? -eq 1 ]
+
 # conda's compilers have only long names, and TVM looks for the short ones.
 cd "$LAB_TOOLCHAIN/bin"
 for tool in x86_64-conda*-linux-gnu-*; do

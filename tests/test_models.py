@@ -105,7 +105,7 @@ def test_an_export_names_the_operator_and_has_a_short_script_and_a_test(
 
 def test_a_variable_of_the_nvidia_toolkit_does_not_choose_the_target(models):
     flags = ("--env", "NVIDIA_VISIBLE_DEVICES=all", "--json")
-    result = lab_in(models)("run", "corpus/test_right", *TVM, *flags).json
+    result = lab_in(models)("run", "corpus/test_right/model.onnx", *TVM, *flags).json
     assert (result["verdict"], result["environment"]["device"]) == ("passed", "cpu")
 
 

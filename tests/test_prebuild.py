@@ -71,7 +71,7 @@ def test_a_new_home_bisects_from_a_served_archive_and_compiles_nothing(new_lab, 
     with static_server(tmp_path / "archive") as server:
         reader = new_lab().using(LAB_CACHE=server.address, LAB_REPO=tvm.path)
         ends = ("--good", commits[0], "--bad", "main", "--confidence", "0.5", "--json")
-        assert reader("bisect", reader.script(SCRIPT), *ends, "--dry-run").json["builds"] == 0
+        assert reader("bisect", reader.script(SCRIPT), *ends, "--dry-run").json["unbuilt"] == 1
         answer = reader("bisect", reader.script(SCRIPT), *ends).json
         # Builds that were made with other options are not priced as reused.
         other = reader("bisect", reader.script(SCRIPT), *ends, "--dry-run", "--profile", "release")

@@ -29,7 +29,10 @@ def open_gdb(prepared: Prepared, line: str | None) -> int:
     argv += ["-batch", *(x for each in line.splitlines() for x in ("-ex", each))] if line else []
     argv += ["--args", *plain_command(setup.trial.case, setup.variant)]
     sources = '-iex "set substitute-path /opt/lab/tvm $LAB_TVM"'  # where a debug build puts them
-    return _enter(prepared, layer, f'gdb -ix "$LAB_INPUT/gdbinit" {sources} {shlex.join(argv)}')
+    gdb = f'gdb -ix "$LAB_INPUT/gdbinit" {sources} {shlex.join(argv)}'
+    # As a job of its own it gets the terminal, and Ctrl-C does not reach lab or the sandbox.
+    job = f'if [ -t 0 ] && [ -t 2 ]; then set -m; fi; {gdb}; exit "$?"'
+    return _enter(prepared, layer, shlex.join(["bash", "-c", job]))
 
 
 def _enter(prepared: Prepared, layer: Layer, program: str) -> int:

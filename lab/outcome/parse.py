@@ -49,13 +49,13 @@ def outcome_of(ending: Ending, output: str, sources: Sources, only_main: bool = 
     main = _main(ending, output, events, _lost_to_memory(ending, unseen))
     if ending.oom == "memory" and main.kind != "oom":
         unseen = _out_of_memory(unseen)
+    unseen = [] if only_main else _shown(unseen, [main, *events.failed], output)
     skipped = None
     if main.kind == "exception" and main.type in _SKIPS:
         skipped, main = main.message or "No test ran.", Outcome(kind="ok", exit_code=ending.code)
     elif events.ran_no_test and main.kind in ("ok", "exit") and ending.code in _NO_TEST_CODES:
         skipped = "; ".join(dict.fromkeys(events.skipped.values())) or _none_found(output)
         main = Outcome(kind="ok", exit_code=ending.code)
-    unseen = [] if only_main else _shown(unseen, [main, *events.failed], output)
     parts = _in_order(main, events.failed, unseen)
     first, *others = (_placed(part, events, output, sources) for part in parts[:_MAX_FAILURES])
     return first.model_copy(

@@ -125,15 +125,10 @@ def test_a_wrong_result_is_confirmed_on_release_builds(bisect, repo):
 
 
 def test_a_failure_of_optimised_code_alone_falls_back_to_release_builds(bisect, repo):
-    only_optimised = (
-        'if(CMAKE_CXX_FLAGS_RELEASE MATCHES "O[23]")\nadd_definitions(-DOFF_BY=1)\nelse()\n'
-    )
-    only_optimised += "add_definitions(-DOFF_BY=0)\nendif()\n"
-    start = repo.commit(
-        {"CMakeLists.txt": (repo.path / "CMakeLists.txt").read_text() + only_optimised}
-    )
-    commits = python_only(repo, 3, {1: wrong_sum("OFF_BY")})
-    done = bisect(start, commits[-1], *HASTY)
+    ((path, text),) = wrong_sum("OFF_BY").items()
+    macro = "#ifdef __OPTIMIZE__\n#define OFF_BY 1\n#else\n#define OFF_BY 0\n#endif\n"
+    commits = python_only(repo, 3, {1: {path: macro + text}})
+    done = bisect(commits[0], commits[-1], *HASTY)
     assert named(done)[1] == commits[1]
     assert "The bad end behaved differently on quick builds" in done.json["notes"][0]
 

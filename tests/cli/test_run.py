@@ -81,9 +81,12 @@ def test_a_guessed_signature_is_one_until_it_has_reproduced(lab):
     assert lab("list", "mine", "--json").json[0]["last_verdict"] == "reproduced"
 
 
-def test_an_unfixed_case_that_passes_elsewhere_is_shown_as_fixed(lab):
+def test_an_unfixed_case_that_passes_elsewhere_is_fixed_only_once_its_failure_was_seen(lab):
     lab.script(CASE, "mine/case.toml")
     lab.script("import tvm\n{'0.27.0': 1}[tvm.__version__]", "mine/repro.py")
+    unproven = lab("run", "mine", "--tvm", "0.27.0").stdout
+    assert "never seen" in unproven and "fixed" not in unproven
+    assert lab("run", "mine").stdout.startswith("reproduced")
     ended = lab("run", "mine", "--tvm", "0.27.0")
     assert ended.code == 0
     assert "looks fixed" in ended.stdout

@@ -45,7 +45,7 @@ def test_gdb_on_a_terminal(lab, runtime):
         os.execve(sys.executable, [sys.executable, *argv], lab.env | {"TERM": "dumb"})
 
     def answer(awaited, keys):
-        seen, deadline = b"", time.monotonic() + 600
+        seen, deadline = b"", time.monotonic() + 200
         while awaited not in seen:
             assert time.monotonic() < deadline, seen
             if select.select([terminal], [], [], 1)[0]:

@@ -16,9 +16,8 @@ def judged(settings, tmp_path):
         trial = Trial(
             load_target(tmp_path / name),
             "0.26.0",
-            pins=Pins(packages=("pytest",)),
             signature=Signature(**signature) if isinstance(signature, dict) else signature,
-            **fields,
+            **{"pins": Pins(packages=("pytest",)), **fields},
         )
         return run_trial(trial, replace(settings, runtime=runtime, **limits or {}))
 

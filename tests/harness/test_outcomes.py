@@ -76,3 +76,12 @@ if __name__ == "__main__":
 """
     result = run(source)
     assert result["verdict"] == "passed", result["outcome"]
+
+
+def test_the_standard_library_is_not_compiled_again_on_each_run(judged, runtime):
+    source = (
+        "import subprocess, sys\n"
+        "subprocess.call([sys.executable, '-v', '-c', 'import json, argparse'])\n"
+    )
+    printed = judged(source, runtime=runtime).output()
+    assert "argparse" in printed and "bytecode is stale" not in printed

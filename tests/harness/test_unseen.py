@@ -2,6 +2,8 @@
 
 import pytest
 
+from lab.case.model import Pins
+
 WORKER = """\
 import ctypes, multiprocessing, time
 
@@ -73,7 +75,7 @@ import os
 from tvm.support.popen_pool import PopenPoolExecutor
 print(list(PopenPoolExecutor(1).map_with_error_catching(lambda _: os.abort(), [1])))
 """
-    result = judged(source, {"type": "SIGABRT"})
+    result = judged(source, {"type": "SIGABRT"}, pins=Pins(packages=("cloudpickle", "psutil")))
     assert result.verdict == "passed"
     assert "SIGABRT (in a child process)" in result.reason
 

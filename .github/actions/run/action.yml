@@ -39,7 +39,7 @@ runs:
       shell: bash
       run: |
         python3 -m venv "$RUNNER_TEMP/tvm-lab"
-        "$RUNNER_TEMP/tvm-lab/bin/pip" install --quiet "$GITHUB_ACTION_PATH/../../.."
+        "$RUNNER_TEMP/tvm-lab/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH/../../.."
     - name: Run the cases
       id: run
       shell: bash
