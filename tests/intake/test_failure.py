@@ -76,6 +76,11 @@ KINDS = {
         dies("SIGTRAP"),
         dies("SIGSEGV"),
     ),
+    "crash-in-no-other-words": (
+        "# Let\n### Actual behavior\nThe process crashes.",
+        dies("SIGSEGV"),
+        raises("KeyError: 1"),
+    ),
     "title-class-only": ("# IndexError in the parser", raises("IndexError: 3"), dies("SIGSEGV")),
     "sentence": (
         "# It breaks\nIt stops with `TypeError: a tuple is needed`, every time.",
@@ -242,8 +247,21 @@ def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_onl
             "In particular `int8` does not match `bool`",
             "In particular `int8` does not match `float32`",
         ),
+        ("# Sums", "print(tvm.go())\n# prints:  [3.]\n# should print: [9.]", "[3.]", "[9.]"),
+        (
+            "# Parsing\nThe following error appears.\n\n`no table holds the name w`",
+            "tvm.go()",
+            "error: no table holds the name `w`",
+            "error: no table holds the type `w`",
+        ),
+        (
+            actual("Check failed: ok : Assert fail:\n  the rank is wrong"),
+            "tvm.go()",
+            "Check failed: ok : Assert fail: the rank is wrong",
+            "Check failed: ok : Assert fail: the type is wrong",
+        ),
     ],
-    ids=["in-a-span", "under-the-wrong-heading", "in-a-string"],
+    ids=["span", "wrong-heading", "string", "comment", "own-line", "next-line"],
 )
 def test_output_is_found_wherever_it_was_put(text, code, wrong, right):
     signature = signature_in(text, code)

@@ -61,6 +61,12 @@ def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None
     return None
 
 
+def bare_crash(lines: list[Line]) -> Found[Signature] | None:
+    """People call an exception a crash too, so this is for a report that shows none."""
+    line = _saying(re.compile(r"(?i)\b(?:program|process|python|interpreter) crashe[sd]"), lines)
+    return Found(_ANY_BAD_ACCESS, line) if line else None
+
+
 def runaway(lines: list[Line]) -> Found[Signature] | None:
     """Memory comes first: what eats it never finishes either."""
     if line := _saying(_MEMORY, lines):

@@ -1,7 +1,7 @@
 """An exception, from a traceback or from a sentence that quotes it."""
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from lab.case.model import Signature
 from lab.intake.facts.failure.patterns import affirmed, pattern_of
@@ -20,6 +20,7 @@ _CHECK = re.compile(r"Check failed: .+", re.S)
 _FRAGMENT = re.compile(
     r"Check failed: .+|Not equal to tolerance|LLVM ERROR: .+|(?<=^error: ).{10,}"
     r"|(?<=^Error message: ).+|In particular .+ does not match .+"
+    r"|The Relay type checker is unable to show .+match:$"
 )
 _QUOTED = re.compile(r"(?i)\b(?:message|error|fails with|raises|throws):? ([`\"])(?!\1)(.{15,}?)\1")
 # Where a title goes on from the message to its circumstances.
@@ -65,10 +66,24 @@ def raised(lines: list[Line], is_pasted: bool, script: str) -> Found[Signature] 
 
 def fragment(lines: list[Line]) -> Found[Signature] | None:
     found = _first(_FRAGMENT, lines)
-    output = found and pattern_of(
-        found[1].partition("`")[0] if "`Check" in found[0].text else found[1]
-    )
-    return Found(Signature(output=output), found[0]) if found and output else None
+    if found is None:
+        return None
+    line, text = found
+    # A line that ends in a colon only introduces the one that tells.
+    below = next((x.text for x in lines if x.number == line.number + 1), "")
+    text = f"{text}\n{below}" if text.endswith(":") and not _AFTERMATH.match(below) else text
+    output = pattern_of(text.partition("`")[0] if "`Check" in line.text else text)
+    return Found(Signature(output=output), line) if output else None
+
+
+def set_apart(prose: list[Line]) -> Found[Signature] | None:
+    """A code span on a line of its own, after a sentence that announces an error."""
+    for before, line in pairwise(prose):
+        span = re.fullmatch(r"`([^`]+ [^`]+ [^`]+)`", line.text)
+        if span and re.search(r"(?i)following error|error(?: message)?(?: is)?:$", before.text):
+            words = (re.escape(word) for word in span[1].split())
+            return Found(Signature(output="`? `?".join(words)), line)
+    return None
 
 
 def told(line: Line, is_title: bool = False) -> Found[Signature] | None:

@@ -77,11 +77,12 @@ def _candidates(
     yield exceptions.fragment([*prose, *titles])
     if not is_wrong_result:
         yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
-    yield printed or told_value(post, script)
+    seen = [x for p in shown if p.role != "setup" and not p.is_pasted for x in p.lines]
+    yield printed or told_value([*seen, *comments], script) or exceptions.set_apart(seen)
     yield from map(exceptions.told, comments)
     yield exceptions.fragment(comments)
     yield from map(exceptions.named_only, [*titles, *actual])
-    yield crashes.crash(comments)
+    yield crashes.crash(comments) or crashes.bare_crash(actual)
     if script.alarm and (output := pattern_of(script.alarm)):
         yield Found(Signature(output=output))
     if is_wrong_result and script.asserts:

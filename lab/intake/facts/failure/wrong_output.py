@@ -23,7 +23,7 @@ _VOLATILE = re.compile(
 )
 _TOLD_VALUE = re.compile(
     r"(?i)\b(?:(?:result|output)\b[\w ]{0,20}(?: is| was|(?=:))"
-    r"|prints|returns|gives|outputs|g[eo]t):? "
+    r"|prints|returns|gives|outputs|g[eo]t):? +"
     r"(-?\d+(?:\.\d+)?|\[[-+\d\s.,e\[\]]+\]|nan|True|False|`[^`]+`)"
     r"(?:[.,]?$|[.,] | instead| but| rather)"
 )
@@ -53,12 +53,11 @@ def wrong_output(passages: list[Passage], script: Prints) -> Found[Signature] | 
     return Found(Signature(output=output if len(parts) == 1 else rf"\A{output}"), chosen[0])
 
 
-def told_value(passages: list[Passage], script: Prints) -> Found[Signature] | None:
-    """What a sentence calls the result of a script that prints one value and nothing else."""
+def told_value(lines: list[Line], script: Prints) -> Found[Signature] | None:
+    """What a sentence or a comment calls the result of a script that prints one value and nothing else."""
     if script.is_random or not script.prints_one_value:
         return None
-    prose = [p for role in ("actual", "other") for p in passages if p.role == role]
-    for line in (x for p in prose if not p.is_pasted for x in p.lines):
+    for line in lines:
         found = affirmed(_TOLD_VALUE, line.text)
         if found and not re.search(r"(?i)expect|correct|right", line.text[: found.end()]):
             return Found(Signature(output=_line_pattern(found[1].strip("`"), False)), line)
