@@ -1,6 +1,6 @@
 """Wall time of `lab bisect` and of real `git bisect run`, with real compiles.
 
-    python -m benchmarks.bisect_wall [--commits 200] [--files 16] [--culprit error]
+    python -m benchmarks.bisect_wall [--commits 200] [--files 32] [--culprit error]
 
 Both sides bisect one generated repository, and both start with no build and nothing of it in
 ccache. `git bisect run` works in the clone with no container, with the same g++, ninja and ccache,
@@ -84,7 +84,7 @@ def main(folder, options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--commits", type=int, default=200)
-    parser.add_argument("--files", type=int, default=16)
+    parser.add_argument("--files", type=int, default=32)
     parser.add_argument("--culprit", choices=CULPRITS, default="error")
     parser.add_argument("--runtime", choices=["local", "docker"], default="docker")
     with tempfile.TemporaryDirectory() as temporary:

@@ -54,7 +54,7 @@ def wrong_output(passages: list[Passage], script: Prints) -> Found[Signature] | 
 
 
 def told_value(lines: list[Line], script: Prints) -> Found[Signature] | None:
-    """What a sentence or a comment calls the result of a script that prints one value and nothing else."""
+    """What a sentence or a comment calls the result, if the script prints just one value."""
     if script.is_random or not script.prints_one_value:
         return None
     for line in lines:
