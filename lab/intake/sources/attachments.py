@@ -12,7 +12,7 @@ from lab.errors import InputError, LabError
 from lab.intake.remote import Sites
 from lab.intake.report import REPORT_FILE, SCRIPT_FILE, Found, Report
 from lab.intake.sources.archives import Allowance, is_archive, unpack
-from lab.intake.sources.sites import all_sites
+from lab.intake.sources.sites import ALL_SITES
 from lab.intake.text.lines import LONG_LINE
 from lab.net import http
 from lab.settings import Settings
@@ -30,7 +30,7 @@ def attachment_links(report: Report, sites: Sites) -> dict[str, Found[str]]:
 
     Only the sites' own uploads count: a stranger must not choose what lab connects to.
     """
-    upload = re.compile("|".join(site.uploads(sites) for site in all_sites()))
+    upload = re.compile("|".join(site.uploads(sites) for site in ALL_SITES))
     links: dict[str, Found[str]] = {}
     for line in report.lines():
         for label, address in _LINK.findall(line.text[:LONG_LINE]):

@@ -8,7 +8,7 @@ from bs4 import UnicodeDammit
 
 from lab.errors import InputError
 from lab.intake.remote import SAVE_IT, Sites
-from lab.intake.sources.sites import all_sites
+from lab.intake.sources.sites import ALL_SITES
 from lab.settings import Settings
 
 MAX_REPORT_BYTES = 20 * 1024 * 1024
@@ -18,7 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 def read_source(source: str, settings: Settings, sites: Sites) -> str:
     if source == "-" or Path(source[:200]).is_file():
         return read_file(source)
-    for site in all_sites():
+    for site in ALL_SITES:
         if text := site.fetch(source, settings, sites):
             return str(text)
     if re.match(r"https?://|(?:www\.)?github\.com/|discuss\.tvm\.", source):
