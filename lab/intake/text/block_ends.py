@@ -74,8 +74,7 @@ class BlockEnds:
 
     def _class_end(self, head: int, limit: int) -> int:
         name = self._name(head)
-        end = self._whole(head + 1, limit, name)
-        ahead = end
+        end = ahead = self._whole(head + 1, limit, name)
         while ahead < limit:
             if self._is_member(ahead, limit):
                 end = ahead = self._whole(ahead, limit, name)
@@ -187,7 +186,8 @@ class BlockEnds:
         header = self.code[head]
         names, last, nearest_loop = set(header.binds), head + 1, True
         is_loop = header.keyword in ("for", "while")
-        if not (names or is_loop or _TIR_BLOCK.match(header.text)):
+        takes_axes = is_loop or _TIR_BLOCK.match(header.text)
+        if not (names or takes_axes):
             return last
         for index in range(head + 1, scope):
             statement = self.code[index]
@@ -195,7 +195,7 @@ class BlockEnds:
                 break
             if statement.keyword == "for" and statement.binds & header.binds:
                 break
-            if ".axis." in statement.text and (is_loop or _TIR_BLOCK.match(header.text)):
+            if ".axis." in statement.text and takes_axes:
                 names |= statement.binds
                 last = index
             elif statement.reads & names:

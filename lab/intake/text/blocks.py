@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Literal
 
 from lab.errors import InputError
 from lab.intake.report import Block, Line
@@ -119,20 +119,19 @@ def _inside_fence(lines: list[Line]) -> Iterator[Block]:
         yield from _unfenced(lines, "output")
 
 
-def _unfenced(lines: list[Line], kind: str) -> Iterator[Block]:
+def _unfenced(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:
     """Blocks of `kind`, and between them the runs of lines that are Python."""
     if kind == "prose":
         lines = [Line(x.number, strip_quotes(x.text, quote_depth(x.text))) for x in lines]
-    other = Block("prose" if kind == "prose" else "output", [])
     start = index = 0
     while index < len(lines):
         end = _code_run(lines, index)
         if end > index:
-            yield replace(other, lines=lines[start:index])
+            yield Block(kind, lines[start:index])
             yield Block("code", dedent(lines[index:end]))
             start = end
         index = max(end, index + 1)
-    yield replace(other, lines=lines[start:])
+    yield Block(kind, lines[start:])
 
 
 def _code_run(lines: list[Line], start: int) -> int:

@@ -1,6 +1,6 @@
 """Puts back the indentation of a script that lost all of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lab.intake.report import Line
 from lab.intake.text.block_ends import BlockEnds
@@ -10,8 +10,7 @@ from lab.intake.text.statements import Statement, ends_in_string, split
 @dataclass
 class Restored:
     lines: list[Line]
-    # Headers of the blocks whose end is a guess.
-    unsure: list[Line] = field(default_factory=list)
+    unsure: list[Line]  # the headers of the blocks whose end is a guess
 
 
 def is_flat(lines: list[Line]) -> bool:

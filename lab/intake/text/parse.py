@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from contextlib import suppress
 from itertools import takewhile
 
 from lab.intake.report import Found, Line, Report
@@ -85,8 +86,6 @@ def _date(head: list[Line]) -> Found[datetime.date] | None:
             if parts := re.search(pattern, line.text, re.I):
                 name = parts["month"].lower()
                 month = _MONTHS.index(name) + 1 if name in _MONTHS else int(name)
-                try:
+                with suppress(ValueError):
                     return Found(datetime.date(int(parts["year"]), month, int(parts["day"])), line)
-                except ValueError:
-                    continue
     return None

@@ -38,18 +38,13 @@ class Statement:
 
     @cached_property
     def tree(self) -> ast.Module | None:
-        source = _BEFORE.get(self.keyword, "") + self.text
         if self.keyword == "@":
-            return parse(source + "\ndef _(): pass")
-        after = "\nfinally: pass" if self.keyword == "try" else ""
-        return parse(source + after) or parse(source + "\n pass" + after)
+            return self._parsed_with("\ndef _(): pass")
+        return self._parsed_with("") or self._parsed_with("\n pass")
 
     @cached_property
     def opens_block(self) -> bool:
-        if self.tree is None or self.keyword == "@":
-            return False
-        after = "\nfinally: pass" if self.keyword == "try" else ""
-        return parse(_BEFORE.get(self.keyword, "") + self.text + after) is None
+        return self.tree is not None and self.keyword != "@" and self._parsed_with("") is None
 
     @cached_property
     def reads(self) -> set[str]:
@@ -73,6 +68,10 @@ class Statement:
                 names.add(node.name)
         return names
 
+    def _parsed_with(self, body: str) -> ast.Module | None:
+        after = "\nfinally: pass" if self.keyword == "try" else ""
+        return parse(_BEFORE.get(self.keyword, "") + self.text + body + after)
+
     def _nodes(self) -> list[ast.AST]:
         return list(ast.walk(self.tree)) if self.tree else []
 
@@ -84,9 +83,7 @@ def statement_at(lines: list[Line], start: int) -> Statement:
         text = lines[end].text
         depth, quote = _scan(text, depth, quote)
         continued = text.endswith("\\") and not text.lstrip().startswith("#")
-        if len(quote) == 1 and not continued:
-            break
-        if depth <= 0 and not quote and not continued:
+        if not continued and (len(quote) == 1 or (depth <= 0 and not quote)):
             break
         if depth > _MAX_DEPTH or (end - start > _MAX_LINES and not quote and not _is_data(text)):
             return Statement((lines[start],))
