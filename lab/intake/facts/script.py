@@ -159,6 +159,4 @@ def _mended(given: list[Line]) -> Script:
 def _is_whole(lines: list[Line]) -> bool:
     """A script that compiles can still hold the last word of a wrapped comment as a statement."""
     joined = unwrap(lines)
-    if len(joined) == len(lines):
-        return True
-    return set(undefined_names(Script(lines).text)) <= set(undefined_names(Script(joined).text))
+    return len(joined) == len(lines) or _undefined([Script(lines)]) <= _undefined([Script(joined)])

@@ -1,7 +1,7 @@
 """Failures that raise nothing: a signal, a hang, and memory that runs out."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from lab.case.model import Signature
 from lab.intake.facts.failure.patterns import affirmed, pattern_of
@@ -53,7 +53,7 @@ def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None
     for name, pattern in _SIGNALS.items():
         if line := _saying(pattern, lines):
             if name == "SIGSEGV" and not (is_pasted or frames or _SHELL.search(line.text)):
-                return Found(_ANY_BAD_ACCESS.model_copy(update={"frames": frames}), line)
+                return Found(_ANY_BAD_ACCESS, line)
             causes = (_ABORT_CAUSE.search(x.text) for x in lines if name == "SIGABRT")
             cause = next(filter(None, causes), None)
             output = pattern_of(cause[0]) if cause else None
@@ -81,8 +81,6 @@ def _saying(pattern: re.Pattern[str], lines: list[Line]) -> Line | None:
 
 def _dumped_frames(lines: list[Line]) -> tuple[str, ...]:
     """From faulthandler's dump. Native frames are left out: they differ from build to build."""
-    start = next(
-        (i for i, x in enumerate(lines) if x.text.startswith("Current thread")), len(lines)
-    )
-    dump = takewhile(lambda line: line.text.startswith("File "), lines[start + 1 :])
+    thread = list(dropwhile(lambda line: not line.text.startswith("Current thread"), lines))
+    dump = takewhile(lambda line: line.text.startswith("File "), thread[1:])
     return last_function(python_frames(list(dump))[::-1])

@@ -55,9 +55,9 @@ def raised(lines: list[Line], is_pasted: bool, script: str) -> Found[Signature] 
     if any("terminate called" in line.text for line in lines):
         return None
     starts = [index for index, line in enumerate(lines) if _RAISED.match(line.text)]
-    for index, following in zip(starts, [*starts[1:], len(lines)], strict=False):
+    for index in starts:
         chain = lines[index : _next_traceback(lines, index)]
-        if following < len(lines) and any(_CHAINED.match(line.text) for line in chain):
+        if index != starts[-1] and any(_CHAINED.match(line.text) for line in chain):
             continue
         if found := _exception(lines, index, is_pasted, script):
             return found
@@ -90,26 +90,26 @@ def told(line: Line, is_title: bool = False) -> Found[Signature] | None:
     """A message that a sentence quotes, with its class or without."""
     named = affirmed(_IN_SENTENCE, line.text)
     if named and named[2]:
-        name, (start, _) = named[1], named.span(2)
+        name, start = named[1], named.start(2)
     elif quoted := _QUOTED.search(line.text):
         return Found(Signature(output=pattern_of(quoted[2]) or re.escape(quoted[2])), line)
     elif check := re.search(r"(?i)check failed:? +(.{8,})", line.text):
-        name, (start, _) = None, check.span(1)
+        name, start = None, check.start(1)
     else:
         return None
     before, message = line.text[:start], line.text[start:]
     if mark := next((mark for mark in '`"' if before.count(mark) % 2), None):
         # Inside the quotation, marks come in pairs, each around one word.
-        message = re.split(f"{mark}(?![^\\s{mark}]+{mark})", _hide_pairs(message, mark))[0]
-        message = message.replace("\0", mark)
+        hidden = re.sub(f"(?<= ){mark}([^\\s{mark}]+){mark}", "\0\\1\0", message)
+        message = re.split(f"{mark}(?![^\\s{mark}]+{mark})", hidden)[0].replace("\0", mark)
     else:
         message = re.split(r"(?<=[\w`')])(?<! vs)\. +(?=[A-Z])", message)[0].strip("*")
         if is_title or not re.fullmatch(rf"\W*{_CLASS}\W*", before):
             shorter = _CIRCUMSTANCE.sub("", message, count=1)
             message = shorter if len(shorter) > 5 else message
     # Backticks may be the message's own, or the reporter's.
-    pattern = (pattern_of(message) or "").replace("`", "`?") or None
-    if pattern is None or name is None:
+    pattern = (pattern_of(message) or "").replace("`", "`?")
+    if not pattern or name is None:
         return Found(Signature(output=pattern), line) if pattern else None
     kept = None if name in _GENERIC else name
     return Found(Signature(kind="exception", type=kept, message=pattern), line)
@@ -118,10 +118,6 @@ def told(line: Line, is_title: bool = False) -> Found[Signature] | None:
 def named_only(line: Line) -> Found[Signature] | None:
     found = affirmed(_IN_SENTENCE, line.text)
     return Found(Signature(kind="exception", type=found[1]), line) if found else None
-
-
-def _hide_pairs(message: str, mark: str) -> str:
-    return re.sub(f"(?<= ){mark}([^\\s{mark}]+){mark}", "\0\\1\0", message)
 
 
 def _next_traceback(lines: list[Line], start: int) -> int:

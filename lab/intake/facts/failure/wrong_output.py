@@ -49,8 +49,8 @@ def wrong_output(passages: list[Passage], script: Prints) -> Found[Signature] | 
     if not chosen:
         return None
     parts = [_line_pattern(x.text, script.is_random) for x in lines if x in chosen]
-    output = parts[0] if len(parts) == 1 else "".join(rf"(?=[\s\S]*?{part})" for part in parts)
-    return Found(Signature(output=output if len(parts) == 1 else rf"\A{output}"), chosen[0])
+    all_parts = r"\A" + "".join(rf"(?=[\s\S]*?{part})" for part in parts)
+    return Found(Signature(output=parts[0] if len(parts) == 1 else all_parts), chosen[0])
 
 
 def told_value(lines: list[Line], script: Prints) -> Found[Signature] | None:
