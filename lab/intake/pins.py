@@ -78,10 +78,7 @@ def _add_device(draft: Draft, script: Script) -> None:
         draft.device = Found("gpu", script.origin(number), "the script uses a CUDA device")
     elif target and first(_COMPILES):
         reason = "the script compiles for CUDA, which takes its toolkit and no card"
-        day = (
-            datetime.date.fromisoformat(draft.pins["date"].value) if "date" in draft.pins else None
-        )
-        toolkit = Found(_toolkit_of(day), script.origin(target), reason)
+        toolkit = Found(_toolkit_of(draft.pins.get("date")), script.origin(target), reason)
         draft.pins.setdefault("cuda", toolkit)
         draft.warnings.append(
             "The script compiles for CUDA and runs nothing there, so the case needs no GPU. "
@@ -89,10 +86,11 @@ def _add_device(draft: Draft, script: Script) -> None:
         )
 
 
-def _toolkit_of(day: datetime.date | None) -> str:
+def _toolkit_of(date: Found[str] | None) -> str:
     """The wheels' own, or for an older report the first whose compiler conda-forge has."""
     first_wheel = min(releases.wheel_table()["uploaded"].values())
-    return "12.0" if day and day < first_wheel else str(releases.wheel_table()["cuda"])
+    is_older = date and datetime.date.fromisoformat(date.value) < first_wheel
+    return "12.0" if is_older else str(releases.wheel_table()["cuda"])
 
 
 def _add_system(draft: Draft, stated: dict[str, Found[str]]) -> None:

@@ -71,11 +71,9 @@ def _lines(repository: Repository, names: list[str], uses_relax: bool) -> Iterat
     for on_unity in (uses_relax, not uses_relax):
         if names:
             yield from (repository.span(name, on_unity) for name in names)
-        elif not on_unity:
-            # Main's line goes around the months of `unity`.
-            yield repository.lines.main
         else:
-            yield repository.lines.unity
+            # Main's line goes around the months of `unity`.
+            yield repository.lines.unity if on_unity else repository.lines.main
 
 
 def _fitting(git: Git, commits: list[str], frames: list[PastedFrame]) -> list[str]:
@@ -125,13 +123,15 @@ def _fits(frame: PastedFrame, source: list[str]) -> bool:
 def _is_in_function(frame: PastedFrame, source: list[str]) -> bool:
     if not source[frame.number - 1].strip():
         return False
+    if not frame.function.isidentifier():
+        return True
     depth = indent_of(source[frame.number - 1]) + 1
-    for text in source[frame.number - 1 :: -1] if frame.function.isidentifier() else ():
+    for text in source[frame.number - 1 :: -1]:
         if (header := re.match(r"\s*(?:def|class) (\w+)", text)) and indent_of(text) < depth:
             if header[1] == frame.function:
                 return True
             depth = indent_of(text)
-    return not frame.function.isidentifier()
+    return False
 
 
 def _squeezed(text: str) -> str:
