@@ -161,8 +161,7 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
     setup, case = prepared.setup, prepared.setup.trial.case
     # A pin that gave way to this TVM would be firm at the new case's own, and conflict.
     yielded = {each.pin for each in (*prepared.spec.deviations, *prepared.lock.deviations)}
-    pins = setup.constraints.pins.model_dump()
-    pins = {name: value for name, value in pins.items() if name not in yielded}
+    pins = setup.constraints.pins.model_dump(exclude=yielded)
     pins["packages"] = [
         package_name(spec) if package_name(spec) in yielded else spec for spec in pins["packages"]
     ]

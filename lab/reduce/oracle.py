@@ -75,10 +75,8 @@ class Oracle:
         self._box.close()
 
     def still_fails(self, files: dict[str, bytes]) -> bool:
-        script, options = (
-            self._setup.variant.script,
-            {"seconds": self._seconds, "preload": self._preload},
-        )
+        script = self._setup.variant.script
+        options = {"seconds": self._seconds, "preload": self._preload}
         return self._box.failure(script, files, self.signature, **options) is not None
 
     def edited(self, files: dict[str, bytes], edit: dict[str, Any]) -> Graph | None:
