@@ -1,13 +1,11 @@
 """Files to and from a container. Bind mounts would fail with a remote engine."""
 
-import io
 import stat
 import tarfile
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from lab.runtime.protocol import Files
 
@@ -25,12 +23,12 @@ def flatten(files: Files) -> Iterator[tuple[str, Path | bytes]]:
                 yield f"{name}/{path.relative_to(content).as_posix()}", path
 
 
-def stream_tar(files: Files, under: str, open_folders: Iterable[str] = ()) -> Iterator[bytes]:
-    """A tar of `files`, and of empty folders that anyone may write to, in bounded memory."""
-    for folder in (under, *open_folders):
+def stream_tar(files: Files, open_folders: Iterable[str] = ()) -> Iterator[bytes]:
+    """A tar of `files` in `input`, and of empty folders open to anyone, in bounded memory."""
+    for folder in ("input", *open_folders):
         yield _header(folder, 0o777, kind=tarfile.DIRTYPE)
     for name, content in flatten(files):
-        name = f"{under}/{name}"
+        name = f"input/{name}"
         if isinstance(content, bytes):
             size = len(content)
             yield _header(name, 0o644, size)
@@ -44,16 +42,17 @@ def stream_tar(files: Files, under: str, open_folders: Iterable[str] = ()) -> It
             mode = 0o755 if facts.st_mode & stat.S_IXUSR else 0o644
             yield _header(name, mode, size, modified=facts.st_mtime)
             with content.open("rb") as file:
-                yield from _chunks(file)
+                while chunk := file.read(_CHUNK):
+                    yield chunk
         if padding := -size % tarfile.BLOCKSIZE:
             yield bytes(padding)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def small_tar(files: Files, under: str, limit: int) -> bytes | None:
+def small_tar(files: Files, limit: int) -> bytes | None:
     """The same whole, or None if it is larger than `limit`."""
     archive = bytearray()
-    for chunk in stream_tar(files, under):
+    for chunk in stream_tar(files):
         archive += chunk
         if len(archive) > limit:
             return None
@@ -74,11 +73,6 @@ def unpack_tar(chunks: Iterable[bytes], into: Path) -> None:
         file.seek(0)
         with tarfile.open(fileobj=file) as archive:
             archive.extractall(into, filter=without_top)
-
-
-def _chunks(file: BinaryIO | io.BufferedReader) -> Iterator[bytes]:
-    while chunk := file.read(_CHUNK):
-        yield chunk
 
 
 def _header(

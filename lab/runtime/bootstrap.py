@@ -56,9 +56,8 @@ def _unpack(debs: Iterable[Path], to: Path) -> None:
                     if member.name in seen:  # the engine refuses even a folder twice
                         continue
                     seen.add(member.name)
-                    member.linkname = (
-                        _merged(member.linkname) if member.islnk() else member.linkname
-                    )
+                    if member.islnk():
+                        member.linkname = _merged(member.linkname)
                     root.addfile(member, data.extractfile(member) if member.isfile() else None)
 
 

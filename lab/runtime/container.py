@@ -34,7 +34,7 @@ class Container:
 
     def put(self, files: Files, open_folders: Iterable[str] = ()) -> None:
         with self.engine.calls() as api:
-            api.put_archive(self.name, EXCHANGE, stream_tar(files, "input", open_folders))
+            api.put_archive(self.name, EXCHANGE, stream_tar(files, open_folders))
 
     def fetch(self, folder: str, into: Path) -> None:
         with self.engine.calls() as api:
@@ -186,19 +186,16 @@ def create(
 
 
 def remove(engine: Engine, name: str) -> None:
-    with engine.calls() as api:
+    with engine.calls() as api, suppress(docker.errors.NotFound):
         # A commit or another removal that is under way makes the engine answer "conflict".
         for _ in range(120):
             try:
                 api.remove_container(name, v=True, force=True)
-            except docker.errors.NotFound:
                 return
             except docker.errors.APIError as error:
                 if error.status_code != 409:
                     raise
                 time.sleep(0.25)
-            else:
-                return
 
 
 def remove_owned_by(engine: Engine, token: str) -> None:

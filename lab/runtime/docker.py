@@ -98,7 +98,7 @@ class DockerRuntime:
 
     @contextmanager
     def start(self, job: Job) -> Iterator[Session]:
-        archive = None if job.volumes or job.output else small_tar(job.files, "input", _INLINE)
+        archive = None if job.volumes or job.output else small_tar(job.files, _INLINE)
         with self._create(job, inline=len(archive or b"")) as box:
             with box.running(job.limits.seconds) as session:
                 session.send(archive or b"")
