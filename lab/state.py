@@ -81,7 +81,6 @@ def locked(home: Path, name: str, waiting_for: str | None = None) -> Iterator[No
     """Hold `name` against other threads and processes. The kernel frees it after a kill."""
     from filelock import FileLock, Timeout
 
-    (home / "mutex").mkdir(parents=True, exist_ok=True)
     lock = FileLock(home / "mutex" / f"{name}.lock")
     try:
         lock.acquire(blocking=False)

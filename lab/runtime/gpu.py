@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from packaging.version import Version
@@ -52,15 +52,10 @@ def parse_listing(text: str) -> list[Gpu]:
     found = []
     for row in csv.reader(text.splitlines(), skipinitialspace=True):
         if len(row) >= 4 and row[0].isdigit() and row[1].startswith("GPU-"):
+            index, uuid, name, driver = row[:4]
             capability = row[4] if len(row) > 4 and row[4][:1].isdigit() else None
             found.append(
-                Gpu(
-                    index=int(row[0]),
-                    uuid=row[1],
-                    name=row[2],
-                    driver=row[3],
-                    capability=capability,
-                )
+                Gpu(index=int(index), uuid=uuid, name=name, driver=driver, capability=capability)
             )
     return found
 
@@ -117,15 +112,11 @@ def lease(home: Path, gpus: Sequence[Gpu]) -> Iterator[Gpu]:
     """One of `gpus`, which no other trial of this state has until the block ends."""
     from filelock import FileLock, Timeout
 
-    (home / "mutex").mkdir(parents=True, exist_ok=True)
-
     def take(held: ExitStack) -> Gpu | None:
         for gpu in gpus:
-            try:
+            with suppress(Timeout):
                 held.enter_context(FileLock(home / "mutex" / f"{gpu.uuid}.lock", blocking=False))
-            except Timeout:
-                continue
-            return gpu
+                return gpu
         return None
 
     with ExitStack() as held:
