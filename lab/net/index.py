@@ -25,11 +25,6 @@ class WheelFile:
     yanked: bool
     sha256: str | None
 
-    @property
-    def runs_on_linux(self) -> bool:
-        platform = self.filename.removesuffix(".whl").rpartition("-")[2]
-        return platform == "any" or ("manylinux" in platform and "x86_64" in platform)
-
 
 def wheels_of(settings: Settings, project: str) -> list[WheelFile]:
     """The project's wheels for Linux on x86-64, over all indexes. None for an unknown project."""
@@ -46,31 +41,33 @@ def wheels_of(settings: Settings, project: str) -> list[WheelFile]:
                     "Check the index address. It usually ends in /simple.",
                 ) from None
         for file in page.packages:
-            if file.package_type != "wheel":
+            if file.package_type != "wheel" or not _runs_on_linux(file.filename):
                 continue
             try:
-                version, python = (
-                    Version(file.version or ""),
-                    SpecifierSet(file.requires_python or ""),
-                )
+                version = Version(file.version or "")
+                python = SpecifierSet(file.requires_python or "")
             except (InvalidVersion, InvalidSpecifier):
                 continue
             uploaded = (
                 file.upload_time.astimezone(datetime.UTC).date() if file.upload_time else None
             )
-            address = _with_login(file.url, index)
             found.append(
                 WheelFile(
                     file.filename,
                     version,
-                    address,
+                    _with_login(file.url, index),
                     uploaded,
                     python,
                     file.is_yanked,
                     file.digests.get("sha256"),
                 )
             )
-    return [file for file in found if file.runs_on_linux]
+    return found
+
+
+def _runs_on_linux(filename: str) -> bool:
+    platform = filename.removesuffix(".whl").rpartition("-")[2]
+    return platform == "any" or ("manylinux" in platform and "x86_64" in platform)
 
 
 def address_of(settings: Settings, project: str, filename: str) -> str:
