@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from lab.history.git import Git
 
@@ -47,7 +48,7 @@ Diff = list[tuple[Entry, Entry]]  # each path before and after
 
 
 def read_commit(git: Git, commit: str) -> Commit:
-    return _commit(iter(git("log", "-1", "-z", _FIELDS, commit, "--").split("\0")))
+    return _commit(*git("log", "-1", "-z", _FIELDS, commit, "--").split("\0")[:5])
 
 
 def read_tree(git: Git, commit: str) -> list[Entry]:
@@ -89,18 +90,13 @@ def read_log(
             path = next(fields)
             log[-1][1].append((Entry(path, old_mode, old_id), Entry(path, new_mode, new_id)))
         else:
-            log.append((_commit(fields, field), []))
+            log.append((_commit(field, *islice(fields, 4)), []))
     return log
 
 
-def _commit(fields: Iterator[str], first: str | None = None) -> Commit:
-    return Commit(
-        hash=first or next(fields),
-        parents=tuple(next(fields).split()),
-        date=datetime.fromtimestamp(int(next(fields)), UTC),
-        author=_printable(next(fields)),
-        subject=_printable(next(fields)),
-    )
+def _commit(commit: str, parents: str, seconds: str, author: str, subject: str) -> Commit:
+    date = datetime.fromtimestamp(int(seconds), UTC)
+    return Commit(commit, tuple(parents.split()), date, _printable(author), _printable(subject))
 
 
 def _printable(text: str) -> str:

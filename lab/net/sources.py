@@ -35,9 +35,8 @@ class Sources:
         """The host's variables, with these settings in the form that uv and rattler read."""
         env = dict(os.environ)
         if self.certificates:
-            env["SSL_CERT_DIR" if Path(self.certificates).is_dir() else "SSL_CERT_FILE"] = (
-                self.certificates
-            )
+            name = "SSL_CERT_DIR" if Path(self.certificates).is_dir() else "SSL_CERT_FILE"
+            env[name] = self.certificates
         if self.proxy:
             env["HTTP_PROXY"] = env["HTTPS_PROXY"] = self.proxy
         return env

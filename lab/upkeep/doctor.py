@@ -75,10 +75,8 @@ def _finding(
 
 def _engine(settings: Settings) -> str:
     engine = DockerRuntime(settings).engine
-    version = engine.version
-    detail = (
-        f"{'Podman' if engine.is_podman else 'Docker'} {version['Version']} on {version['Arch']}"
-    )
+    name, version = "Podman" if engine.is_podman else "Docker", engine.version
+    detail = f"{name} {version['Version']} on {version['Arch']}"
     if version["Arch"] != "amd64":
         raise _Concern(
             f"{detail} emulates linux/amd64, slowly.", "Set DOCKER_HOST to an x86-64 engine."
