@@ -6,7 +6,7 @@ from lab import state
 from lab.bisect.folder import FolderBisect, Group
 from lab.bisect.forecast import Forecast
 from lab.cli.output import error_document, print_json, say, say_fields
-from lab.report.bisect.model import BisectReport, Point, counted, duration
+from lab.report.bisect.model import BisectReport, Point, counted, duration, listed
 
 _MOST_CANDIDATES = 12
 
@@ -15,8 +15,6 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
     if as_json:
         print_json(_document(report, file))
         return
-    hidden = len(report.candidates) - _MOST_CANDIDATES
-    candidates = [_point(point) for point in report.candidates[:_MOST_CANDIDATES]]
     is_commit = report.after.commit is not None
     say(f"{report.headline}.")
     say_fields(
@@ -24,7 +22,7 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
             ("reason", report.reason),
             ("before", _point(report.before) if is_commit else None),
             ("after", _point(report.after) if is_commit else None),
-            ("candidates", "\n".join(candidates + [f"and {hidden} more"] * (hidden > 0))),
+            ("candidates", listed(list(map(_point, report.candidates)), _MOST_CANDIDATES)),
             ("compare", report.compare),
             ("failure", report.failure),
             *(("note", note) for note in report.notes),
@@ -50,8 +48,8 @@ def show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
     untried = [item for item in folder.others if item.state != "passed"]
     if as_json:
         left = [{"case": it.name, "verdict": it.state, "reason": it.headline} for it in untried]
-        listed = list(map(_group_document, groups))
-        print_json({"format": state.FORMAT, "groups": listed, "passed": passed, "untried": left})
+        found = list(map(_group_document, groups))
+        print_json({"format": state.FORMAT, "groups": found, "passed": passed, "untried": left})
         return groups
     for item in untried:
         say(f"{item.name} was not bisected ({item.state}): {item.headline}")
@@ -90,11 +88,9 @@ def _group_document(group: Group) -> dict[str, object]:
 
 
 def _point(point: Point) -> str:
-    return (
-        f"{point.label} {point.subject} ({point.author}, {point.date})"
-        if point.commit
-        else point.label
-    )
+    if not point.commit:
+        return point.label
+    return f"{point.label} {point.subject} ({point.author}, {point.date})"
 
 
 def show_forecast(forecast: Forecast, as_json: bool) -> None:

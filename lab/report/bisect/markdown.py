@@ -9,12 +9,8 @@ def markdown(report: BisectReport) -> str:
     parts = [f"## {report.headline}", f"{code(report.case)}: {report.summary}"]
     # A reason can quote a script's message.
     parts += [block(text) for text in (report.reason, *report.notes) if text]
-    for section in sections(report):
-        body = section.body
-        parts += [
-            f"### {section.title}",
-            _table(body) if isinstance(body, Table) else block(body.text),
-        ]
+    for title, body in sections(report):
+        parts += [f"### {title}", _table(body) if isinstance(body, Table) else block(body.text)]
     return "\n\n".join(parts) + "\n"
 
 

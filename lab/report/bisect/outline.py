@@ -6,7 +6,7 @@ A plain `str` is lab's own words. Whatever came from a script, a commit or the u
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lab.report.bisect.model import BisectReport, Point, Step, abbreviate, duration
+from lab.report.bisect.model import BisectReport, Point, Step, abbreviate, duration, listed
 
 _MOST_ROWS = 40
 
@@ -26,38 +26,31 @@ class Table:
     rows: Sequence[Sequence[Cell]]
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    body: Table | Code
-
-
-def sections(report: BisectReport) -> Iterator[Section]:
+def sections(report: BisectReport) -> Iterator[tuple[str, Table | Code]]:
+    """The title and the body of each."""
     if report.output or report.failure:
-        yield Section("The failure", Code(report.output or report.failure))
+        yield "The failure", Code(report.output or report.failure)
     points = [("Before", report.before), ("After", report.after)]
-    yield Section(
-        "Where it changed" if report.status == "found" else "Bounds", _points(points, report)
-    )
+    yield "Where it changed" if report.status == "found" else "Bounds", _points(points, report)
     if link := report.compare:
-        yield Section("All that changed", Table(["Compare"], [[Code(link, link)]]))
+        yield "All that changed", Table(["Compare"], [[Code(link, link)]])
     if report.files:
-        yield Section("Files changed", Code("\n".join(_capped(report.files))))
+        yield "Files changed", Code(listed(report.files, _MOST_ROWS))
     if report.candidates:
         shown = [("", point) for point in report.candidates[:_MOST_ROWS]]
         cut = f", the first {_MOST_ROWS} shown" if len(report.candidates) > _MOST_ROWS else ""
-        yield Section(f"Candidates ({len(report.candidates)}{cut})", _points(shown, report))
+        yield f"Candidates ({len(report.candidates)}{cut})", _points(shown, report)
     if differences := report.differences:
         rows = [[Code(name), *map(Code, pair)] for name, pair in differences.items()]
-        yield Section("What differs between the environments", Table(["", "Before", "After"], rows))
+        yield "What differs between the environments", Table(["", "Before", "After"], rows)
     if same := [f"{name} {old}" for name, (old, new) in report.environments.items() if old == new]:
-        yield Section("The same in both", Code("\n".join(same)))
+        yield "The same in both", Code("\n".join(same))
     if report.deviations:
-        yield Section("Deviations", Code("\n".join(report.deviations)))
-    yield Section("Steps", _steps(report.steps))
+        yield "Deviations", Code("\n".join(report.deviations))
+    yield "Steps", _steps(report.steps)
     if report.hints:
-        yield Section("Hints, which only ordered the steps", _steps(report.hints))
-    yield Section("To repeat it", Code(report.command))
+        yield "Hints, which only ordered the steps", _steps(report.hints)
+    yield "To repeat it", Code(report.command)
 
 
 def _points(points: Sequence[tuple[str, Point]], report: BisectReport) -> Table:
@@ -101,8 +94,3 @@ def _filled(head: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
     """A table without the columns that are empty throughout."""
     kept = [at for at in range(len(head)) if any(row[at] not in ("", Code("")) for row in rows)]
     return Table([head[at] for at in kept], [[row[at] for at in kept] for row in rows])
-
-
-def _capped(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - _MOST_ROWS
-    return [*lines[:_MOST_ROWS], *([f"and {more} more"] if more > 0 else [])]

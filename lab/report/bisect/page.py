@@ -47,10 +47,9 @@ def page(report: BisectReport) -> str:
             f'<p class="legend faint">{legend()}The band is what was left after each step.</p>',
             *(f'<div class="wide">{picture}</div>' for picture in pictures(report)),
         ]
-    for section in sections(report):
-        content = section.body
+    for title, content in sections(report):
         body += [
-            f"<h2>{_text(section.title)}</h2>",
+            f"<h2>{_text(title)}</h2>",
             _table(content) if isinstance(content, Table) else f"<pre>{_text(content.text)}</pre>",
         ]
     return "\n".join(
