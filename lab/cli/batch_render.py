@@ -75,7 +75,7 @@ def show_changes(columns: Sequence[Sequence[Item]], err: bool = False) -> None:
             if pairs:
                 say(f"  {heading} ({len(pairs)}):", err=err)
             for causes, group in sorted(by_cause.items(), key=lambda entry: -len(entry[1])):
-                say(f"    {_names(group, most=len(group))}", err=err)
+                say("    " + ", ".join(item.name for item in group), err=err)
                 for word, cause in zip(("was", "now"), causes, strict=True):
                     if cause:
                         say(f"      {word}: {cause}", err=err)

@@ -1,34 +1,20 @@
-"""The options that say how an ONNX model is run. Nothing heavy is imported here."""
+"""From the options that say how an ONNX model is run to what the rest of lab takes."""
 
 import math
 import re
+import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from typer import Option
-
+from lab.case.lookup import load_target
+from lab.case.onnx import ModelOptions, dimensions_of, is_model
 from lab.errors import InputError, did_you_mean
 
-if TYPE_CHECKING:
-    from lab.case.onnx import ModelOptions
 
-Inputs = Annotated[
-    Path | None, Option("--inputs", metavar="FILE.npz", help="A model's inputs, by name.")
-]
-Dims = Annotated[
-    list[str] | None,
-    Option("--dim", metavar="NAME=N", help="Fix a model's named dimension. Repeatable."),
-]
-Rtol = Annotated[float | None, Option("--rtol", metavar="X", help="A model's relative tolerance.")]
-Atol = Annotated[float | None, Option("--atol", metavar="X", help="A model's absolute tolerance.")]
-
-
-def parsed(given: Mapping[str, Any]) -> "ModelOptions":
+def parsed(given: Mapping[str, Any]) -> ModelOptions:
     """`given` are the values of a group of options."""
-    from lab.case.onnx import ModelOptions
-
     tolerances = {name: given.get(name) for name in ("rtol", "atol")}
     for name, value in tolerances.items():
         if value is not None and not 0 <= value < math.inf:
@@ -38,11 +24,8 @@ def parsed(given: Mapping[str, Any]) -> "ModelOptions":
 
 def check_targets(given: Mapping[str, Any], paths: Sequence[Path]) -> None:
     """Refuse an option that none of the targets has a use for: it is a slip of the user's."""
-    from lab.case import onnx
-    from lab.case.lookup import load_target
-
     options = parsed(given)
-    if options == onnx.ModelOptions():
+    if options == ModelOptions():
         return
     known: set[str] = set()
     loaded = models = 0
@@ -50,9 +33,9 @@ def check_targets(given: Mapping[str, Any], paths: Sequence[Path]) -> None:
         with suppress(InputError):  # The batch reports it.
             case = load_target(path)
             loaded += 1
-            if onnx.is_model(case):
+            if is_model(case):
                 models += 1
-                known |= onnx.dimensions_of(case)
+                known |= dimensions_of(case)
         if models and options.dims.keys() <= known:
             return
     if loaded and not models:
@@ -69,8 +52,6 @@ def check_targets(given: Mapping[str, Any], paths: Sequence[Path]) -> None:
 
 
 def _inputs(path: Path | None) -> Path | None:
-    import zipfile
-
     if path is None:
         return None
     path = path.expanduser().absolute()

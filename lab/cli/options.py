@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from lab.cli import model_options
-
 if TYPE_CHECKING:
     from lab.case.model import Case
     from lab.settings import Settings
@@ -25,14 +23,13 @@ def complete_case(incomplete: str) -> list[str]:
     return [name for name in known_cases(load_settings()) if name.startswith(incomplete)]
 
 
-_complete: Callable[..., list[str]] = complete_case
 _TARGET = "A case's name or folder, a script, or an ONNX model."
 
-Target = Annotated[str, Argument(metavar="TARGET", help=_TARGET, autocompletion=_complete)]
+Target = Annotated[str, Argument(metavar="TARGET", help=_TARGET, autocompletion=complete_case)]
 Targets = Annotated[
     list[str] | None,
     Argument(
-        metavar="[TARGET]...", help=f"{_TARGET} Or a folder of these.", autocompletion=_complete
+        metavar="[TARGET]...", help=f"{_TARGET} Or a folder of these.", autocompletion=complete_case
     ),
 ]
 All = Annotated[bool, Option("--all", help="Every case that `lab list` shows.")]
@@ -95,6 +92,15 @@ TestFrom = Annotated[
     str | None,
     Option("--test-from", metavar="REF", help="The TVM to take a target in tests/python/ from."),
 ]
+Inputs = Annotated[
+    Path | None, Option("--inputs", metavar="FILE.npz", help="A model's inputs, by name.")
+]
+Dims = Annotated[
+    list[str] | None,
+    Option("--dim", metavar="NAME=N", help="Fix a model's named dimension. Repeatable."),
+]
+Rtol = Annotated[float | None, Option("--rtol", metavar="X", help="A model's relative tolerance.")]
+Atol = Annotated[float | None, Option("--atol", metavar="X", help="A model's absolute tolerance.")]
 Keep = Annotated[
     Path | None, Option("--keep", metavar="DIR", help="A new folder for what the script writes.")
 ]
@@ -143,10 +149,10 @@ class SandboxOptions(EnvironmentOptions):
     env: Env = None
     arguments: Arguments = None
     test_from: TestFrom = None
-    inputs: model_options.Inputs = None
-    dims: model_options.Dims = None
-    rtol: model_options.Rtol = None
-    atol: model_options.Atol = None
+    inputs: Inputs = None
+    dims: Dims = None
+    rtol: Rtol = None
+    atol: Atol = None
 
 
 @dataclass(frozen=True)

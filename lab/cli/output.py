@@ -51,11 +51,11 @@ def say_error(error: LabError) -> None:
         say(redact(error.advice), err=True)
 
 
-def say_fields(fields: Sequence[tuple[str, str | None]], *, err: bool = False) -> None:
+def say_fields(fields: Sequence[tuple[str, str | None]]) -> None:
     """Labelled values, one under the other. Empty ones are left out."""
     for label, value in fields:
         if value:
-            say(f"  {label:<11}" + value.replace("\n", "\n" + " " * 13), err=err)
+            say(f"  {label:<11}" + value.replace("\n", "\n" + " " * 13))
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:

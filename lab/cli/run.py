@@ -60,13 +60,14 @@ def command(
                 batch_render.show_line(item, err=as_json)
 
         items = batch.run_targets(settings, paths, trial_of, on_item)
-    if single and isinstance(items[0].answer, LabError):
-        raise items[0].answer
+    only = items[0].answer if single else None
+    if isinstance(only, LabError):
+        raise only
     if as_json:
         documents = [batch_render.document(item) for item in items]
         print_json(documents[0] if single else documents)
-    elif single and not isinstance(items[0].answer, LabError):
-        render.show_result(items[0].answer, [package_name(spec) for spec in shared.packages or ()])
+    elif only:
+        render.show_result(only, [package_name(spec) for spec in shared.packages or ()])
     else:
         batch_render.show_summary(items)
     raise typer.Exit(batch.exit_code(items, allow_skips))

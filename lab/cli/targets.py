@@ -13,11 +13,9 @@ def targets_from(targets: list[str] | None, everything: bool, settings: Settings
             "Give either targets or --all." if everything else "No target was given.",
             "Name a case, a script or a folder. `lab list` shows the cases.",
         )
-    if everything:
+    if not targets:
         return list(known_cases(settings).values())
-    return list(
-        dict.fromkeys(path for target in targets or [] for path in locate(target, settings))
-    )
+    return list(dict.fromkeys(path for target in targets for path in locate(target, settings)))
 
 
 def is_one_target(targets: list[str], paths: list[Path]) -> bool:
