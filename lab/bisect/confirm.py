@@ -31,16 +31,12 @@ def confirm(finding: Finding) -> bool:
 
     held = runner.space.hold(refs) if moved else conditions.held
     again = replace(runner, conditions=Conditions(profile, held, strict=True))
+    differ = f"They also differ in {moved}"
     if moved and (held is None or _moved(again, refs)):
-        return _only_a_range(
-            finding, f"They also differ in {moved}, and no environment serves both."
-        )
+        return _only_a_range(finding, f"{differ}, and no environment serves both.")
     if not _holds(finding, again, refs):
         if moved:
-            return _only_a_range(
-                finding,
-                f"They also differ in {moved}, and on one environment they do not behave so.",
-            )
+            return _only_a_range(finding, f"{differ}, and on one environment they do not behave so.")
         if conditions.profile == "quick":
             return False
         return _only_a_range(finding, "Their saved runs differ, and new ones do not.")

@@ -42,21 +42,21 @@ class FolderBisect:
     settings: Settings
     # Those that do not fail at the bad end, and so are in no group.
     others: list[Item] = field(default_factory=list)
-    _runners: dict[str, Runner] = field(default_factory=dict)
-    _environments: dict[Path, str] = field(default_factory=dict)
 
     def groups(self) -> Iterator[Group]:
         """Each as its bisect ends, the largest first."""
+        runners: dict[str, Runner] = {}
+        environments: dict[Path, str] = {}
         with scratch_journal() as journal:
 
             def at(case: Case, end: str) -> Trial:
                 request, spec = self.request_of(case), case.spec
                 key = state.digest(spec.pins, spec.variants, spec.device, case.name * case.bundled)
-                self._environments[case.path.resolve()] = key
-                if key not in self._runners:
+                environments[case.path.resolve()] = key
+                if key not in runners:
                     space = open_space(request, self.settings, journal)
-                    self._runners[key] = first_prober(request, space, journal).runner
-                runner = self._runners[key]
+                    runners[key] = first_prober(request, space, journal).runner
+                runner = runners[key]
                 if end == "bad" and runner.conditions.profile == "quick":
                     # Some failures need optimised code, and every search can use this build.
                     runner = replace(
@@ -65,20 +65,19 @@ class FolderBisect:
                 return replace(runner.trial(getattr(runner.space, end)), case=request.trial.case)
 
             bad = self._run(self.paths, lambda case: at(case, "bad"))
-            if not self._runners:  # The ends are at fault, or no target can be read.
+            if not runners:  # The ends are at fault, or no target can be read.
                 raise next(item.answer for item in bad if isinstance(item.answer, LabError))
             self.others = [item for item in bad if not item.cause]
             failing = [item for item in bad if item.cause]
             good: Sequence[Item | None] = [None] * len(failing)
-            if any(runner.space.good for runner in self._runners.values()):
+            if any(runner.space.good for runner in runners.values()):
                 good = self._run([item.path for item in failing], lambda case: at(case, "good"))
 
         alike: dict[tuple[str | None, ...], list[Item]] = {}
         for item, other in zip(failing, good, strict=True):
-            environment = self._environments.get(item.path.resolve(), item.name)
-            alike.setdefault((item.cause, other.cause if other else None, environment), []).append(
-                item
-            )
+            environment = environments.get(item.path.resolve(), item.name)
+            causes = item.cause, other.cause if other else None
+            alike.setdefault((*causes, environment), []).append(item)
         for (cause, at_good, _), items in sorted(alike.items(), key=lambda pair: -len(pair[1])):
             if cause == at_good:
                 yield Group(str(cause), [item.name for item in items], fails_at_both_ends=True)

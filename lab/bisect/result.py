@@ -23,8 +23,9 @@ _Parts = dict[str, str | None]
 
 def report_of(finding: Finding, asked: Space) -> BisectReport:
     """The command names the ends of `asked` by what they resolved to, since a branch moves."""
-    _check_ends_build(finding)
     prober, answer = finding.prober, finding.answer
+    if answer.status == "no-change":
+        _check_ends_build(finding)
     request, space = prober.request, prober.runner.space
     is_fix = space.is_older(answer.bad, answer.good)
     in_order = -1 if is_fix else 1
@@ -106,8 +107,7 @@ def _as_it_failed(prober: Prober) -> tuple[str, str]:
 def _check_ends_build(finding: Finding) -> None:
     space = finding.prober.runner.space
     for name, end in (("bad", space.bad), ("good", space.good)):
-        broken = end and finding.evidence.state(end) == "unbuildable"
-        if end and broken and finding.answer.status == "no-change":
+        if end and finding.evidence.state(end) == "unbuildable":
             raise Unbuildable(
                 f"The {name} end, {abbreviate(end)}, does not build or import: "
                 + _why(finding, end)

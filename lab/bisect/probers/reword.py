@@ -22,10 +22,8 @@ def covering_match(bug: Outcome, others: Iterable[Outcome]) -> str | None:
 
 
 def _is_rewording(bug: Outcome, other: Outcome) -> bool:
-    if not (bug.message and other.message) or (bug.kind, bug.statement) != (
-        other.kind,
-        other.statement,
-    ):
+    same_ending = (bug.kind, bug.statement) == (other.kind, other.statement)
+    if not (same_ending and bug.message and other.message):
         return False
     likeness = SequenceMatcher(None, _words(bug.message), _words(other.message)).ratio()
     one_place = [f.function for f in bug.frames[-1:]] == [f.function for f in other.frames[-1:]]

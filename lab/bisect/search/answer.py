@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["found", "range", "no-change"]
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -15,7 +13,7 @@ class Answer:
     shows which of them did not behave as given.
     """
 
-    status: Status
+    status: Literal["found", "range", "no-change"]
     good: str
     bad: str
     # The commit that made the change, or every commit that may have.

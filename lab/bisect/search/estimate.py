@@ -1,7 +1,7 @@
 """What a search would take, by playing it through for culprits spread over the line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import mean
 
 from lab.bisect.search.evidence import Probe, State
@@ -23,38 +23,29 @@ class Estimate:
     seconds: float
 
 
-@dataclass
-class _Rehearsal:
-    line: Line
-    prices: Costs
-    culprit: int
-    builds: list[float] = field(default_factory=list)
-
-    def run(self, probes: Sequence[Probe]) -> list[State]:
-        places = [self.line.position[probe.ref] for probe in probes]
-        for at in places:
-            self.builds.append(build_seconds(self.line, self.prices)[at])
-            self.prices = replace(self.prices, built=self.prices.built | {self.line.refs[at]})
-        return ["reproduced" if at >= self.culprit else "passed" for at in places]
-
-    def play(self, confidence: float | None) -> None:
-        refs, diffs = self.line.refs, self.line.diffs
-        search = Search(
-            self.run, lambda _: diffs, lambda: self.prices, confidence=confidence, hints=False
-        )
-        find(chain(refs), refs[0], refs[-1], search)
-
-
 def estimate(line: Line, costs: Costs, confidence: float | None) -> Estimate:
     suspects = [at + 1 for at, change in enumerate(line.diffs) if change.python or change.native]
     suspects = suspects or [len(line.diffs)]
     spread = {
         suspects[(2 * i + 1) * len(suspects) // (2 * _REHEARSALS)] for i in range(_REHEARSALS)
     }
-    rehearsals = [_Rehearsal(line, costs, culprit) for culprit in spread]
-    for rehearsal in rehearsals:
-        rehearsal.play(confidence)
-    builds = [sum(seconds > 0 for seconds in rehearsal.builds) for rehearsal in rehearsals]
-    runs = mean(len(rehearsal.builds) for rehearsal in rehearsals)
-    building = mean(sum(rehearsal.builds) for rehearsal in rehearsals)
+    rehearsals = [_rehearse(line, costs, confidence, culprit) for culprit in spread]
+    builds = [sum(seconds > 0 for seconds in rehearsal) for rehearsal in rehearsals]
+    runs, building = mean(map(len, rehearsals)), mean(map(sum, rehearsals))
     return Estimate(mean(builds), max(builds), runs, building + runs * costs.run)
+
+
+def _rehearse(line: Line, costs: Costs, confidence: float | None, culprit: int) -> list[float]:
+    """For each run of the search, the seconds that its build takes."""
+    builds = []
+
+    def run(probes: Sequence[Probe]) -> list[State]:
+        nonlocal costs
+        for ref, _ in probes:
+            builds.append(build_seconds(line, costs)[line.position[ref]])
+            costs = replace(costs, built=costs.built | {ref})
+        return ["reproduced" if line.position[ref] >= culprit else "passed" for ref, _ in probes]
+
+    search = Search(run, lambda _: line.diffs, lambda: costs, confidence=confidence, hints=False)
+    find(chain(line.refs), line.refs[0], line.refs[-1], search)
+    return builds

@@ -37,8 +37,8 @@ def reach_of(line: Line, origin: int, direction: int, evidence: Evidence) -> Rea
     ahead = sorted((at for at in states if (at - origin) * direction > 0), reverse=direction < 0)
     works = [origin, *(at for at in ahead if states[at] not in UNTESTABLE)][-1]
     fails = next((at for at in ahead if (at - works) * direction > 0), None)
-    turns = fails is not None and states.get(works, own) == own
-    return Reach(tried, works, fails, states[fails] if turns and fails is not None else None)
+    turns_to = states[fails] if fails is not None and states.get(works, own) == own else None
+    return Reach(tried, works, fails, turns_to)
 
 
 def turning_points(line: Line, evidence: Evidence) -> Iterator[int]:
