@@ -36,7 +36,9 @@ def confirm(finding: Finding) -> bool:
         return _only_a_range(finding, f"{differ}, and no environment serves both.")
     if not _holds(finding, again, refs):
         if moved:
-            return _only_a_range(finding, f"{differ}, and on one environment they do not behave so.")
+            return _only_a_range(
+                finding, f"{differ}, and on one environment they do not behave so."
+            )
         if conditions.profile == "quick":
             return False
         return _only_a_range(finding, "Their saved runs differ, and new ones do not.")
