@@ -89,6 +89,7 @@ def command(
     if bad is None:
         if resume and not (good or target):
             _resume_last(context, settings)
+            return
         raise InputError(
             "--bad is missing.", "Say where it fails, as in --good 0.25.0 --bad 0.27.0."
         )
@@ -195,6 +196,7 @@ def _resume_last(context: typer.Context, settings: "Settings") -> None:
         )
     progress.notice(f"Resuming lab bisect {shlex.join(last['arguments'])}")
     # Options that are given now come later, and so overrule the saved ones.
-    given = [*_flags(context), "--resume", *(["--json"] if context.params["as_json"] else [])]
+    given = [*_flags(context), "--resume"]
+    given += ["--json"] * context.params["as_json"] + ["--dry-run"] * context.params["dry_run"]
     with context.command.make_context("bisect", [*last["arguments"], *given]) as again:
         context.command.invoke(again)
