@@ -50,7 +50,7 @@ class WarmContainer:
                 raise
             return self.run(script, files, **options)  # Lab was suspended past the deadline.
         self.runs[script] += 1
-        if run.ending.limit in ("memory", "time"):
+        if run.ending.limit:
             self.close()  # The harness may have gone with the script.
         return run
 

@@ -4,20 +4,18 @@ Each model still gets a new process and an empty folder.
 """
 
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from lab.case.model import Case
 from lab.case.onnx import is_model
 from lab.errors import MachineError, NoAnswer, Skipped
 from lab.result import Result
 from lab.settings import Settings
-from lab.trial.harness import Harness, Run
 from lab.trial.prepare import Prepared, prepare
+from lab.trial.reruns import WarmContainer
 from lab.trial.run import run_prepared, run_trial, stopped
 from lab.trial.setup import set_up
 from lab.trial.spec import Trial
@@ -32,16 +30,15 @@ class WarmRunner:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._stack = ExitStack()
         self._shared: Trial | None = None
-        self._prepared: Prepared | None = None
-        self._harness: Harness | None = None
+        self._box: WarmContainer | None = None
 
     def __call__(self, trial: Trial) -> Result:
         started = time.monotonic()
-        if _suits(trial) and (prepared := self._prepare(trial)):
-            warm = partial(self._run, prepared, trial.case)
-            prepared = _for(prepared, trial)
+        if _suits(trial) and (box := self._box_for(trial)):
+            files = {name: trial.case.read(name) for name in trial.case.files}
+            warm = partial(box.run, files=files, preload=_PRELOAD)
+            prepared = _for(box.prepared, trial)
             try:
                 result = run_prepared(prepared, time.monotonic() - started, warm)
                 # A fork can hang on a lock that some library's thread held.
@@ -52,41 +49,26 @@ class WarmRunner:
             except MachineError:
                 pass
             # A TVM that does not import can crash the harness, or fail in a new way after it.
-            self._prepared = None
             self.close()
         return run_trial(trial, self._settings)
 
     def close(self) -> None:
-        self._harness = None
-        self._stack.close()
+        if box := self._box:
+            self._box = None
+            box.close()
 
-    def _prepare(self, trial: Trial) -> Prepared | None:
+    def _box_for(self, trial: Trial) -> WarmContainer | None:
         """Planned once for all trials that differ only in their model."""
         spec = trial.case.spec.model_copy(update={"title": ""})
         shared = replace(trial, case=Case("", Path(), spec), locks=())
         if shared != self._shared:
             self.close()
-            self._shared = self._prepared = None
+            self._shared = None
             with suppress(NoAnswer):
-                self._prepared = _for(prepare(set_up(trial, self._settings)), shared)
+                prepared = _for(prepare(set_up(trial, self._settings)), shared)
+                self._box = WarmContainer(prepared, None, ExitStack())
             self._shared = shared
-        return self._prepared
-
-    def _run(
-        self,
-        prepared: Prepared,
-        case: Case,
-        script: str,
-        files: Mapping[str, bytes] | None = None,
-        **options: Any,
-    ) -> Run:
-        if self._harness is None:
-            self._harness = self._stack.enter_context(prepared.harness(warm=True))
-        files = {name: case.read(name) for name in case.files} | dict(files or {})
-        run = self._harness.run(script, files=files, preload=_PRELOAD, **options)
-        if run.ending.limit:
-            self.close()  # The harness may have gone with the script.
-        return run
+        return self._box
 
 
 def _suits(trial: Trial) -> bool:
