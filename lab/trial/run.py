@@ -3,6 +3,7 @@
 import re
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,13 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from lab import progress, state
+from lab.case.fields import Verdict
+from lab.case.model import Signature
 from lab.errors import Skipped, Unbuildable
 from lab.outcome.frames import short_path
 from lab.outcome.model import Outcome
 from lab.outcome.signature import signature_of
 from lab.outcome.triage import check_model_ending, triage
 from lab.outcome.verdict import Judgement, judge
-from lab.result import EnvironmentFacts, Result, Seconds, TvmFacts
+from lab.result import EnvironmentFacts, Result, Seconds, Tally, TvmFacts
 from lab.runtime.gpu import Gpu
 from lab.settings import Settings
 from lab.trial import keep
@@ -25,7 +28,6 @@ from lab.trial.prepare import Prepared, gpu_required, prepare
 from lab.trial.setup import Setup, set_up
 from lab.trial.sources import refuse_hiding
 from lab.trial.spec import Trial
-from lab.trial.tallies import Tallies
 
 # Of several runs the most telling is reported: one reproduction makes it `reproduced`.
 _RANK = {"reproduced": 0, "unbuildable": 1, "failed": 2, "skipped": 3, "passed": 4}
@@ -70,16 +72,19 @@ def run_prepared(
     """`warm` stands for the `run` of a harness that is already open."""
     setup, trial = prepared.setup, prepared.setup.trial
     title = f"Running {trial.case.name} on TVM {setup.tvm.ref[:12]}"
+    ways: dict[tuple[Verdict, Signature | None], list[str | None]] = defaultdict(list)
     with (
         keep.staging(trial.keep) as written,
         prepared.card() as card,
         progress.step(title, trial.repeat if trial.repeat > 1 else None) as step,
     ):
-        started, told, ways = time.monotonic(), None, Tallies()
+        started, told = time.monotonic(), None
         for number in range(trial.repeat):
             attempt = _attempt(prepared, card, warm, written and written / str(number))
-            ways.add(attempt.judgement.verdict, attempt.outcome)
-            if told is None or _RANK[attempt.judgement.verdict] < _RANK[told.judgement.verdict]:
+            verdict, outcome = attempt.judgement.verdict, attempt.outcome
+            failure = None if outcome.kind == "ok" else outcome.headline
+            ways[verdict, signature_of(outcome)].append(failure)
+            if told is None or _RANK[verdict] < _RANK[told.judgement.verdict]:
                 told = attempt
             elif attempt.written:
                 state.remove_tree(attempt.written)
@@ -87,6 +92,10 @@ def run_prepared(
                 step.advance()
         assert told is not None
         kept = keep.move(told.written, trial.keep) if told.written and trial.keep else ()
+    tallies = [
+        Tally(runs=len(failures), verdict=verdict, failure=failures[0])
+        for (verdict, _), failures in ways.items()
+    ]
     verdict, reason = told.judgement.verdict, told.judgement.reason
     is_news = verdict == "passed" and setup.may_be_fixed
     spec = trial.case.spec
@@ -99,8 +108,8 @@ def run_prepared(
         reason=reason,
         looks_fixed=is_news and was_seen,
         runs=trial.repeat,
-        reproductions=sum(way.runs for way in ways.counted() if way.verdict == "reproduced"),
-        tallies=ways.counted(),
+        reproductions=sum(way.runs for way in tallies if way.verdict == "reproduced"),
+        tallies=sorted(tallies, key=lambda way: way.runs, reverse=True),
         kept=kept,
         outcome=told.outcome,
         observed=signature_of(told.outcome),
