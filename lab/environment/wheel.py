@@ -16,7 +16,6 @@ from lab.environment.tvm import Constraints, Plan
 from lab.errors import ConflictError
 from lab.project import quirks
 from lab.project.releases import PROJECT, Wheel, wheel_table
-from lab.settings import Settings
 
 # Linking against the oldest glibc makes what TVM exports load on any base.
 _SYSROOT = "sysroot_linux-64=2.17"
@@ -25,7 +24,6 @@ _SYSROOT = "sysroot_linux-64=2.17"
 @dataclass(frozen=True)
 class WheelTvm:
     is_wheel: ClassVar[bool] = True
-    settings: Settings
     wheel: Wheel
     deviations: tuple[Deviation, ...] = ()
 

@@ -9,9 +9,11 @@ from lab.case.fields import Device, Verdict
 from lab.case.model import Deviation, Pins, Signature, package_name
 from lab.case.script import imported_modules
 from lab.case.variants import ResolvedVariant, needs_pytest, variant_for, variant_of
-from lab.environment.lookup import find_tvm
+from lab.environment.source.options import SourceOptions
 from lab.environment.tvm import Constraints, Tvm
-from lab.project.releases import PROJECT
+from lab.environment.wheel import WheelTvm
+from lab.project.refs import Latest, Release, parse_ref
+from lab.project.releases import PROJECT, find_wheel, latest_wheel
 from lab.python_source import decode_script
 from lab.runtime.protocol import Limits
 from lab.settings import Settings, parse_memory
@@ -79,16 +81,8 @@ class Setup:
 def set_up(trial: Trial, settings: Settings) -> Setup:
     case = trial.case
     variant = variant_of(case, trial.variant)
-    named = _named_in(trial.pins) or trial.tvm
-    ref, day = trial.tvm or named or _own_ref(variant), trial.pins.date or variant.pins.date
-    script = variant.script
-    tvm = find_tvm(
-        settings,
-        ref,
-        trial.source,
-        day,
-        lambda: imported_modules(decode_script(case.read(script), script)),
-    )
+    named = trial.tvm or _named_in(trial.pins)
+    tvm = _find_tvm(named or _own_ref(variant), trial, variant, settings)
     at_own_tvm = named is None or tvm.is_same(_own_ref(variant))
     if trial.variant is None and not at_own_tvm:
         variant = variant_for(case, tvm.version)
@@ -99,6 +93,22 @@ def set_up(trial: Trial, settings: Settings) -> Setup:
     device: Device = trial.device or variant.device
     constraints = Constraints(pins, firm=pins if at_own_tvm else trial.pins, device=device)
     return Setup(trial, settings, tvm, variant, constraints, at_own_tvm)
+
+
+def _find_tvm(ref: str, trial: Trial, variant: ResolvedVariant, settings: Settings) -> Tvm:
+    """A release comes from its wheel where there is one. Anything else is built."""
+    parsed = parse_ref(ref)
+    if isinstance(parsed, Latest):
+        return WheelTvm(latest_wheel(settings))
+    if isinstance(parsed, Release) and (wheel := find_wheel(settings, parsed.version)):
+        return WheelTvm(wheel)
+    from lab.environment.source.tvm import SourceTvm
+    from lab.project.repository import Reporter
+
+    # The case's day and the modules that it imports choose among the commits of a loose name.
+    modules = imported_modules(decode_script(trial.case.read(variant.script), variant.script))
+    reporter = Reporter.of(trial.pins.date or variant.pins.date, modules)
+    return SourceTvm(settings, ref, trial.source or SourceOptions(), reporter)
 
 
 def _own_ref(variant: ResolvedVariant) -> str:
