@@ -5,16 +5,14 @@ from dataclasses import replace
 
 from lab.case.lock import Request
 from lab.environment.locks import lock_for
-from lab.environment.stack import toolchain_layer
+from lab.environment.stack import conda_prefix, toolchain_layer
 from lab.runtime.protocol import Base, Layer
 from lab.settings import Settings
 
 # The Python is gdb's own. No wheel is asked for, so the date only keeps the lock's key fixed.
 _REQUEST = Request(python="3.13", conda=("gdb>=16",), packages=(), date=datetime.date(2026, 1, 1))
-_INSTALL = """\
-{ echo @EXPLICIT; sed "s|^|$LAB_INPUT/conda/|" "$LAB_INPUT/order"; } >explicit.txt
-"$LAB_INPUT/micromamba" create --yes --quiet --offline --no-rc --no-pyc \\
-    --root-prefix "$HOME/mamba" --prefix "$LAB_GDB/prefix" --file explicit.txt
+_INSTALL = f"""\
+{conda_prefix("$LAB_GDB", "--no-pyc")}\
 mkdir "$LAB_GDB/bin"
 ln -s ../prefix/bin/gdb "$LAB_GDB/bin/gdb"
 """

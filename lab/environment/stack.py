@@ -71,6 +71,15 @@ def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> F
     }
 
 
+def conda_prefix(folder: str, *flags: str) -> str:
+    """Shell lines that install what `conda_inputs` gives into `folder`/prefix."""
+    return f"""\
+{{ echo @EXPLICIT; sed "s|^|$LAB_INPUT/conda/|" "$LAB_INPUT/order"; }} >explicit.txt
+"$LAB_INPUT/micromamba" create --yes --quiet --offline {" ".join(["--no-rc", *flags])} \\
+    --root-prefix "$HOME/mamba" --prefix "{folder}/prefix" --file explicit.txt
+"""
+
+
 def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
     def inputs() -> Files:
         if lock.request.cpu_torch and cuda.torch_major(lock):

@@ -13,7 +13,7 @@ from lab.build.compile import Tools
 from lab.build.recipe import Recipe, scripts
 from lab.case.lock import Artifact
 from lab.environment.spec import Tree
-from lab.environment.stack import conda_inputs
+from lab.environment.stack import conda_inputs, conda_prefix
 from lab.history.archive import write_archive
 from lab.history.submodules import parts
 from lab.project import versions
@@ -23,10 +23,8 @@ from lab.runtime.protocol import Files, Layer, Runtime
 from lab.settings import Settings
 
 # In a prefix of its own, since conda-forge's llvmdev holds clang to its own version.
-_CLANG = """\
-{ echo @EXPLICIT; sed "s|^|$LAB_INPUT/conda/|" "$LAB_INPUT/order"; } >explicit.txt
-"$LAB_INPUT/micromamba" create --yes --quiet --offline --no-rc \\
-    --root-prefix "$HOME/mamba" --prefix "$LAB_CLANG/prefix" --file explicit.txt
+_CLANG = f"""\
+{conda_prefix("$LAB_CLANG")}\
 rm -rf "$LAB_CLANG/prefix/include" "$LAB_CLANG"/prefix/lib/*.a
 """
 _LIBRARY = """\
