@@ -14,7 +14,7 @@ from lab.environment.source.install import builder_for
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.environment.stack import toolchain_layer
 from lab.errors import InputError, LabError, MachineError
-from lab.project.repository import Repository, address_for
+from lab.project.repository import Repository
 from lab.runtime.choose import open_runtime
 from lab.settings import Settings
 from lab.text import redact
@@ -50,8 +50,7 @@ def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stret
     if not (old and dots and new) or new.startswith("."):
         raise InputError(f"{span!r} is not a range.", "Give two refs, as in v0.26.0..main.")
     _writable(settings)
-    address = address_for(settings.repo, old, new)
-    repository = Repository(settings.home, address, offline=settings.offline)
+    repository = Repository.holding(settings, old, new)
     first, last = (repository.resolve(ref).hash for ref in (old, new))
     # A release's tag may be on a side branch: its line then starts where that branch does.
     base = repository.merge_base(first, last)

@@ -15,6 +15,7 @@ from lab.history.repository import GitRepository
 from lab.project import lines, refs, versions
 from lab.project.fingerprint import CommitDiff, Fingerprint, Tally, read_changes
 from lab.project.lines import Line, Lines
+from lab.settings import Settings
 
 UPSTREAM = "https://github.com/apache/tvm"
 
@@ -47,6 +48,10 @@ class Repository(GitRepository):
     def __init__(self, home: Path, address: str = UPSTREAM, *, offline: bool = False) -> None:
         super().__init__(home, address, offline=offline)
         self._fingerprints: dict[str, Fingerprint] = {}
+
+    @classmethod
+    def holding(cls, settings: Settings, *named: str) -> "Repository":
+        return cls(settings.home, address_for(settings.repo, *named), offline=settings.offline)
 
     def resolve(self, text: str) -> Commit:
         return self.choose(text, Reporter()).commit

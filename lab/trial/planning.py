@@ -46,12 +46,11 @@ def _candidates(ends: Sequence[Setup]) -> Iterator[Setup]:
     if all(end.tvm.is_wheel for end in ends):
         yield from ends
     elif not any(end.tvm.is_wheel for end in ends):
-        from lab.project.repository import Repository, address_for
+        from lab.project.repository import Repository
         from lab.project.toolchains import toolchain_serving
 
         trial, settings = newest.trial, newest.settings
-        address = address_for(settings.repo, *(str(end.trial.tvm) for end in ends))
-        repository = Repository(settings.home, address, offline=settings.offline)
+        repository = Repository.holding(settings, *(str(end.trial.tvm) for end in ends))
         commits = [repository.resolve(end.tvm.ref).hash for end in ends]
         if toolchain := toolchain_serving(repository, commits):
             source = replace(trial.source or SourceOptions(), toolchain=toolchain)

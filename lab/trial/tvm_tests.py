@@ -7,14 +7,12 @@ from lab.case.model import Case
 from lab.case.script import case_in_tree
 from lab.case.tests import in_tvm_tests, with_test
 from lab.errors import InputError
-from lab.project.repository import Repository, address_for
+from lab.project.repository import Repository
 from lab.settings import Settings
 
 
 def case_from_history(target: Case, settings: Settings, ref: str) -> Case:
-    repository = Repository(
-        settings.home, address_for(settings.repo, ref), offline=settings.offline
-    )
+    repository = Repository.holding(settings, ref)
     commit, name = repository.resolve(ref).hash, in_tvm_tests(target.path) or ""
 
     def read(path: str) -> bytes | None:

@@ -18,7 +18,7 @@ from lab.environment.stack import HOME_FILES
 from lab.environment.tvm import Constraints, Plan
 from lab.history.commits import Commit
 from lab.project.needs import read_needs
-from lab.project.repository import Choice, Reporter, Repository, address_for
+from lab.project.repository import Choice, Reporter, Repository
 from lab.project.toolchains import toolchain_for
 from lab.project.versions import read_version
 from lab.settings import Settings
@@ -33,8 +33,7 @@ class SourceTvm:
         self, settings: Settings, ref: str, options: SourceOptions, reporter: Reporter
     ) -> None:
         self._options, self._named, self._reporter = options, ref, reporter
-        address = address_for(settings.repo, ref)
-        self.repository = Repository(settings.home, address, offline=settings.offline)
+        self.repository = Repository.holding(settings, ref)
         self.ref = ref if re.fullmatch(r"[0-9a-f]{40}", ref) else self._commit.hash
 
     @cached_property
