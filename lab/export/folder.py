@@ -16,8 +16,6 @@ from lab.export.issue import Issue, requirements
 from lab.export.regression import RegressionTest, add_test
 from lab.export.standalone import first_wrong_operator, standalone
 from lab.folders import new_folder, own_files, require_new, write_case, write_files
-from lab.outcome.model import Outcome
-from lab.outcome.signature import mismatch
 from lab.outcome.verdict import judge
 from lab.report.bisect.model import BisectReport
 from lab.report.bisect.saved import finished
@@ -83,21 +81,12 @@ def _failure_of(result: Result) -> Failure:
     # A file that it was not given, or a network, is nothing for TVM's maintainers.
     is_own = outcome and not (result.signature or outcome.missing_file or outcome.network)
     if outcome and (result.verdict == "reproduced" or (result.verdict == "failed" and is_own)):
-        return Failure(_reported(outcome, result), result.output())
+        return Failure(outcome, result.output())
     raise NoAnswer(
         f"There is no failure to export: on TVM {result.ref}, the verdict of {result.case} is "
         f"{result.verdict}. {result.reason or ''}".strip(),
         "Choose a TVM on which it fails with --tvm, or name the failure with --match.",
     )
-
-
-def _reported(outcome: Outcome, result: Result) -> Outcome:
-    """Of the failures of one run, the one that the signature is about."""
-    signature, output = result.signature, result.output()
-    fitting = (
-        x for x in (outcome, *outcome.others) if signature and not mismatch(signature, x, output)
-    )
-    return next(fitting, outcome)
 
 
 def _system(box: WarmContainer) -> str:

@@ -11,7 +11,7 @@ from lab.folders import copy_command
 from lab.runtime.layers import variables
 from lab.runtime.protocol import Files, Job, Layer, Limits
 from lab.trial import Prepared
-from lab.trial.harness import job_for
+from lab.trial.harness import exports, job_for
 
 _NOBODY = "65534:65534"
 
@@ -25,16 +25,16 @@ def command_line(case: Case, variant: ResolvedVariant) -> str:
 def case_layer(prepared: Prepared) -> Layer:
     case = prepared.setup.trial.case
     job = _job(prepared, case, copy_command(case, "$LAB_CASE"))
-    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in job.env.items())
+    env = exports(job.env)
     hashes = {name: hashlib.sha256(case.read(name)).hexdigest() for name in case.files}
     return Layer(
         "case",
         job.layer,
         'cp -R "$LAB_INPUT/." "$LAB_CASE"',
-        state.digest(hashes, exports, job.command),
+        state.digest(hashes, env, job.command),
         lambda: case.files,
         title=case.name,
-        command=("sh", "-c", exports + job.command),
+        command=("sh", "-c", env + job.command),
     )
 
 
