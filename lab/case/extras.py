@@ -19,14 +19,11 @@ def with_extras(
     for path in paths:
         contents.add_given(path, _name_of(path, case, arguments))
     script = case.spec.script
-    if (
-        contents.files[script] != case.files[script]
-        and contents.files[script] != case.path.resolve()
-    ):
+    if contents.files[script] not in (case.files[script], case.path.resolve()):
         raise InputError(f"--file: {script} would replace the script.", "Rename that file.")
     given = {"arguments": tuple(arguments)} if arguments else {}
     variants = {
-        name: variant.model_copy(update={"env": {**variant.env, **env}, **given} if env else given)
+        name: variant.model_copy(update={"env": {**variant.env, **env}, **given})
         for name, variant in case.spec.variants.items()
     }
     changes = {"env": {**case.spec.env, **env}, "variants": variants, **given}

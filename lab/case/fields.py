@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from lab.settings import parse_memory
+from lab.text import is_hash
 
 Verdict = Literal["passed", "reproduced", "failed", "unbuildable", "skipped"]
 OutcomeKind = Literal["ok", "exception", "signal", "exit", "timeout", "oom"]
@@ -40,7 +41,7 @@ def _shaped(pattern: str, wanted: str) -> AfterValidator:
 
 
 def _lower_hash(ref: str) -> str:
-    return ref.lower() if re.fullmatch(r"[0-9A-Fa-f]{7,40}", ref) else ref
+    return ref.lower() if is_hash(ref) else ref
 
 
 def _inside(name: str) -> str:

@@ -64,11 +64,9 @@ class Lock(Model):
         if self.request == request:
             return True
         # Release 0.1 had the tree's synr among the packages, where it is now a ceiling.
-        packages = ["synr" if p.startswith("synr==") else p for p in self.request.packages]
+        packages = tuple("synr" if p.startswith("synr==") else p for p in self.request.packages)
         same = {
-            "packages": request.packages
-            if tuple(packages) == request.packages
-            else self.request.packages,
+            "packages": packages if packages == request.packages else self.request.packages,
             "negotiable": self.request.negotiable or request.negotiable,
             "ceilings": request.ceilings,
         }

@@ -13,7 +13,7 @@ def local_modules(
     script: str, content: bytes, read: Callable[[str], bytes | None]
 ) -> dict[str, bytes]:
     """By their paths, with what they import in turn, and what pytest would load for a test."""
-    read, found = cache(read), {script: content}
+    read = cache(read)
     folders = list(PurePosixPath(script).parents)
     # Python looks in the script's folder. Pytest looks in the first one that is no package.
     roots = [folders[0], *[x for x in folders if read(str(x / "__init__.py")) is None][:1]]
@@ -21,11 +21,10 @@ def local_modules(
     if b"def test" in content:
         waiting += (str(folder / "conftest.py") for folder in folders)
         waiting += (str(folder / "__init__.py") for folder in folders[:-1])
-    seen = set()
+    found: dict[str, bytes] = {}
     while waiting:
         name = waiting.pop()
-        if name not in seen and (text := read(name)) is not None:
-            seen.add(name)
+        if name not in found and (text := read(name)) is not None:
             found[name] = text
             for module in sorted(imports_of(decode_script(text, name))):
                 waiting += _files_of(module, PurePosixPath(name), roots)

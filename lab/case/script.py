@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from pydantic import ValidationError
 
 from lab.case.files import require_small
@@ -91,7 +91,7 @@ def _header_pins(source: str, path: Path) -> Pins:
         return Pins(packages=header.get("dependencies", ()), python=_python_for(allowed))
     except ValidationError as error:
         raise InputError(f"{path}: in its header, {explain(error)[1]}.", _HEADER_ADVICE) from None
-    except (InvalidSpecifier, ValueError) as error:
+    except ValueError as error:
         raise InputError(f"{path}: in its header, {error}.", _HEADER_ADVICE) from None
 
 

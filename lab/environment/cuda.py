@@ -41,10 +41,10 @@ def toolchain_variables(lock: Lock) -> dict[str, str]:
 
 
 def package_variables(lock: Lock) -> dict[str, str]:
-    if not lock.version_of(WHEEL_RUNTIME) or not lock.request.cuda:
+    runtime = lock.version_of(WHEEL_RUNTIME)
+    if not runtime or not lock.request.cuda:
         return {}
-    major = str(lock.version_of(WHEEL_RUNTIME)).partition(".")[0]
-    env = {"LD_LIBRARY_PATH": f"$LAB_PACKAGES/python/nvidia/cu{major}/lib"}
+    env = {"LD_LIBRARY_PATH": f"$LAB_PACKAGES/python/nvidia/cu{Version(runtime).major}/lib"}
     # TVM's default is NVRTC, which it reaches only through this package.
     if not lock.version_of("cuda-bindings"):
         env["TVM_CUDA_COMPILE_MODE"] = "nvcc"

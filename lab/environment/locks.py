@@ -20,9 +20,7 @@ def lock_for(
     if not refresh and (found := _fitting(own, request) or _remembered(path)):
         return found
     with state.locked(settings.home, f"resolve-{path.stem}", "resolving these pins"):
-        found = None if refresh else _remembered(path)
-        if not found and not refresh:
-            found = _fitting(_bundled(), request)
+        found = None if refresh else _remembered(path) or _fitting(_bundled(), request)
         if not found:
             from lab.environment.resolve import resolve
 

@@ -13,11 +13,10 @@ from lab import progress
 from lab.case.lock import Artifact
 from lab.errors import ConflictError, NetworkError
 from lab.net.sources import sources
-from lab.runtime import bases
+from lab.runtime.bases import GLIBC
 from lab.settings import Settings
 from lab.text import last_lines, redact
 
-GLIBC = bases.GLIBC
 _CONFLICT = 3
 
 

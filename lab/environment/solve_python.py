@@ -6,6 +6,8 @@ import sys
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
+from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import uv
@@ -15,11 +17,11 @@ from packaging.version import Version
 
 from lab import state
 from lab.case.lock import Artifact
-from lab.environment.solve_conda import GLIBC
 from lab.errors import ConflictError, NetworkError
 from lab.net.index import WheelFile, wheels_of
 from lab.net.sources import sources
 from lab.runtime import owner
+from lab.runtime.bases import GLIBC
 from lab.settings import Settings
 from lab.text import last_lines, redact
 
@@ -35,7 +37,7 @@ def solve_python(
     day: datetime.date,
     own_days: Mapping[str, datetime.date],
     provided: Iterable[str],
-    ceilings: Iterable[str] = (),
+    ceilings: Iterable[str],
 ) -> tuple[Artifact, ...]:
     """`own_days` dates single packages apart; `provided` ones come from elsewhere."""
     if not (requirements := list(requirements)):
@@ -111,11 +113,10 @@ def _compile(
     )
 
 
-def _artifact(settings: Settings, package: Mapping[str, object], python: str) -> Artifact:
-    name, version = str(package["name"]), str(package["version"])
-    wheels = package.get("wheels")
+def _artifact(settings: Settings, package: Mapping[str, Any], python: str) -> Artifact:
+    name, version = package["name"], package["version"]
     candidates = []
-    for wheel in wheels if isinstance(wheels, list) else []:
+    for wheel in package.get("wheels", []):
         place = wheel.get("path") or unquote(urlsplit(wheel["url"]).path)
         if sha256 := wheel.get("hashes", {}).get("sha256") or _local_hash(place):
             filename, size = place.rpartition("/")[2], wheel.get("size", 0)
@@ -140,8 +141,6 @@ def _artifact(settings: Settings, package: Mapping[str, object], python: str) ->
 
 
 def _local_hash(place: str) -> str | None:
-    from pathlib import Path
-
     return state.file_sha256(Path(place)) if Path(place).is_file() else None
 
 

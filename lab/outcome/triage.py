@@ -32,7 +32,7 @@ _CHECK = re.compile(r"Check failed: .*?( is false|\)) ?:")
 _PARTICULAR = re.compile(r"[\w./:-]*(\d|/|::)[\w./-]*|(?<=^Node )\S*")
 
 
-def check_model_ending(case: Case, outcome: Outcome, output: str | None = None) -> None:
+def check_model_ending(case: Case, outcome: Outcome, output: str) -> None:
     """Raise if the run of a model ended in a way that says nothing of TVM."""
     message = outcome.message or ""
     if outcome.kind == "exit":
@@ -42,7 +42,7 @@ def check_model_ending(case: Case, outcome: Outcome, output: str | None = None) 
         if message.startswith(_CANNOT_FEED):
             raise Skipped(f"It compiles, but was not run. {message}")
     at_limit = outcome.kind in ("timeout", "oom")
-    if at_limit and output is not None and "Target:" not in output and is_model(case):
+    if at_limit and "Target:" not in output and is_model(case):
         raise Skipped(
             f"{message} That was before TVM had the model.",
             f"Raise {'--timeout' if outcome.kind == 'timeout' else '--memory'}.",

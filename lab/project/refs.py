@@ -8,7 +8,6 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from lab.errors import InputError
-from lab.text import is_hash
 
 _KINDS = (
     "Give a version (0.26.0, 0.8.dev0), latest, a commit, a tag, a branch, a date (2021-11-03), "
@@ -69,10 +68,6 @@ class Name:
     """Anything else, for git to resolve."""
 
     text: str
-
-    @property
-    def is_hash(self) -> bool:
-        return is_hash(self.text)
 
 
 Ref = Latest | Release | Unity | Day | PullRequest | Checkout | Name

@@ -1,7 +1,7 @@
 """From a trial to an environment that is ready to run it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,22 +49,16 @@ class Prepared:
         sources = (self.setup, self.setup.tvm, self.base, self.spec, self.lock)
         return tuple(deviation for source in sources for deviation in source.deviations)
 
-    @contextmanager
-    def card(self) -> Iterator[gpu.Gpu | None]:
-        with gpu.lease(self.setup.settings.home, self.gpus) if self.gpus else nullcontext() as card:
-            yield card
+    def card(self) -> AbstractContextManager[gpu.Gpu | None]:
+        return gpu.lease(self.setup.settings.home, self.gpus) if self.gpus else nullcontext()
 
-    @contextmanager
     def harness(
         self, card: gpu.Gpu | None = None, warm: bool = False, lifetime: float | None = None
-    ) -> Iterator[Harness]:
+    ) -> AbstractContextManager[Harness]:
         case, variant = self.setup.trial.case, self.setup.variant
         uuids = [card.uuid] if card else []
         layer, limits = self.installed.layer, self.setup.limits
-        with open_harness(
-            self.runtime, layer, case, variant, limits, uuids, warm, lifetime
-        ) as harness:
-            yield harness
+        return open_harness(self.runtime, layer, case, variant, limits, uuids, warm, lifetime)
 
     def outcome(self, run: Run, replaced: dict[str, bytes] | None = None) -> Outcome:
         case, replaced = self.setup.trial.case, replaced or {}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lab import state
 from lab.case.lookup import remember_last
-from lab.case.model import DEFAULT_VARIANT, Case, Pins, Signature
+from lab.case.model import DEFAULT_VARIANT, Case, Signature
 from lab.case.onnx import flags_of
 from lab.case.variants import ResolvedVariant, variant_of
 from lab.result import Result, VerdictChange
@@ -161,9 +161,9 @@ def _on_record(trial: Trial, result: Result, came_back: bool) -> str | None:
 
 
 def _flags(settings: Settings, trial: Trial, result: Result) -> list[str]:
-    pins: Pins = trial.pins
+    pins = trial.pins
     given = {
-        "--variant": None if result.variant == "default" else result.variant,
+        "--variant": None if result.variant == DEFAULT_VARIANT else result.variant,
         "--python": pins.python,
         "--llvm": pins.llvm,
         "--cuda": pins.cuda,

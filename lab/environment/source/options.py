@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from lab.build.recipe import Profile as Profile
+from lab.build.recipe import Profile
 
 if TYPE_CHECKING:
     from lab.project.toolchains import Toolchain
