@@ -22,6 +22,7 @@ _IMPLIED = {"torch": "future"}
 class StandIns:
     days: dict[str, datetime.date] = field(default_factory=dict)  # of each one's first wheel
     conda: list[str] = field(default_factory=list)  # those that never had one for this Python
+    exact: list[str] = field(default_factory=list)  # pins of those whose wheels were yanked since
 
 
 def backports(python: str) -> set[str]:
@@ -41,6 +42,10 @@ def stand_ins(settings: Settings, request: Request) -> StandIns:
             found.conda.append(name)
         elif first and first > request.date:
             found.days[name] = first
+        # A resolver takes a yanked wheel only if it is pinned.
+        then = [file for file in files if (file.uploaded or request.date) <= request.date]
+        if name in request.packages and then and all(file.yanked for file in then):
+            found.exact.append(f"{name}=={then[-1].version}")
     return found
 
 

@@ -52,7 +52,9 @@ def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Loc
 
 def _own_specs(request: Request) -> list[str]:
     pip = ["pip"] if Version(request.python) < Version("3.7") else []
-    return [f"python={request.python}", *request.conda, *pip]
+    # A build's tool, such as setuptools, also serves the script, and so must meet its ceiling.
+    ceilings = [spec for spec in request.ceilings if package_name(spec) in request.conda]
+    return [f"python={request.python}", *request.conda, *ceilings, *pip]
 
 
 def _available_python(request: Request, toolchains: Toolchains) -> str:
@@ -182,7 +184,7 @@ def _solve(
     tvm = [f"{releases.PROJECT}=={request.tvm_wheel}"] if request.tvm_wheel else []
     wheels = solve_python(
         settings,
-        [*tvm, *request.packages],
+        [*tvm, *request.packages, *late.exact],
         request.python,
         request.date,
         own_days,

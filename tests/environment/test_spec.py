@@ -97,6 +97,12 @@ def test_a_patch_release_that_conda_forge_lacks_gives_way_to_the_nearest(setting
     assert deviation.used == lock.version_of("python") in ("3.5.4", "3.5.5")
 
 
+def test_a_package_whose_wheels_of_the_day_were_all_yanked_since_still_resolves(settings):
+    own = read_locks(ROOT / "cases/case-onnx-input-name/lock.json")[0].request
+    lock = lock_for(settings, own.model_copy(update={"packages": ("torchvision",)}))
+    assert lock.version_of("torchvision") == "0.2.2.post3"
+
+
 def test_a_stored_lock_serves_for_as_long_as_it_meets_the_ceilings():
     lock = read_locks(ROOT / "cases/case-9362/lock.json")[0]
 
