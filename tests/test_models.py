@@ -107,6 +107,10 @@ def test_a_variable_of_the_nvidia_toolkit_does_not_choose_the_target(models):
     flags = ("--env", "NVIDIA_VISIBLE_DEVICES=all", "--json")
     result = lab_in(models)("run", "corpus/test_right/model.onnx", *TVM, *flags).json
     assert (result["verdict"], result["environment"]["device"]) == ("passed", "cpu")
+    # What a run with a card gets from CDI, and from lab.
+    line = "NVIDIA_VISIBLE_DEVICES=void LAB_DEVICE=gpu python repro.py 2>&1"
+    shell = lab_in(models)("shell", "corpus/test_right/model.onnx", *TVM, "-c", line)
+    assert "Target: cuda" in shell.stdout
 
 
 def test_a_batch_ends_though_a_library_has_started_a_thread(models):
