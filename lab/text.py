@@ -1,6 +1,7 @@
 """Text that people typed or that scripts printed."""
 
 import re
+from collections.abc import Sequence
 
 import webencodings
 
@@ -53,3 +54,8 @@ def format_size(size: float) -> str:
 
 def last_lines(text: str, count: int = 12) -> str:
     return "\n".join(plain(text).strip().splitlines()[-count:])
+
+
+def listed(lines: Sequence[str], most: int) -> str:
+    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
+    return "\n".join([*lines[:most], *more])

@@ -6,7 +6,8 @@ from lab import state
 from lab.bisect.folder import FolderBisect, Group
 from lab.bisect.forecast import Forecast
 from lab.cli.output import error_document, print_json, say, say_fields
-from lab.report.bisect.model import BisectReport, Point, counted, duration, listed
+from lab.report.bisect.model import BisectReport, Point, counted, duration
+from lab.text import listed
 
 _MOST_CANDIDATES = 12
 

@@ -7,6 +7,7 @@ from lab.cli.output import say_fields, say_marked
 from lab.outcome.model import Frame, Outcome
 from lab.outcome.signature import describe
 from lab.result import EnvironmentFacts, Result
+from lab.text import listed
 
 _NOTED = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "scipy", "torch", "torchvision")
 _FRAMES_OF_EACH_KIND = 4
@@ -19,16 +20,17 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
     outcome, signature = result.outcome, result.signature or result.observed
     change = result.change
     others = outcome.others[result.verdict == "passed" :] if outcome else ()
+    also = [x.headline[:160] for x in others if x.kind not in ("ok", "exit")]
     say_fields(
         [
             ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
             ("category", ", in ".join(filter(None, (result.category, result.operator)))),
             ("frames", _frames(outcome) if outcome else None),
-            ("also", _listed([x.headline[:160] for x in others if x.kind not in ("ok", "exit")])),
+            ("also", listed(also, _LISTED)),
             ("signature", describe(signature) if signature else None),
             ("reason", result.reason),
             ("runs", _runs(result) if result.runs > 1 else None),
-            ("kept", _listed(result.kept)),
+            ("kept", listed(result.kept, _LISTED)),
             ("stand-in", "It only resembles the report." if result.stand_in else None),
             ("change", f"{change}. To find the commit:\n{change.bisect}" if change else None),
             *(_environment(result.environment, asked_for) if result.environment else []),
@@ -59,14 +61,8 @@ def _failure(outcome: Outcome) -> str:
 
 def _runs(result: Result) -> str:
     ways = (": ".join(filter(None, (f"{x.runs} {x.verdict}", x.failure))) for x in result.tallies)
-    return f"reproduced in {result.reproductions} of {result.runs}\n" + _listed(
-        [x[:160] for x in ways]
-    )
-
-
-def _listed(lines: Sequence[str]) -> str:
-    more = [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
-    return "\n".join([*lines[:_LISTED], *more])
+    shown = listed([x[:160] for x in ways], _LISTED)
+    return f"reproduced in {result.reproductions} of {result.runs}\n{shown}"
 
 
 def _frames(outcome: Outcome) -> str:

@@ -98,12 +98,10 @@ def _system(box: WarmContainer) -> str:
 def _bisects(trial: Trial, result: Result, settings: Settings) -> list[BisectReport]:
     """Those that found where this very failure came or went: the newest of each kind."""
     kinds: dict[tuple[str, str], BisectReport] = {}
+    seen = _failure_of(result)
     for report in finished(settings.home, trial.case, result.variant):
-        sought, outcome = report.signature, result.outcome
-        same = (
-            sought and outcome and judge(outcome, result.output(), sought).verdict == "reproduced"
-        )
-        if same and report.status != "no-change":
+        verdict = judge(seen.outcome, seen.output, report.signature).verdict
+        if verdict == "reproduced" and report.status != "no-change":
             kinds.setdefault((report.axis, report.looking_for), report)
     return list(kinds.values())
 

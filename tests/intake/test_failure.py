@@ -206,34 +206,6 @@ def test_a_failure_is_told_from_its_neighbour(kind):
             "TVM: [0. 0.]",
         ),
         ("# Sums are off", 'if a != b:\n    print("MISMATCH at", a)', "MISMATCH at 3", "done"),
-    ],
-    ids=[
-        "labelled",
-        "beside-expected",
-        "random",
-        "caught",
-        "caught-in-title",
-        "label-elsewhere",
-        "alarm",
-    ],
-)
-def test_a_failure_that_is_only_printed(text, code, wrong, right):
-    signature = signature_in(text, code)
-    assert mismatch(signature, *prints(wrong)) is None
-    assert mismatch(signature, *prints(right))
-
-
-def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_only_that():
-    text = "# Wrong rounding\n### Expected\nIt returns 6.\n### Actual\nThe result here is 7."
-    signature = signature_in(text, "print(tvm.go())")
-    assert mismatch(signature, *prints("7")) is None
-    assert mismatch(signature, *prints("6")) and mismatch(signature, *prints("17"))
-    assert signature_in(text, "print(tvm.go())\nprint(7 * x)") is None
-
-
-@pytest.mark.parametrize(
-    ("text", "code", "wrong", "right"),
-    [
         ("# Folding\nI get this as a result: `(n - n)`.", "print(tvm.go())", "(n - n)", "0"),
         (
             "# Parsing\n### Expected\nWhich gives:\n```\nnode: <Lazy at 0x7f00aa11>\n```",
@@ -261,12 +233,34 @@ def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_onl
             "Check failed: ok : Assert fail: the type is wrong",
         ),
     ],
-    ids=["span", "wrong-heading", "string", "comment", "own-line", "next-line"],
+    ids=[
+        "labelled",
+        "beside-expected",
+        "random",
+        "caught",
+        "caught-in-title",
+        "label-elsewhere",
+        "alarm",
+        "span",
+        "wrong-heading",
+        "string",
+        "comment",
+        "own-line",
+        "next-line",
+    ],
 )
-def test_output_is_found_wherever_it_was_put(text, code, wrong, right):
+def test_a_failure_that_is_only_printed(text, code, wrong, right):
     signature = signature_in(text, code)
     assert mismatch(signature, *prints(wrong)) is None
     assert mismatch(signature, *prints(right))
+
+
+def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_only_that():
+    text = "# Wrong rounding\n### Expected\nIt returns 6.\n### Actual\nThe result here is 7."
+    signature = signature_in(text, "print(tvm.go())")
+    assert mismatch(signature, *prints("7")) is None
+    assert mismatch(signature, *prints("6")) and mismatch(signature, *prints("17"))
+    assert signature_in(text, "print(tvm.go())\nprint(7 * x)") is None
 
 
 def test_a_wrong_result_with_no_output_is_held_to_the_scripts_only_check():

@@ -6,7 +6,8 @@ A plain `str` is lab's own words. Whatever came from a script, a commit or the u
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lab.report.bisect.model import BisectReport, Point, Step, abbreviate, duration, listed
+from lab.report.bisect.model import BisectReport, Point, Step, abbreviate, duration
+from lab.text import listed
 
 _MOST_ROWS = 40
 
