@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from typer import Option
 
 from lab import progress, state
 from lab.cli import options
+from lab.cli.options import option
 from lab.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,32 +25,22 @@ Target = Annotated[
         autocompletion=options.complete_case,
     ),
 ]
-Good = Annotated[
-    str | None, Option("--good", metavar="REF", help="Where it passes.  [default: search back]")
-]
-Bad = Annotated[str | None, Option("--bad", metavar="REF", help="Where it fails.")]
+Good = Annotated[str | None, option("--good REF", "Where it passes.  [default: search back]")]
 Resume = Annotated[
-    bool, Option("--resume", help="Reuse saved runs. Alone: the last bisect started here.")
+    bool, option("--resume", "Reuse saved runs. Alone: the last bisect started here.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Tell the builds and the time to expect.")]
-Pre = Annotated[bool, Option("--pre", help="Try pre-releases and .post releases too.")]
-Commits = Annotated[bool, Option("--commits", help="Go on from two releases into the source.")]
-Axis = Annotated[
-    str, Option("--axis", metavar="PIN", help="What moves: tvm, a package, or a tool.")
-]
+DryRun = Annotated[bool, option("--dry-run", "Tell the builds and the time to expect.")]
+Commits = Annotated[bool, option("--commits", "Go on from two releases into the source.")]
 Metric = Annotated[
-    str | None,
-    Option("--metric", metavar="WHAT", help="Find a growth in time, memory or a printed number."),
+    str | None, option("--metric WHAT", "Find a growth in time, memory or a printed number.")
 ]
 Find = Annotated[
-    Literal["build-failure"] | None, Option("--find", help="Find where TVM stops building.")
+    Literal["build-failure"] | None, option("--find", "Find where TVM stops building.")
 ]
 Confidence = Annotated[
-    float, Option("--confidence", metavar="P", min=0.5, max=0.9999, help="For the whole answer.")
+    float, option("--confidence P", "For the whole answer.", min=0.5, max=0.9999)
 ]
-Repeat = Annotated[
-    int, Option("--repeat", metavar="N", min=1, help="The fewest passes that count as a pass.")
-]
+Repeat = Annotated[int, option("--repeat N", "The fewest passes that count as a pass.", min=1)]
 
 _EXIT_CODES = {"found": 0, "no-change": 1, "range": 3}
 
@@ -60,12 +50,12 @@ def command(
     context: typer.Context,
     target: Target = None,
     good: Good = None,
-    bad: Bad = None,
+    bad: Annotated[str | None, option("--bad REF", "Where it fails.")] = None,
     resume: Resume = False,
     dry_run: DryRun = False,
-    pre: Pre = False,
+    pre: Annotated[bool, option("--pre", "Try pre-releases and .post releases too.")] = False,
     commits: Commits = False,
-    axis: Axis = "tvm",
+    axis: Annotated[str, option("--axis PIN", "What moves: tvm, a package, or a tool.")] = "tvm",
     tvm: options.Tvm = None,
     metric: Metric = None,
     find: Find = None,
@@ -81,8 +71,7 @@ def command(
     from lab.bisect.forecast import forecast
     from lab.bisect.request import Request
     from lab.case.lookup import locate
-    from lab.cli import bisect_render, model_options
-    from lab.cli.targets import is_one_target
+    from lab.cli import bisect_render, inputs
     from lab.trial.record import target_of
 
     settings = shared.settings()
@@ -113,24 +102,18 @@ def command(
         )
 
     ends = [*(("--good", good) if good else ()), "--bad", bad]
-    if target and Path(target).is_dir():
-        paths = locate(target, settings)
-        if not is_one_target([target], paths):
-            if dry_run or metric or find:
-                raise InputError(
-                    "--dry-run, --metric and --find take one case, and not a folder of them.",
-                    f"Name one, such as {paths[0]}.",
-                )
-            model_options.check_targets(vars(shared), paths)
-            with _resumable(settings, [target, *flags, *ends]):
-                groups = bisect_render.show_folder(
-                    FolderBisect(paths, request_of, settings), as_json
-                )
-            codes = {
-                group.error.exit_code if group.error else _EXIT_CODES[group.status]
-                for group in groups
-            }
-            raise typer.Exit(next((code for code in (2, 3, 0) if code in codes), 1))
+    paths = locate(target, settings) if target and Path(target).is_dir() else []
+    if target and paths and not inputs.is_one_target([target], paths):
+        if dry_run or metric or find:
+            raise InputError(
+                "--dry-run, --metric and --find take one case, and not a folder of them.",
+                f"Name one, such as {paths[0]}.",
+            )
+        inputs.check_targets(vars(shared), paths)
+        with _resumable(settings, [target, *flags, *ends]):
+            groups = bisect_render.show_folder(FolderBisect(paths, request_of, settings), as_json)
+        codes = {x.error.exit_code if x.error else _EXIT_CODES[x.status] for x in groups}
+        raise typer.Exit(next((code for code in (2, 3, 0) if code in codes), 1))
 
     request = request_of(_case(target, settings, may_be_none=find is not None), target)
     if dry_run:
@@ -175,11 +158,11 @@ def _flags(context: typer.Context) -> list[str]:
     """The options that were given and that bear on the answer, but for the ends."""
     left_out = ("target", "good", "bad", "resume", "dry_run", "as_json")
     words = []
-    for option in context.command.params:
-        value = context.params[option.name or ""]
-        if option.name not in left_out and value != option.default:
+    for flag in context.command.params:
+        value = context.params[flag.name or ""]
+        if flag.name not in left_out and value != flag.default:
             for each in value if isinstance(value, list | tuple) else [value]:
-                words += [option.opts[0]] if each is True else [option.opts[0], str(each)]
+                words += [flag.opts[0]] if each is True else [flag.opts[0], str(each)]
     return words
 
 

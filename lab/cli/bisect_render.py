@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from lab import state
 from lab.bisect.folder import FolderBisect, Group
-from lab.bisect.forecast import Forecast
-from lab.cli.output import error_document, print_json, say, say_fields
+from lab.bisect.search.estimate import Estimate
+from lab.cli.output import error_document, print_document, print_json, say, say_fields
 from lab.report.bisect.model import BisectReport, Point, counted, duration
 from lab.text import listed
 
@@ -19,18 +18,16 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
     is_commit = report.after.commit is not None
     say(f"{report.headline}.")
     say_fields(
-        [
-            ("reason", report.reason),
-            ("before", _point(report.before) if is_commit else None),
-            ("after", _point(report.after) if is_commit else None),
-            ("candidates", listed(list(map(_point, report.candidates)), _MOST_CANDIDATES)),
-            ("compare", report.compare),
-            ("failure", report.failure),
-            *(("note", note) for note in report.notes),
-            *(("deviation", deviation) for deviation in report.deviations),
-            ("search", report.summary),
-            ("report", f"{file}\n{file.with_suffix('.html')}"),
-        ]
+        ("reason", report.reason),
+        ("before", _point(report.before) if is_commit else None),
+        ("after", _point(report.after) if is_commit else None),
+        ("candidates", listed(list(map(_point, report.candidates)), _MOST_CANDIDATES)),
+        ("compare", report.compare),
+        ("failure", report.failure),
+        *(("note", note) for note in report.notes),
+        *(("deviation", deviation) for deviation in report.deviations),
+        ("search", report.summary),
+        ("report", f"{file}\n{file.with_suffix('.html')}"),
     )
 
 
@@ -49,8 +46,7 @@ def show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
     untried = [item for item in folder.others if item.state != "passed"]
     if as_json:
         left = [{"case": it.name, "verdict": it.state, "reason": it.headline} for it in untried]
-        found = list(map(_group_document, groups))
-        print_json({"format": state.FORMAT, "groups": found, "passed": passed, "untried": left})
+        print_document(groups=list(map(_group_document, groups)), passed=passed, untried=left)
         return groups
     for item in untried:
         say(f"{item.name} was not bisected ({item.state}): {item.headline}")
@@ -66,13 +62,11 @@ def _show_group(group: Group) -> None:
     else:
         say(f"{first}: {report.headline}." if report else f"{first}: {group.error}")
     say_fields(
-        [
-            ("likewise", ", ".join(rest)),
-            ("cause", group.cause),
-            ("after", _point(report.after) if report and report.after.commit else None),
-            ("reason", report.reason if report else None),
-            ("report", str(group.file or "")),
-        ]
+        ("likewise", ", ".join(rest)),
+        ("cause", group.cause),
+        ("after", _point(report.after) if report and report.after.commit else None),
+        ("reason", report.reason if report else None),
+        ("report", str(group.file or "")),
     )
     say()
 
@@ -94,17 +88,16 @@ def _point(point: Point) -> str:
     return f"{point.label} {point.subject} ({point.author}, {point.date})"
 
 
-def show_forecast(forecast: Forecast, as_json: bool) -> None:
-    expected = forecast.expected
+def show_forecast(expected: Estimate, as_json: bool) -> None:
     if as_json:
-        sizes = {"candidates": forecast.candidates, "unbuilt": forecast.unbuilt}
-        rounded = {name: round(value, 1) for name, value in vars(expected).items()}
-        print_json({"format": state.FORMAT, "status": "dry-run", **sizes, **rounded})
+        print_document(
+            status="dry-run", **{name: round(x, 1) for name, x in vars(expected).items()}
+        )
         return
     builds = f"{counted(round(expected.builds), 'build')} (up to {expected.most_builds})"
     say(
-        f"{counted(forecast.candidates, 'candidate')}. Expect about {expected.runs:.0f} runs and "
-        f"{builds if forecast.unbuilt else 'no build'}, in {duration(expected.seconds)}."
+        f"{counted(expected.candidates, 'candidate')}. Expect about {expected.runs:.0f} runs and "
+        f"{builds if expected.unbuilt else 'no build'}, in {duration(expected.seconds)}."
     )
-    hints = "Hints may save builds. " if forecast.unbuilt else ""
+    hints = "Hints may save builds. " if expected.unbuilt else ""
     say(f"{hints}Other failures on the way and a flaky one add to it.")

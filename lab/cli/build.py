@@ -3,12 +3,9 @@
 import re
 from typing import Annotated
 
-import typer
-
 from lab.cli import options
-from lab.cli.output import print_json, say, say_fields
-
-Tag = Annotated[str | None, typer.Option("--tag", metavar="NAME", help="The image's name.")]
+from lab.cli.options import option
+from lab.cli.output import print_document, say, say_fields
 
 
 @options.grouped
@@ -17,45 +14,35 @@ def command(
     tvm: options.Tvm = None,
     *,
     shared: options.EnvironmentOptions,
-    tag: Tag = None,
+    tag: Annotated[str | None, option("--tag NAME", "The image's name.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Build a case's environment, as one image that runs the case without lab."""
-    from lab.case.lookup import find_case
     from lab.export.image import case_layer
     from lab.runtime.docker import DockerRuntime
     from lab.trial import prepare, set_up
 
-    settings = shared.settings()
-    case = find_case(target, settings)
-    trial = shared.trial(case, tvm=tvm)
+    settings, trial = shared.settings(), shared.trial(target, tvm=tvm)
     prepared = prepare(set_up(trial, settings), to_run=False)
     setup, engine = prepared.setup, prepared.runtime
     layer = case_layer(prepared)
     engine.ensure(layer)
     image = folder = None
     if isinstance(engine, DockerRuntime):
-        name = "-".join(re.findall(r"[a-z0-9]+", case.name.lower())) or "script"
+        name = "-".join(re.findall(r"[a-z0-9]+", trial.case.name.lower())) or "script"
         suffix = "" if setup.variant.name == "default" else f"-{setup.variant.name}"
         image = tag or f"{settings.image_prefix}/{name}:{setup.tvm.ref[:12]}{suffix}"
         engine.tag(layer, image)
     else:
         folder = engine.locate(prepared.installed.layer)
     if as_json:
-        built = {
-            "format": 1,
-            "case": case.name,
-            "variant": setup.variant.name,
-            "ref": setup.tvm.ref,
-        }
+        built = {"case": trial.case.name, "variant": setup.variant.name, "ref": setup.tvm.ref}
         deviations = [deviation.model_dump() for deviation in prepared.deviations]
-        print_json(built | {"image": image, "folder": folder, "deviations": deviations})
+        print_document(**built, image=image, folder=folder, deviations=deviations)
         return
-    say(f"Built {case.name} on TVM {setup.tvm.ref[:12]}: {image or folder}")
+    say(f"Built {trial.case.name} on TVM {setup.tvm.ref[:12]}: {image or folder}")
     gpus = "--gpus all " * (setup.constraints.device == "gpu")
     say_fields(
-        [
-            *(("deviation", str(deviation)) for deviation in prepared.deviations),
-            ("run it", image and f"docker run --rm {gpus}{image}"),
-        ]
+        *(("deviation", str(deviation)) for deviation in prepared.deviations),
+        ("run it", image and f"docker run --rm {gpus}{image}"),
     )

@@ -17,7 +17,7 @@ def command(
     With no target, it takes the bundled cases whose TVM is built from source.
     """
     from lab.cli import batch_render
-    from lab.cli.targets import targets_from
+    from lab.cli.inputs import targets_from
     from lab.settings import load_settings
     from lab.trial import batch, confirm
 

@@ -3,7 +3,7 @@
 import typer
 
 from lab.cli import options
-from lab.cli.output import print_json, say, say_marked
+from lab.cli.output import print_document, say, say_marked
 from lab.errors import MachineError
 
 
@@ -19,7 +19,7 @@ def command(
 
     findings = examine(load_settings(runtime=runtime, repo=repo, offline=offline))
     if as_json:
-        print_json({"format": 1, "checks": [vars(finding) for finding in findings]})
+        print_document(checks=list(map(vars, findings)))
     for finding in [] if as_json else findings:
         say_marked(finding.state, f"{finding.check:<12} {finding.detail}", width=8)
         if finding.fix:

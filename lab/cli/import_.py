@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lab.cli import options
-from lab.cli.output import print_json, say, say_fields, say_marked
+from lab.cli.options import option
+from lab.cli.output import print_document, say, say_fields, say_marked
 
 if TYPE_CHECKING:
     from lab.intake.importer import Imported
@@ -22,13 +23,9 @@ Report = Annotated[
     ),
 ]
 Attach = Annotated[
-    list[Path] | None,
-    typer.Option("--attach", metavar="PATH", help="A file, archive or folder. Repeatable."),
+    list[Path] | None, option("--attach PATH", "A file, archive or folder. Repeatable.")
 ]
-Output = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="DIR", help="The new case.  [default: cases/NAME]"),
-]
+Output = Annotated[Path | None, option("--output -o DIR", "The new case.  [default: cases/NAME]")]
 
 
 def command(
@@ -47,8 +44,7 @@ def command(
     settings = load_settings(repo=repo, offline=offline)
     imported = import_report(report, settings, Sites(), attach or (), output)
     if as_json:
-        found = imported.draft.as_json()
-        print_json({"format": 1, "path": imported.folder, **found, "attachments": imported.files})
+        print_document(path=imported.folder, **imported.draft.as_json(), attachments=imported.files)
     else:
         _show(imported)
 
@@ -60,17 +56,15 @@ def _show(imported: "Imported") -> None:
     say(f"Imported {imported.folder}: {draft.title.value}")
     signature = draft.signature
     say_fields(
-        [
-            *((name, _traced(found, found.value)) for name, found in draft.pins.items()),
-            ("span", _traced(draft.span, str(draft.span.value)) if draft.span else None),
-            ("packages", "\n".join(_traced(x, x.value) for x in draft.packages.values())),
-            ("device", _traced(draft.device, draft.device.value) if draft.device else None),
-            ("signature", describe(signature.value) + _line(signature) if signature else None),
-            ("attached", ", ".join(imported.files[:10]) + ", ..." * (len(imported.files) > 10)),
-            ("script", "\n".join(draft.repairs)),
-            *(("deviation", _traced(found, str(found.value))) for found in draft.deviations),
-            *(("not found", f"{what}. {how}") for what, how in draft.missing.items()),
-        ]
+        *((name, _traced(found, found.value)) for name, found in draft.pins.items()),
+        ("span", _traced(draft.span, str(draft.span.value)) if draft.span else None),
+        ("packages", "\n".join(_traced(x, x.value) for x in draft.packages.values())),
+        ("device", _traced(draft.device, draft.device.value) if draft.device else None),
+        ("signature", describe(signature.value) + _line(signature) if signature else None),
+        ("attached", ", ".join(imported.files[:10]) + ", ..." * (len(imported.files) > 10)),
+        ("script", "\n".join(draft.repairs)),
+        *(("deviation", _traced(found, str(found.value))) for found in draft.deviations),
+        *(("not found", f"{what}. {how}") for what, how in draft.missing.items()),
     )
     for warning in draft.warnings:
         say_marked("warning:", warning)

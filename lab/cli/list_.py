@@ -6,11 +6,14 @@ from lab.cli import options
 from lab.cli.output import error_document, print_json, say_table
 from lab.errors import InputError
 
+_TOLD = {"format", "title", "report", "device", "fix", "confirmed"}
+_HEAD = ("CASE", "TVM", "FIXED IN", "CONFIRMED", "LAST RUN", "TITLE")
+
 
 def command(targets: options.Targets = None, as_json: options.Json = False) -> None:
     """List the cases: the bundled ones, those in ./cases, and those in LAB_CASES."""
     from lab.case.lookup import load_target
-    from lab.cli.targets import targets_from
+    from lab.cli.inputs import targets_from
     from lab.settings import load_settings
     from lab.trial.record import last_verdict
 
@@ -22,28 +25,14 @@ def command(targets: options.Targets = None, as_json: options.Json = False) -> N
         except InputError as error:  # One broken case must not hide the others.
             rows.append({**error_document(error), "case": path.name})
             continue
-        spec = case.spec
-        rows.append(
-            {
-                "format": 1,
-                "case": case.name,
-                "title": spec.title,
-                "report": spec.report,
-                "tvm": spec.pins.tvm,
-                "device": spec.device,
-                "variants": list(spec.variants),
-                "fix": spec.fix and spec.fix.model_dump(mode="json"),
-                "confirmed": spec.confirmed and spec.confirmed.model_dump(mode="json"),
-                "last_verdict": last_verdict(settings, case),
-                "path": str(case.path),
-            }
-        )
+        spec, verdict = case.spec, last_verdict(settings, case)
+        told = spec.model_dump(mode="json", include=_TOLD)
+        more = {"tvm": spec.pins.tvm, "variants": list(spec.variants), "last_verdict": verdict}
+        rows.append({"case": case.name, **told, **more, "path": str(case.path)})
     if as_json:
         print_json(rows)
     else:
-        say_table(
-            [("CASE", "TVM", "FIXED IN", "CONFIRMED", "LAST RUN", "TITLE"), *map(_cells, rows)]
-        )
+        say_table([_HEAD, *map(_cells, rows)])
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:

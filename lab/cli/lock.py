@@ -2,26 +2,24 @@
 
 from typing import Annotated
 
-import typer
-
 from lab.cli import options
+from lab.cli.options import option
 from lab.cli.output import print_json, say, say_fields
 
 _NOTED = ("python", "gxx_impl_linux-64", "llvmdev", "cuda-version", "cudatoolkit", "pytorch")
-Refresh = Annotated[bool, typer.Option("--refresh", help="Resolve anew even what is up to date.")]
 
 
 def command(
     targets: options.Targets = None,
     everything: options.All = False,
-    refresh: Refresh = False,
+    refresh: Annotated[bool, option("--refresh", "Resolve anew even what is up to date.")] = False,
     repo: options.Repo = None,
     offline: options.Offline = None,
     as_json: options.Json = False,
 ) -> None:
     """Resolve a case's pins to exact files with hashes, in its lock.json."""
     from lab.case.lookup import load_target
-    from lab.cli.targets import is_one_target, targets_from
+    from lab.cli.inputs import is_one_target, targets_from
     from lab.settings import load_settings
     from lab.trial.lock import lock_case
 
@@ -37,7 +35,7 @@ def command(
         say(f"Locked {case.name}" + (f" in {path}" if path else ", in lab's state"))
         for name, lock in locks.items():
             files = [*(f for f in lock.toolchain if f.name in _NOTED), *lock.tvm, *lock.packages]
-            say_fields([(f"{name} ", ", ".join(f"{file.name} {file.version}" for file in files))])
-            say_fields([("deviation", str(deviation)) for deviation in lock.deviations])
+            say_fields((f"{name} ", ", ".join(f"{file.name} {file.version}" for file in files)))
+            say_fields(*(("deviation", str(deviation)) for deviation in lock.deviations))
     if as_json:
         print_json(documents[0] if is_one_target(targets or [], paths) else documents)

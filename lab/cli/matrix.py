@@ -5,23 +5,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lab.cli import options
+from lab.cli.options import option
 from lab.cli.output import print_json, say, say_table
 
 if TYPE_CHECKING:
     from lab.trial.batch import Item
 
 Versions = Annotated[
-    list[str] | None,
-    typer.Option("--tvm", metavar="REF", help="A column. Repeatable.  [default: final releases]"),
+    list[str] | None, option("--tvm REF", "A column. Repeatable.  [default: final releases]")
 ]
-Pre = Annotated[bool, typer.Option("--pre", help="Every wheel, and not only the final releases.")]
 
 
 @options.grouped
 def command(
     targets: options.Targets = None,
     versions: Versions = None,
-    pre: Pre = False,
+    pre: Annotated[bool, option("--pre", "Every wheel, and not only the final releases.")] = False,
     *,
     shared: options.BatchOptions,
     allow_skips: options.AllowSkips = False,
@@ -31,15 +30,15 @@ def command(
     """Show a table of cases against versions of TVM. With no target, every case."""
     from functools import partial
 
-    from lab.cli import batch_render, model_options
-    from lab.cli.targets import targets_from
+    from lab.cli import batch_render
+    from lab.cli.inputs import check_targets, targets_from
     from lab.project.releases import all_wheels
     from lab.trial import batch
 
     settings = shared.settings()
     trial_of = shared.trials(repeat=repeat)
     paths = targets_from(targets, not targets, settings)
-    model_options.check_targets(vars(shared), paths)
+    check_targets(vars(shared), paths)
     refs = [ref for given in versions or () for ref in given.split(",")] or [
         str(wheel.version) for wheel in all_wheels(settings) if wheel.is_final or pre
     ]

@@ -11,7 +11,6 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 if TYPE_CHECKING:
-    from lab.case.model import Case
     from lab.settings import Settings
     from lab.trial import Trial
 
@@ -23,6 +22,13 @@ def complete_case(incomplete: str) -> list[str]:
     return [name for name in known_cases(load_settings()) if name.startswith(incomplete)]
 
 
+def option(usage: str, help: str, **bounds: Any) -> Any:
+    """`usage` is the option's flags, and then the name of its value if it takes one."""
+    *flags, last = usage.split()
+    flags, metavar = ([*flags, last], None) if last.startswith("-") else (flags, last)
+    return Option(*flags, metavar=metavar, help=help, **bounds)
+
+
 _TARGET = "A case's name or folder, a script, or an ONNX model."
 
 Target = Annotated[str, Argument(metavar="TARGET", help=_TARGET, autocompletion=complete_case)]
@@ -32,83 +38,49 @@ Targets = Annotated[
         metavar="[TARGET]...", help=f"{_TARGET} Or a folder of these.", autocompletion=complete_case
     ),
 ]
-All = Annotated[bool, Option("--all", help="Every case that `lab list` shows.")]
+All = Annotated[bool, option("--all", "Every case that `lab list` shows.")]
 Tvm = Annotated[
-    str | None,
-    Option("--tvm", metavar="REF", help="A release, latest, commit, branch, date, pr/N or folder."),
+    str | None, option("--tvm REF", "A release, latest, commit, branch, date, pr/N or folder.")
 ]
-Variant = Annotated[str | None, Option("--variant", metavar="NAME", help="A variant of the case.")]
-With = Annotated[
-    list[str] | None, Option("--with", metavar="SPEC", help="Add or pin a package. Repeatable.")
-]
-Python = Annotated[str | None, Option("--python", metavar="V", help="Pin Python.")]
-Llvm = Annotated[str | None, Option("--llvm", metavar="V", help="Pin LLVM, for a source build.")]
-Cuda = Annotated[str | None, Option("--cuda", metavar="V", help="Pin the CUDA toolkit.")]
-Device = Annotated[Literal["cpu", "gpu"] | None, Option("--device", help="Where the case runs.")]
-Gpus = Annotated[
-    str | None, Option("--gpus", metavar="LIST", help="The GPUs to use, by index or UUID.")
-]
-RequireGpu = Annotated[
-    bool, Option("--require-gpu", help="Make a missing GPU an error and not a skip.")
-]
+Variant = Annotated[str | None, option("--variant NAME", "A variant of the case.")]
+With = Annotated[list[str] | None, option("--with SPEC", "Add or pin a package. Repeatable.")]
+Python = Annotated[str | None, option("--python V", "Pin Python.")]
+Llvm = Annotated[str | None, option("--llvm V", "Pin LLVM, for a source build.")]
+Cuda = Annotated[str | None, option("--cuda V", "Pin the CUDA toolkit.")]
+Device = Annotated[Literal["cpu", "gpu"] | None, option("--device", "Where the case runs.")]
+RequireGpu = Annotated[bool, option("--require-gpu", "Make a missing GPU an error and not a skip.")]
 Match = Annotated[
-    str | None,
-    Option("--match", metavar="REGEX", help="The failure is any output that matches this."),
+    str | None, option("--match REGEX", "The failure is any output that matches this.")
 ]
-Repeat = Annotated[int, Option("--repeat", metavar="N", min=1, help="Run it N times.")]
-Timeout = Annotated[
-    str | None, Option("--timeout", metavar="SECONDS", help="For one run.  [default: 600]")
-]
-Memory = Annotated[
-    str | None, Option("--memory", metavar="SIZE", help="For one run.  [default: 8G]")
-]
-Repo = Annotated[
-    str | None, Option("--repo", metavar="URL|PATH", help="A fork, mirror or clone of TVM.")
-]
+Repeat = Annotated[int, option("--repeat N", "Run it N times.", min=1)]
+Timeout = Annotated[str | None, option("--timeout SECONDS", "For one run.  [default: 600]")]
+Repo = Annotated[str | None, option("--repo URL|PATH", "A fork, mirror or clone of TVM.")]
 Runtime = Annotated[
-    Literal["docker", "local"] | None, Option("--runtime", help="Containers, or plain folders.")
+    Literal["docker", "local"] | None, option("--runtime", "Containers, or plain folders.")
 ]
-Jobs = Annotated[int | None, Option("--jobs", metavar="N", min=1, help="Trials to run at once.")]
-Scheduler = Annotated[
-    str | None, Option("--scheduler", metavar="ADDRESS", help="Run trials on a Dask cluster.")
-]
-Offline = Annotated[bool | None, Option("--offline", help="Use only what lab already has.")]
+Scheduler = Annotated[str | None, option("--scheduler ADDRESS", "Run trials on a Dask cluster.")]
+Offline = Annotated[bool | None, option("--offline", "Use only what lab already has.")]
 Profile = Annotated[
     Literal["quick", "release", "debug"] | None,
-    Option("--profile", help="How TVM is built from source."),
+    option("--profile", "How TVM is built from source."),
 ]
 File = Annotated[
-    list[Path] | None,
-    Option("--file", metavar="PATH", help="Give the script a file or folder. Repeatable."),
+    list[Path] | None, option("--file PATH", "Give the script a file or folder. Repeatable.")
 ]
-Env = Annotated[
-    list[str] | None, Option("--env", metavar="NAME=VALUE", help="Set a variable. Repeatable.")
-]
+Env = Annotated[list[str] | None, option("--env NAME=VALUE", "Set a variable. Repeatable.")]
 Arguments = Annotated[
-    list[str] | None,
-    Option("--arg", metavar="TEXT", help="An argument of the script, as is all that follows --."),
+    list[str] | None, option("--arg TEXT", "An argument of the script, as is all that follows --.")
 ]
 TestFrom = Annotated[
-    str | None,
-    Option("--test-from", metavar="REF", help="The TVM to take a target in tests/python/ from."),
-]
-Inputs = Annotated[
-    Path | None, Option("--inputs", metavar="FILE.npz", help="A model's inputs, by name.")
+    str | None, option("--test-from REF", "The TVM to take a target in tests/python/ from.")
 ]
 Dims = Annotated[
-    list[str] | None,
-    Option("--dim", metavar="NAME=N", help="Fix a model's named dimension. Repeatable."),
+    list[str] | None, option("--dim NAME=N", "Fix a model's named dimension. Repeatable.")
 ]
-Rtol = Annotated[float | None, Option("--rtol", metavar="X", help="A model's relative tolerance.")]
-Atol = Annotated[float | None, Option("--atol", metavar="X", help="A model's absolute tolerance.")]
-Keep = Annotated[
-    Path | None, Option("--keep", metavar="DIR", help="A new folder for what the script writes.")
-]
-Shard = Annotated[
-    str | None, Option("--shard", metavar="I/N", help="Do part I of N, counted from 1.")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
-AllowSkips = Annotated[bool, Option("--allow-skips", help="Count `skipped` as success.")]
+Keep = Annotated[Path | None, option("--keep DIR", "A new folder for what the script writes.")]
+Shard = Annotated[str | None, option("--shard I/N", "Do part I of N, counted from 1.")]
+Json = Annotated[bool, option("--json", "Print one JSON document on stdout.")]
+AllowSkips = Annotated[bool, option("--allow-skips", "Count `skipped` as success.")]
 
 
 @dataclass(frozen=True)
@@ -131,8 +103,10 @@ class EnvironmentOptions:
 
         return load_settings(**vars(self))
 
-    def trial(self, case: "Case", **more: Any) -> "Trial":
-        return self.trials(**more)(case)
+    def trial(self, target: str, **more: Any) -> "Trial":
+        from lab.case.lookup import find_case
+
+        return self.trials(**more)(find_case(target, self.settings()))
 
     def trials(self, **more: Any) -> Callable[..., "Trial"]:
         """Makes the trial of any case. A bad option is refused here, and so only once."""
@@ -143,16 +117,16 @@ class EnvironmentOptions:
 
 @dataclass(frozen=True)
 class SandboxOptions(EnvironmentOptions):
-    gpus: Gpus = None
-    memory: Memory = None
+    gpus: Annotated[str | None, option("--gpus LIST", "The GPUs to use, by index or UUID.")] = None
+    memory: Annotated[str | None, option("--memory SIZE", "For one run.  [default: 8G]")] = None
     files: File = None
     env: Env = None
     arguments: Arguments = None
     test_from: TestFrom = None
-    inputs: Inputs = None
+    inputs: Annotated[Path | None, option("--inputs FILE.npz", "A model's inputs, by name.")] = None
     dims: Dims = None
-    rtol: Rtol = None
-    atol: Atol = None
+    rtol: Annotated[float | None, option("--rtol X", "A model's relative tolerance.")] = None
+    atol: Annotated[float | None, option("--atol X", "A model's absolute tolerance.")] = None
 
 
 @dataclass(frozen=True)
@@ -164,7 +138,7 @@ class RunOptions(SandboxOptions):
 
 @dataclass(frozen=True)
 class BatchOptions(RunOptions):
-    jobs: Jobs = None
+    jobs: Annotated[int | None, option("--jobs N", "Trials to run at once.", min=1)] = None
     scheduler: Scheduler = None
 
 

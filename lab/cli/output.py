@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from lab.errors import LabError
+from lab.state import FORMAT
 from lab.text import plain, redact
 
 _COLOURS = {
@@ -26,9 +27,13 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, default=str))
 
 
+def print_document(**fields: object) -> None:
+    print_json({"format": FORMAT, **fields})
+
+
 def error_document(error: LabError) -> dict[str, object]:
     said = {"kind": error.kind, "message": redact(error.message), "advice": error.advice}
-    return {"format": 1, "error": said}
+    return {"format": FORMAT, "error": said}
 
 
 def say(text: str = "", *, err: bool = False) -> None:
@@ -51,7 +56,7 @@ def say_error(error: LabError) -> None:
         say(redact(error.advice), err=True)
 
 
-def say_fields(fields: Sequence[tuple[str, str | None]]) -> None:
+def say_fields(*fields: tuple[str, str | None]) -> None:
     """Labelled values, one under the other. Empty ones are left out."""
     for label, value in fields:
         if value:

@@ -5,19 +5,16 @@ from typing import Annotated
 
 import typer
 
-from lab import state
 from lab.cli import options
-from lab.cli.output import print_json, say, say_marked
+from lab.cli.options import option
+from lab.cli.output import print_document, say, say_marked
 
 Span = Annotated[str, typer.Argument(metavar="A..B", help="Two refs, the older one first.")]
-Every = Annotated[
-    int, typer.Option("--every", metavar="N", min=1, help="Only every Nth commit. Try 32.")
-]
 
 
 def command(
     span: Span,
-    every: Every = 1,
+    every: Annotated[int, option("--every N", "Only every Nth commit. Try 32.", min=1)] = 1,
     shard: options.Shard = None,
     profile: options.Profile = "quick",
     python: options.Python = None,
@@ -39,14 +36,14 @@ def command(
     settings = load_settings(repo=repo, runtime=runtime, scheduler=scheduler, offline=offline)
     tools = options.EnvironmentOptions(python=python, llvm=llvm, cuda=cuda, profile=profile)
     part = shard_of(shard)
-    stretch = stretch_of(tools.trial(import_only()), span, every, settings).part(*part)
+    stretch = stretch_of(tools.trials()(import_only()), span, every, settings).part(*part)
     done = []
     for one in prebuild(stretch, settings):
         done.append(one)
         size = format_size(one.bytes) + " as a delta" * one.delta
         say_marked(one.status, f"{one.commit[:10]}  {one.error or size}", width=11, err=as_json)
     if as_json:
-        print_json({"format": state.FORMAT, "builds": list(map(vars, done))})
+        print_document(builds=list(map(vars, done)))
         return
     counts = Counter(one.status for one in done)
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())

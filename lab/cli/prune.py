@@ -3,31 +3,23 @@
 import re
 from typing import Annotated
 
-import typer
-
 from lab.cli import options
-from lab.cli.output import print_json, say, say_table
+from lab.cli.options import option
+from lab.cli.output import print_document, say, say_table
 from lab.errors import InputError
 from lab.text import format_size
 
 Budget = Annotated[
-    str | None,
-    typer.Option(
-        "--cache-budget", "--budget", metavar="SIZE", help="What may stay.  [default: 50G]"
-    ),
+    str | None, option("--cache-budget --budget SIZE", "What may stay.  [default: 50G]")
 ]
 OlderThan = Annotated[
-    str | None,
-    typer.Option(
-        "--older-than", metavar="AGE", help="Also remove logs and results older than 12h, 30d, 8w."
-    ),
+    str | None, option("--older-than AGE", "Also remove logs and results older than 12h, 30d, 8w.")
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")]
 
 
 def command(
     budget: Budget = None,
-    dry_run: DryRun = False,
+    dry_run: Annotated[bool, option("--dry-run", "Only say what would go.")] = False,
     runtime: options.Runtime = None,
     as_json: options.Json = False,
     older_than: OlderThan = None,
@@ -47,8 +39,7 @@ def command(
         removed = [{"kind": e.kind, "name": e.name, "bytes": e.size} for e in gone]
         kept = {kind: size - going[kind] for kind, size in kept.items()}
         totals = {"budget": settings.cache_budget, "cache": sizes, "kept": kept}
-        totals["freed"] = going.total()
-        print_json({"format": 1, "dry_run": dry_run, **totals, "removed": removed})
+        print_document(dry_run=dry_run, **totals, freed=going.total(), removed=removed)
         return
     verb = "Would remove" if dry_run else "Removed"
     rows = [

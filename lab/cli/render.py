@@ -22,25 +22,23 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
     others = outcome.others[result.verdict == "passed" :] if outcome else ()
     also = [x.headline[:160] for x in others if x.kind not in ("ok", "exit")]
     say_fields(
-        [
-            ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
-            ("category", ", in ".join(filter(None, (result.category, result.operator)))),
-            ("frames", _frames(outcome) if outcome else None),
-            ("also", listed(also, _LISTED)),
-            ("signature", describe(signature) if signature else None),
-            ("reason", result.reason),
-            ("runs", _runs(result) if result.runs > 1 else None),
-            ("kept", listed(result.kept, _LISTED)),
-            ("stand-in", "It only resembles the report." if result.stand_in else None),
-            ("change", f"{change}. To find the commit:\n{change.bisect}" if change else None),
-            *(_environment(result.environment, asked_for) if result.environment else []),
-            *(("deviation", textwrap.fill(str(d), 86)) for d in result.deviations),
-            (
-                "time",
-                f"{result.seconds.prepare:.1f} s to prepare, {result.seconds.run:.1f} s to run",
-            ),
-            ("log", result.log),
-        ]
+        ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
+        ("category", ", in ".join(filter(None, (result.category, result.operator)))),
+        ("frames", _frames(outcome) if outcome else None),
+        ("also", listed(also, _LISTED)),
+        ("signature", describe(signature) if signature else None),
+        ("reason", result.reason),
+        ("runs", _runs(result) if result.runs > 1 else None),
+        ("kept", listed(result.kept, _LISTED)),
+        ("stand-in", "It only resembles the report." if result.stand_in else None),
+        ("change", f"{change}. To find the commit:\n{change.bisect}" if change else None),
+        *(_environment(result.environment, asked_for) if result.environment else []),
+        *(("deviation", textwrap.fill(str(d), 86)) for d in result.deviations),
+        (
+            "time",
+            f"{result.seconds.prepare:.1f} s to prepare, {result.seconds.run:.1f} s to run",
+        ),
+        ("log", result.log),
     )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from lab.cli import options
+from lab.cli.options import option
 from lab.cli.output import print_json
 from lab.errors import InputError, LabError, is_disk_full
 
@@ -17,9 +18,8 @@ if TYPE_CHECKING:
 
 Expect = Annotated[
     Literal["passed", "reproduced", "failed", "unbuildable", "skipped"] | None,
-    typer.Option("--expect", help="Exit with 1 on any other verdict."),
+    option("--expect", "Exit with 1 on any other verdict."),
 ]
-Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write a JUnit file.")]
 
 
 @options.grouped
@@ -34,14 +34,13 @@ def command(
     repeat: options.Repeat = 1,
     keep: options.Keep = None,
     shard: options.Shard = None,
-    junit: Junit = None,
+    junit: Annotated[Path | None, option("--junit FILE", "Write a JUnit file.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Run cases or scripts, and say whether the reported failure appears."""
     from lab.case.model import package_name
-    from lab.cli import batch_render, model_options, render
-    from lab.cli.inputs import shard_of
-    from lab.cli.targets import is_one_target, targets_from
+    from lab.cli import batch_render, render
+    from lab.cli.inputs import check_targets, is_one_target, shard_of, targets_from
     from lab.trial import batch
 
     settings = shared.settings()
@@ -49,7 +48,7 @@ def command(
     single = not shard and is_one_target(targets or [], paths)
     more = {"tvm": tvm, "expect": expect, "repeat": repeat, "keep": keep}
     trial_of = shared.trials(keep_apart=not single, **more)
-    model_options.check_targets(vars(shared), paths)
+    check_targets(vars(shared), paths)
     index, count = shard_of(shard)
     paths = paths[index::count]
     with _files_for_ci(batch.names_of(paths).values(), junit, allow_skips) as save:

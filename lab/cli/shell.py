@@ -6,12 +6,9 @@ from typing import Annotated
 import typer
 
 from lab.cli import options
+from lab.cli.options import option
 
-Command = Annotated[
-    str | None,
-    typer.Option("--command", "-c", metavar="TEXT", help="Run this, in bash or gdb, and leave."),
-]
-Gdb = Annotated[bool, typer.Option("--gdb", help="Run the script under gdb, up to its crash.")]
+Command = Annotated[str | None, option("--command -c TEXT", "Run this, in bash or gdb, and leave.")]
 
 
 @options.grouped
@@ -21,18 +18,15 @@ def command(
     *,
     shared: options.SandboxOptions,
     line: Command = None,
-    gdb: Gdb = False,
+    gdb: Annotated[bool, option("--gdb", "Run the script under gdb, up to its crash.")] = False,
 ) -> None:
     """Open a shell in a case's environment, in a copy of its folder."""
     from lab import progress
-    from lab.case.lookup import find_case
     from lab.case.variants import plain_command
     from lab.debug.shell import open_gdb, open_shell
     from lab.trial import prepare, set_up
 
-    settings = shared.settings()
-    case = find_case(target, settings)
-    trial = shared.trial(case, tvm=tvm)
+    settings, trial = shared.settings(), shared.trial(target, tvm=tvm)
     prepared = prepare(set_up(trial, settings))
     for deviation in prepared.deviations:
         progress.notice(f"Deviation, {deviation}")

@@ -32,35 +32,25 @@ def command(
         return
     pins = shown.pins.model_dump(mode="json", exclude_defaults=True)
     seen, fix, signature = spec.confirmed, spec.fix, signature_now(settings, case, shown)
+    variables = (f"{name}={value}" for name, value in shown.env.items())
+    confirmed = f"{seen.date}, TVM {seen.tvm}, {seen.where}" if seen else "not yet confirmed"
+    variants = (f"{name}: {other.description or ''}" for name, other in spec.variants.items())
     say(f"{case.name}: {spec.title}")
     say_fields(
-        [
-            ("report", spec.report),
-            ("about", textwrap.fill(spec.description or "", 86)),
-            ("path", str(case.path)),
-            ("pins", "\n".join(f"{name} = {_value(value)}" for name, value in pins.items())),
-            (
-                "command",
-                shlex.join(
-                    [*(f"{k}={v}" for k, v in shown.env.items()), *plain_command(case, shown)]
-                ),
-            ),
-            ("files", ", ".join(name for name in case.files if name != shown.script)),
-            ("device", shown.device),
-            ("signature", describe(signature) if signature else None),
-            ("expects", shown.expect),
-            ("fix", ", ".join(value for _, value in fix or () if value)),
-            (
-                "confirmed",
-                f"{seen.date}, TVM {seen.tvm}, {seen.where}" if seen else "not yet confirmed",
-            ),
-            *(("needs", f"{need.file}, from {need.source}") for need in shown.needs),
-            *(("deviation", textwrap.fill(str(d), 86)) for d in shown.deviations),
-            *(
-                ("variant", textwrap.fill(f"{name}: {other.description or ''}", 86))
-                for name, other in spec.variants.items()
-            ),
-        ]
+        ("report", spec.report),
+        ("about", textwrap.fill(spec.description or "", 86)),
+        ("path", str(case.path)),
+        ("pins", "\n".join(f"{name} = {_value(value)}" for name, value in pins.items())),
+        ("command", shlex.join([*variables, *plain_command(case, shown)])),
+        ("files", ", ".join(name for name in case.files if name != shown.script)),
+        ("device", shown.device),
+        ("signature", describe(signature) if signature else None),
+        ("expects", shown.expect),
+        ("fix", ", ".join(value for _, value in fix or () if value)),
+        ("confirmed", confirmed),
+        *(("needs", f"{need.file}, from {need.source}") for need in shown.needs),
+        *(("deviation", textwrap.fill(str(d), 86)) for d in shown.deviations),
+        *(("variant", textwrap.fill(text, 86)) for text in variants),
     )
     say(f"\n# {shown.script}\n{script.rstrip()}")
 

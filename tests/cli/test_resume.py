@@ -18,7 +18,7 @@ def test_a_dry_run_of_the_last_bisect_runs_nothing(tmp_path, monkeypatch):
 
     def foreseen(request, settings):
         asked.append(("forecast", request.bad))
-        return forecast.Forecast(1, 0, Estimate(0, 0, 2, 10))
+        return Estimate(1, 0, 0, 0, 2, 10)
 
     def lab(*args):
         return CliRunner().invoke(make_app("bisect"), ["bisect", *args])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from statistics import mean
 
 from lab.bisect.search.evidence import Probe, State
@@ -15,15 +16,17 @@ _REHEARSALS = 8
 
 @dataclass(frozen=True)
 class Estimate:
-    """Means over the rehearsals, in which every ref can be tested and no hint helps."""
+    """The last four are over the rehearsals, in which every ref can be tested and no hint helps."""
 
-    builds: float
-    most_builds: int
-    runs: float
-    seconds: float
+    candidates: int = 0
+    unbuilt: int = 0  # the different native libraries on the line that do not exist yet
+    builds: float = 0
+    most_builds: int = 0
+    runs: float = 0
+    seconds: float = 0
 
 
-def estimate(line: Line, costs: Costs, confidence: float | None) -> Estimate:
+def estimate(line: Line, costs: Costs, confidence: float | None, runs_each: int = 1) -> Estimate:
     suspects = [at + 1 for at, change in enumerate(line.diffs) if change.python or change.native]
     suspects = suspects or [len(line.diffs)]
     spread = {
@@ -31,8 +34,10 @@ def estimate(line: Line, costs: Costs, confidence: float | None) -> Estimate:
     }
     rehearsals = [_rehearse(line, costs, confidence, culprit) for culprit in spread]
     builds = [sum(seconds > 0 for seconds in rehearsal) for rehearsal in rehearsals]
-    runs, building = mean(map(len, rehearsals)), mean(map(sum, rehearsals))
-    return Estimate(mean(builds), max(builds), runs, building + runs * costs.run)
+    runs = mean(map(len, rehearsals)) * runs_each
+    seconds = mean(map(sum, rehearsals)) + runs * costs.run
+    unbuilt = set(compress(line.libraries, build_seconds(line, costs)))
+    return Estimate(len(line.diffs), len(unbuilt), mean(builds), max(builds), runs, seconds)
 
 
 def _rehearse(line: Line, costs: Costs, confidence: float | None, culprit: int) -> list[float]:
