@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -15,73 +14,24 @@ _KINDS = (
 )
 
 
-@dataclass(frozen=True)
-class Latest:
-    """The newest final release."""
+# A release, main at the end of a day in UTC, a pull request, a checkout with its edits, or a name.
+Ref = Version | datetime.date | int | Path | str
 
 
-@dataclass(frozen=True)
-class Release:
-    version: Version
-
-    @property
-    def tags(self) -> list[str]:
-        """The spellings that TVM has given such a tag: v0.6, v0.8.0, v0.25.0.rc0."""
-        base = self.version.base_version
-        suffix = self.version.public.removeprefix(base).lstrip(".")
-        bases = dict.fromkeys([base, f"{base}.0", base.removesuffix(".0")])
-        endings = [f".{suffix}", suffix] if suffix else [""]
-        return [f"v{base}{ending}" for base in bases for ending in endings]
-
-
-@dataclass(frozen=True)
-class Development(Release):
-    """What a tree prints between releases: 0.8.dev0, or 0.14.dev273 if it counts from a tag."""
-
-
-@dataclass(frozen=True)
-class Unity:
-    """The branch on which Relax was developed in 2023, whether or not a repository still has it."""
-
-
-@dataclass(frozen=True)
-class Day:
-    """The main branch at the end of a day, UTC."""
-
-    date: datetime.date
-
-
-@dataclass(frozen=True)
-class PullRequest:
-    number: int
-
-
-@dataclass(frozen=True)
-class Checkout:
-    """A working tree on disk, with its uncommitted edits."""
-
-    path: Path
-
-
-@dataclass(frozen=True)
-class Name:
-    """Anything else, for git to resolve."""
-
-    text: str
-
-
-Ref = Latest | Release | Unity | Day | PullRequest | Checkout | Name
+def tags_of(version: Version) -> list[str]:
+    """The spellings that TVM has given such a tag: v0.6, v0.8.0, v0.25.0.rc0."""
+    base = version.base_version
+    suffix = version.public.removeprefix(base).lstrip(".")
+    bases = dict.fromkeys([base, f"{base}.0", base.removesuffix(".0")])
+    endings = [f".{suffix}", suffix] if suffix else [""]
+    return [f"v{base}{ending}" for base in bases for ending in endings]
 
 
 def parse_ref(text: str) -> Ref:
     if not text or text.startswith("-") or re.search(r"[\x00-\x1f]", text):
         raise InputError(f"{text!r} is not a TVM ref.", _KINDS)
-    if text == "latest":
-        return Latest()
-    if text == "unity":
-        return Unity()
     if match := re.fullmatch(r"pr/([0-9]+)", text):
-        return PullRequest(int(match[1]))
+        return int(match[1])
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
         return _day(text)
     if text.startswith(("/", ".", "~")):
@@ -90,28 +40,28 @@ def parse_ref(text: str) -> Ref:
         return _release(text)
     if len(text) < 256 and Path(text, ".git").exists():
         return _checkout(Path(text))
-    return Name(text)
+    return text
 
 
-def _day(text: str) -> Day:
+def _day(text: str) -> datetime.date:
     try:
-        return Day(datetime.date.fromisoformat(text))
+        return datetime.date.fromisoformat(text)
     except ValueError:
         raise InputError(f"{text} is not a date.", "Write it as YEAR-MONTH-DAY.") from None
 
 
-def _checkout(path: Path) -> Checkout:
+def _checkout(path: Path) -> Path:
     if not (path / ".git").exists():
         raise InputError(f"{path} is not a git checkout.", "Give the top folder of a clone of TVM.")
-    return Checkout(path.resolve())
+    return path.resolve()
 
 
-def _release(text: str) -> Release | Name:
+def _release(text: str) -> Version | str:
     try:
         version = Version(text)
     except InvalidVersion:
-        return Name(text)
+        return text
     # A development build's version ends in its commit: 0.9.dev0+g1a2b3c4d5.
     if match := re.match(r"g([0-9a-f]{7,40})\b", version.local or ""):
-        return Name(match[1])
-    return Development(Version(version.public)) if version.is_devrelease else Release(version)
+        return match[1]
+    return Version(version.public) if version.is_devrelease else version

@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from lab import state
 from lab.errors import InputError, did_you_mean
+from lab.project.refs import parse_ref
 from lab.settings import Settings
 from lab.text import is_hash
 
@@ -83,6 +84,13 @@ def find_wheel(settings: Settings, version: Version) -> Wheel | None:
         f"TVM has no release {version}.",
         f"{did_you_mean(str(version), reversed(names))}The wheels are {', '.join(names)}.",
     )
+
+
+def wheel_named(settings: Settings, text: str) -> Wheel | None:
+    """None for a ref that has to be built."""
+    if isinstance(ref := parse_ref(text), Version):
+        return find_wheel(settings, ref)
+    return latest_wheel(settings) if ref == "latest" else None
 
 
 @cache

@@ -22,7 +22,7 @@ UPSTREAM = "https://github.com/apache/tvm"
 
 def address_for(repo: str | None, *named: str) -> str:
     """The repository that holds the refs: a checkout among them, else `repo`, else upstream."""
-    checkouts = [ref.path for ref in map(refs.parse_ref, named) if isinstance(ref, refs.Checkout)]
+    checkouts = [ref for ref in map(refs.parse_ref, named) if isinstance(ref, Path)]
     return str(checkouts[0]) if checkouts else repo or UPSTREAM
 
 
@@ -99,22 +99,22 @@ class Repository(GitRepository):
     def _span(self, text: str, uses_relax: bool) -> Line:
         found: str | None
         match refs.parse_ref(text):
-            case refs.Development(version) as ref:
-                return self._developing(version, uses_relax) or self._alone(self.tagged(ref.tags))
-            case refs.Unity():
+            case Version() as version:
+                if version.is_devrelease and (span := self._developing(version, uses_relax)):
+                    return span
+                found = self.tagged(refs.tags_of(version))
+            case "unity":  # whether or not the repository still has the branch
                 unity, main = self.lines.unity, self.lines.main
                 return {commit: day for commit, day in unity.items() if commit not in main}
-            case refs.Day(date):
+            case datetime.date() as date:
                 found = lines.on_day(self._line(uses_relax), date)
-            case refs.Checkout(path):
+            case Path() as path:
                 found = self.checkout(path)
-            case refs.PullRequest(number):
+            case int(number):
                 found = self.pull_request(number)
-            case refs.Latest():
+            case "latest":
                 found = self._newest_release()
-            case refs.Release() as release:
-                found = self.tagged(release.tags)
-            case refs.Name(name):
+            case str(name):
                 found = self.named(name)
                 if not found and re.fullmatch(r"v\d+(\.\d+)+\.dev\d*", name):
                     return self._span(name[1:], uses_relax)
@@ -132,11 +132,8 @@ class Repository(GitRepository):
         found = versions.printing(self._git, commits, version) if line else []
         if line and not found and version.dev:
             exact = versions.counted(self._git, commits, version)
-            found = (
-                [exact]
-                if exact
-                else versions.printing(self._git, commits, versions.first_of(version))
-            )
+            first = versions.first_of(version)
+            found = [exact] if exact else versions.printing(self._git, commits, first)
         return {commit: line[commit] for commit in found}
 
     def _newest_release(self) -> str | None:

@@ -5,13 +5,13 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from lab import state
 from lab.errors import LabError
+from lab.report.markdown import table
 from lab.result import Result
 from lab.text import plain, redact
 from lab.trial import batch
@@ -33,13 +33,13 @@ class JunitFile:
 
     def __init__(self, path: Path, names: Iterable[str], allow_skips: bool) -> None:
         self._path, self._allow_skips = path, allow_skips
-        self._tests = {name: _Test.of(_not_run(name)) for name in names}
+        self._tests = {name: _testcase(name, None, allow_skips) for name in names}
         self._started = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%S}"
         self._due = 0.0
         self.write()
 
     def add(self, item: Item) -> None:
-        self._tests[item.name] = _Test.of(_testcase(item, self._allow_skips))
+        self._tests[item.name] = _testcase(item.name, item, self._allow_skips)
         if time.monotonic() >= self._due:
             self.write()
 
@@ -57,48 +57,39 @@ class JunitFile:
         self._due = started + (time.monotonic() - started) / _SHARE_OF_TIME
 
 
-@dataclass(frozen=True)
-class _Test:
+class _Test(NamedTuple):
     xml: str
     ending: str  # the tag of its first child
     seconds: float
 
-    @classmethod
-    def of(cls, case: ElementTree.Element) -> Self:
-        ElementTree.indent(case)
-        return cls(ElementTree.tostring(case, "unicode"), case[0].tag, float(case.attrib["time"]))
 
-
-def _not_run(name: str) -> ElementTree.Element:
-    case = ElementTree.Element("testcase", classname="lab", name=_xml(name), time="0")
-    ElementTree.SubElement(case, "skipped", message=_NOT_RUN)
-    return case
-
-
-def _testcase(item: Item, allow_skips: bool) -> ElementTree.Element:
-    case = ElementTree.Element("testcase", classname="lab", name=_xml(item.name), time="0")
-    answer = item.answer
+def _testcase(name: str, item: Item | None, allow_skips: bool) -> _Test:
+    result = item.answer if item and isinstance(item.answer, Result) else None
+    seconds = result.seconds.prepare + result.seconds.run if result else 0
+    case = ElementTree.Element("testcase", classname="lab", name=_xml(name), time=f"{seconds:.3f}")
 
     def add(tag: str, text: str | None, **attributes: str) -> None:
         cleaned = {name: _xml(value) for name, value in attributes.items()}
         ElementTree.SubElement(case, tag, cleaned).text = _xml(text or "")
 
-    if isinstance(answer, LabError):
+    if item is None:
+        add("skipped", None, message=_NOT_RUN)
+    elif isinstance(answer := item.answer, LabError):
         add("error", answer.advice, type=answer.kind, message=answer.message)
-        return case
-    case.set("time", f"{answer.seconds.prepare + answer.seconds.run:.3f}")
-    if answer.verdict == "skipped":
+    elif answer.verdict == "skipped":
         add("skipped", None, message=answer.reason or "")
     elif item.exit_code(allow_skips) == 3:
         add("error", answer.reason, type=answer.verdict, message=item.headline)
     elif item.exit_code(allow_skips):
         message = f"{answer.verdict}, but expected {answer.expected}"
         add("failure", item.headline or answer.reason, type=answer.verdict, message=message)
-    notes = [f"{answer.verdict} on TVM {answer.ref}", *map(str, answer.deviations)]
-    notes += [answer.cause] if answer.cause else []
-    notes += [f"{answer.change}: {answer.change.bisect}"] if answer.change else []
-    add("system-out", "\n".join([*notes, "", answer.output()[-_LOG_TAIL:]]))
-    return case
+    if result:
+        notes = [f"{result.verdict} on TVM {result.ref}", *map(str, result.deviations)]
+        notes += [result.cause] if result.cause else []
+        notes += [f"{result.change}: {result.change.bisect}"] if result.change else []
+        add("system-out", "\n".join([*notes, "", result.output()[-_LOG_TAIL:]]))
+    ElementTree.indent(case)
+    return _Test(ElementTree.tostring(case, "unicode"), case[0].tag, seconds)
 
 
 def _xml(text: str) -> str:
@@ -111,13 +102,13 @@ def step_summary(items: Sequence[Item], allow_skips: bool, not_run: int = 0) -> 
         if isinstance(item.answer, Result) and (change := item.answer.change):
             lines += [f"**{_text(item.name)}: {_text(str(change))}.** To find the commit:", ""]
             lines += ["    " + " ".join(plain(change.bisect).splitlines()), ""]
-    lines += ["| Case | TVM | Verdict | Expected | What happened |", "|---|---|---|---|---|"]
+    rows = []
     for item in sorted(items, key=lambda item: not item.exit_code(allow_skips))[:_MOST_ROWS]:
         result = item.answer if isinstance(item.answer, Result) else None
         verdict = f"**{item.state}**" if item.exit_code(allow_skips) else item.state
         ref, expected = (result.ref[:12], result.expected or "") if result else ("", "")
-        cells = (_text(item.name), _text(ref), verdict, expected, _text(item.headline[:160]))
-        lines.append(f"| {' | '.join(cells)} |")
+        rows.append((_text(item.name), _text(ref), verdict, expected, _text(item.headline[:160])))
+    lines.append(table(("Case", "TVM", "Verdict", "Expected", "What happened"), rows))
     if len(items) > _MOST_ROWS:
         lines += ["", f"And {len(items) - _MOST_ROWS} more."]
     return "\n".join(lines) + "\n\n"

@@ -12,19 +12,16 @@ from lab.case.load import CASE_FILE, load_case
 from lab.case.model import DEFAULT_VARIANT
 from lab.case.variants import variant_names, variant_of
 from lab.errors import LabError
-from lab.project.refs import Name, parse_ref
 from lab.result import Result
 from lab.settings import Settings
-from lab.text import decode
+from lab.text import decode, is_hash
 from lab.trial import Trial, batch
 
 
 def built_from_source() -> list[Path]:
     """The bundled cases that are pinned to a commit."""
     folders = sorted(path.parent for path in state.bundled("cases").glob(f"*/{CASE_FILE}"))
-    return [
-        f for f in folders if isinstance(parse_ref(load_case(f).spec.pins.tvm or "latest"), Name)
-    ]
+    return [folder for folder in folders if is_hash(load_case(folder).spec.pins.tvm or "")]
 
 
 def confirm(settings: Settings, folder: Path) -> Iterator[batch.Item]:

@@ -12,8 +12,7 @@ from lab.case.variants import ResolvedVariant, needs_pytest, variant_for, varian
 from lab.environment.source.options import SourceOptions
 from lab.environment.tvm import Constraints, Tvm
 from lab.environment.wheel import WheelTvm
-from lab.project.refs import Latest, Release, parse_ref
-from lab.project.releases import PROJECT, find_wheel, latest_wheel
+from lab.project.releases import PROJECT, wheel_named
 from lab.python_source import decode_script
 from lab.runtime.protocol import Limits
 from lab.settings import Settings, parse_memory
@@ -97,10 +96,7 @@ def set_up(trial: Trial, settings: Settings) -> Setup:
 
 def _find_tvm(ref: str, trial: Trial, variant: ResolvedVariant, settings: Settings) -> Tvm:
     """A release comes from its wheel where there is one. Anything else is built."""
-    parsed = parse_ref(ref)
-    if isinstance(parsed, Latest):
-        return WheelTvm(latest_wheel(settings))
-    if isinstance(parsed, Release) and (wheel := find_wheel(settings, parsed.version)):
+    if wheel := wheel_named(settings, ref):
         return WheelTvm(wheel)
     from lab.environment.source.tvm import SourceTvm
     from lab.project.repository import Reporter

@@ -14,7 +14,7 @@ from lab.bisect.spaces.base import Space, moving_tvm
 from lab.bisect.spaces.diffs import Suspects, diff_of
 from lab.build.inventory import Includes
 from lab.errors import InputError
-from lab.project.refs import Release
+from lab.project.refs import tags_of
 from lab.project.releases import known_wheels
 from lab.project.repository import Repository, address_for
 from lab.report.bisect.model import Point
@@ -93,7 +93,7 @@ class Commits(Space):
         """Each final release whose branch leaves the line between the ends, and where it does."""
         repository, line = self.repository, self.line()
         for wheel in known_wheels(self.settings):
-            tags = (f"refs/tags/{tag}" for tag in Release(wheel.version).tags if wheel.is_final)
+            tags = (f"refs/tags/{tag}" for tag in tags_of(wheel.version) if wheel.is_final)
             if tagged := next(filter(None, map(repository.mirror.git.commit_named, tags)), None):
                 forks = {repository.merge_base(tagged, end) for end in (line[0], line[-1])}
                 yield from ((str(wheel.version), ref) for ref in line[1:-1] if ref in forks)

@@ -6,7 +6,6 @@ from lab.bisect.journal import Journal
 from lab.bisect.request import Request
 from lab.bisect.spaces.base import Space, moving_tvm, versions_between
 from lab.project import releases
-from lab.project.refs import Latest, Release, parse_ref
 from lab.project.repository import UPSTREAM
 from lab.settings import Settings
 
@@ -15,10 +14,7 @@ def between_releases(request: Request, settings: Settings, journal: Journal) -> 
     """None unless every end that is given has a wheel."""
 
     def resolve(text: str) -> str:
-        ref = parse_ref(text)
-        if isinstance(ref, Latest):
-            return str(releases.latest_wheel(settings).version)
-        wheel = isinstance(ref, Release) and releases.find_wheel(settings, ref.version)
+        wheel = releases.wheel_named(settings, text)
         return str(wheel.version) if wheel else ""
 
     def held(text: str) -> str:

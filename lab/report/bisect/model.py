@@ -27,7 +27,7 @@ class Point:
         return self.version or abbreviate(self.commit or "")
 
     def to_json(self) -> dict[str, Any]:
-        return {"version": self.version, "commit": self.commit, "subject": self.subject}
+        return _picked(self, "version commit subject")
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,8 @@ class Step:
     detail: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "ref": self.ref,
-            "verdict": self.verdict,
-            "build": self.build,
-            "seconds": round(self.seconds, 2),
-            "runs": self.runs,
-            "reproductions": self.reproductions,
-        }
+        seconds = round(self.seconds, 2)
+        return _picked(self, "ref verdict build runs reproductions") | {"seconds": seconds}
 
 
 @dataclass(frozen=True)
@@ -140,12 +134,7 @@ class BisectReport:
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            "case": self.case,
-            "axis": self.axis,
-            "status": self.status,
-            "looking_for": self.looking_for,
-            "reason": self.reason,
-            "confidence": self.confidence,
+            **_picked(self, "case axis status looking_for reason confidence compare"),
             "before": self.before.to_json(),
             "after": self.after.to_json(),
             "candidates": [point.to_json() for point in self.candidates],
@@ -154,10 +143,13 @@ class BisectReport:
             "metric": vars(self.metric) if self.metric else None,
             "notes": list(self.notes),
             "failure": self.failure or None,
-            "compare": self.compare,
             "differences": {name: list(pair) for name, pair in self.differences.items()},
             "deviations": list(self.deviations),
         }
+
+
+def _picked(record: object, names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names.split()}
 
 
 def abbreviate(ref: str) -> str:
