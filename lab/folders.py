@@ -2,10 +2,9 @@
 
 import io
 import shlex
-import shutil
 import tokenize
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from lab import state
 from lab.case.model import Case
 from lab.case.variants import ResolvedVariant
 from lab.errors import InputError, MachineError, is_disk_full
+from lab.runtime.archive import write_files
 
 _ADVICE = "Lab overwrites nothing. Name another folder with --output."
 
@@ -42,18 +42,6 @@ def own_files(case: Case, variant: ResolvedVariant) -> dict[str, Path | bytes]:
 def encode_script(text: str) -> bytes:
     """In the encoding that its own first lines declare."""
     return text.encode(tokenize.detect_encoding(io.BytesIO(text.encode()).readline)[0])
-
-
-def write_files(folder: Path, files: Mapping[str, Path | bytes]) -> None:
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            path.write_bytes(content)
-        elif content.is_dir():
-            shutil.copytree(content, path, symlinks=True, dirs_exist_ok=True)
-        else:
-            shutil.copy(content, path)
 
 
 def write_case(folder: Path, case: Case) -> None:

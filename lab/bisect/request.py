@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from lab import state
 from lab.errors import InputError
-from lab.report.bisect.saved import file_hashes
 from lab.settings import Settings
 from lab.trial import Trial
 
@@ -55,7 +54,7 @@ class Request:
         What a run stood on is in its spec, which the journal keeps with each run.
         """
         trial, case = self.trial, self.trial.case
-        files = file_hashes(case) | dict(case.links) | dict.fromkeys(case.folders, "")
+        files = case.hashes | dict(case.links) | dict.fromkeys(case.folders, "")
         spec = case.spec.model_dump(exclude={"signature", "title", "description", "confirmed"})
         digest = state.digest(
             [files, spec, trial.tvm, trial.variant, trial.pins.model_dump(), trial.device],

@@ -1,6 +1,7 @@
 """What `case.toml` holds, and a case as lab sees it once it is loaded."""
 
 import datetime
+import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,6 +93,10 @@ class Deviation(Model):
     wanted: str
     used: str
     reason: str
+
+    @classmethod
+    def of(cls, pin: str, wanted: object, used: object, reason: str) -> Self:
+        return cls(pin=pin, wanted=str(wanted), used=str(used), reason=reason)
 
     def __str__(self) -> str:
         return f"{self.pin}: {self.used} instead of {self.wanted}. {self.reason}"
@@ -200,6 +205,10 @@ class Case:
         return sum(
             len(x) if isinstance(x, bytes) else x.stat().st_size for x in self.files.values()
         )
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return {name: hashlib.sha256(self.read(name)).hexdigest() for name in self.files}
 
     def read(self, name: str) -> bytes:
         content = self.files[name]

@@ -1,5 +1,7 @@
 """The case itself or one of its variants, with everything inherited filled in."""
 
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -8,6 +10,8 @@ from lab.case.fields import Device, Verdict
 from lab.case.model import DEFAULT_VARIANT, Attachment, Case, Deviation, Pins, Signature, Variant
 from lab.case.tests import only_defines_tests
 from lab.errors import InputError, did_you_mean
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,22 @@ def plain_command(case: Case, variant: ResolvedVariant) -> list[str]:
         node = f"{target}::{variant.test}" if variant.test else target
         return ["python", "-m", "pytest", "-sq", node, *variant.arguments]
     return ["python", target, *variant.arguments]
+
+
+def assignments(env: Mapping[str, str]) -> list[str]:
+    """Variables as words for a shell. A search path goes before the one that is there."""
+    return [
+        f"{name}={shlex.quote(value)}" + f'"${{{name}:+:${name}}}"' * (name in _SEARCH_PATHS)
+        for name, value in env.items()
+    ]
+
+
+def exports(env: Mapping[str, str]) -> str:
+    return "".join(f"export {word}\n" for word in assignments(env))
+
+
+def command_line(case: Case, variant: ResolvedVariant) -> str:
+    return " ".join([*assignments(variant.env), shlex.join(plain_command(case, variant))])
 
 
 def variant_names(case: Case) -> list[str]:

@@ -63,19 +63,10 @@ def show_changes(columns: Sequence[Sequence[Item]], err: bool = False) -> None:
     """What each TVM broke, fixed and changed, against the one before it."""
     for old, new, found in steps(columns):
         say(f"\nFrom {old[:12]} to {new[:12]}:" + ("" if found else " no change"), err=err)
-        kinds = {
-            f"Newly broken in {new[:12]}": found.broken,
-            f"Fixed in {new[:12]}": found.fixed,
-            f"Failing differently in {new[:12]}": found.different,
-        }
-        for heading, pairs in kinds.items():
-            by_cause: dict[tuple[str | None, str | None], list[Item]] = {}
-            for before, after in pairs:
-                by_cause.setdefault((before.cause, after.cause), []).append(after)
-            if pairs:
-                say(f"  {heading} ({len(pairs)}):", err=err)
-            for causes, group in sorted(by_cause.items(), key=lambda entry: -len(entry[1])):
-                say("    " + ", ".join(item.name for item in group), err=err)
+        for kind, by_cause in found.items():
+            say(f"  {kind} in {new[:12]} ({sum(map(len, by_cause.values()))}):", err=err)
+            for causes, names in sorted(by_cause.items(), key=lambda entry: -len(entry[1])):
+                say("    " + ", ".join(names), err=err)
                 for word, cause in zip(("was", "now"), causes, strict=True):
                     if cause:
                         say(f"      {word}: {cause}", err=err)

@@ -1,6 +1,5 @@
 """`lab show`."""
 
-import shlex
 import textwrap
 
 from lab.cli import options
@@ -12,7 +11,7 @@ def command(
 ) -> None:
     """Show a case: its pins, signature, deviations, variants and script."""
     from lab.case.lookup import find_case
-    from lab.case.variants import plain_command, variant_of
+    from lab.case.variants import command_line, variant_of
     from lab.outcome.signature import describe
     from lab.python_source import decode_script
     from lab.settings import load_settings
@@ -32,7 +31,6 @@ def command(
         return
     pins = shown.pins.model_dump(mode="json", exclude_defaults=True)
     seen, fix, signature = spec.confirmed, spec.fix, signature_now(settings, case, shown)
-    variables = (f"{name}={value}" for name, value in shown.env.items())
     confirmed = f"{seen.date}, TVM {seen.tvm}, {seen.where}" if seen else "not yet confirmed"
     variants = (f"{name}: {other.description or ''}" for name, other in spec.variants.items())
     say(f"{case.name}: {spec.title}")
@@ -41,7 +39,7 @@ def command(
         ("about", textwrap.fill(spec.description or "", 86)),
         ("path", str(case.path)),
         ("pins", "\n".join(f"{name} = {_value(value)}" for name, value in pins.items())),
-        ("command", shlex.join([*variables, *plain_command(case, shown)])),
+        ("command", command_line(case, shown)),
         ("files", ", ".join(name for name in case.files if name != shown.script)),
         ("device", shown.device),
         ("signature", describe(signature) if signature else None),

@@ -10,13 +10,12 @@ from lab.debug.gdb import gdb_layer
 from lab.folders import copy_command
 from lab.runtime.protocol import Layer
 from lab.trial import Prepared
-from lab.trial.harness import job_for
 
 
 def open_shell(prepared: Prepared, line: str | None) -> int:
     """bash, which runs `line` and leaves if there is one. Gives its exit code."""
     argv = ["bash", "-c", line] if line else ["bash", "--norc"]
-    return _enter(prepared, prepared.installed.layer, shlex.join(argv))
+    return _enter(prepared, prepared.installed.layer, argv)
 
 
 def open_gdb(prepared: Prepared, line: str | None) -> int:
@@ -32,16 +31,13 @@ def open_gdb(prepared: Prepared, line: str | None) -> int:
     gdb = f'gdb -ix "$LAB_INPUT/gdbinit" {sources} {shlex.join(argv)}'
     # As a job of its own it gets the terminal, and Ctrl-C does not reach lab or the sandbox.
     job = f'if [ -t 0 ] && [ -t 2 ]; then set -m; fi; {gdb}; exit "$?"'
-    return _enter(prepared, layer, shlex.join(["bash", "-c", job]))
+    return _enter(prepared, layer, ["bash", "-c", job])
 
 
-def _enter(prepared: Prepared, layer: Layer, program: str) -> int:
-    setup = prepared.setup
-    command = f"{copy_command(setup.trial.case, '$LAB_INPUT/case')}\nexec {program}\n"
+def _enter(prepared: Prepared, layer: Layer, argv: list[str]) -> int:
+    copy = copy_command(prepared.setup.trial.case, "$LAB_INPUT/case")
     with prepared.card() as card:
-        uuids = [card.uuid] if card else []
-        job = job_for(layer, command, setup.trial.case.files, setup.limits, uuids)
+        job = prepared.job(f"{copy}\nexec {shlex.join(argv)}\n", [card.uuid] if card else [])
         files = {**job.files, "gdbinit": state.bundled("images") / "gdbinit"}
         env = {"TERM": os.environ.get("TERM", "dumb"), "PS1": "lab$ ", **job.env}
-        env |= setup.variant.env
-        return prepared.runtime.shell(replace(job, files=files, env=env))
+        return prepared.runtime.shell(replace(job, layer=layer, files=files, env=env))

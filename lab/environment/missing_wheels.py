@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from lab.case.lock import Request
-from lab.case.model import Deviation, package_name
+from lab.case.model import package_name
 from lab.environment.solve_python import fitting
 from lab.net.index import wheels_of
 from lab.settings import Settings
@@ -47,12 +47,3 @@ def stand_ins(settings: Settings, request: Request) -> StandIns:
         if name in request.packages and then and all(file.yanked for file in then):
             found.exact.append(f"{name}=={then[-1].version}")
     return found
-
-
-def deviation(request: Request, name: str, used: str) -> Deviation:
-    return Deviation(
-        pin=name,
-        wanted=f"its release of {request.date}",
-        used=used,
-        reason=f"It had no wheel for Python {request.python} then.",
-    )

@@ -131,10 +131,10 @@ def _each_and_all(names: Sequence[str]) -> list[set[str]]:
 def _concessions(request: Request, attempt: Request, lock: Lock) -> Iterator[Deviation]:
     if attempt.python != request.python:
         reason = "It is the nearest of its series that conda-forge can install."
-        yield Deviation(pin="python", wanted=request.python, used=attempt.python, reason=reason)
+        yield Deviation.of("python", request.python, attempt.python, reason)
     reason = "It cannot be met together with this TVM and the other pins."
     if attempt.date != request.date:
-        yield Deviation(pin="date", wanted=str(request.date), used=str(attempt.date), reason=reason)
+        yield Deviation.of("date", request.date, attempt.date, reason)
     unmet = dict.fromkeys(set(request.packages) - set(attempt.packages), reason)
     for ceiling in set(request.ceilings) - set(attempt.ceilings):
         unmet[ceiling] = f"{quirks.reason_for(ceiling)} The pins allow no such version."
@@ -142,7 +142,7 @@ def _concessions(request: Request, attempt: Request, lock: Lock) -> Iterator[Dev
         name, wanted = package_name(spec), Requirement(spec).specifier
         used = lock.version_of(name) or lock.version_of(CONDA_NAMES.get(name, name))
         if used and not wanted.contains(used, prereleases=True):
-            yield Deviation(pin=name, wanted=str(wanted), used=used, reason=why)
+            yield Deviation.of(name, wanted, used, why)
 
 
 def _held_back(settings: Settings, request: Request, lock: Lock) -> Iterator[Deviation]:
@@ -158,8 +158,7 @@ def _held_back(settings: Settings, request: Request, lock: Lock) -> Iterator[Dev
         newest = max(pinned.get(name, SpecifierSet()).filter(of_the_day), default=Version(used))
         for ceiling in request.ceilings:
             if package_name(ceiling) == name and newest not in Requirement(ceiling).specifier:
-                reason = quirks.reason_for(ceiling)
-                yield Deviation(pin=name, wanted=str(newest), used=used, reason=reason)
+                yield Deviation.of(name, newest, used, quirks.reason_for(ceiling))
                 break
 
 
@@ -192,8 +191,9 @@ def _solve(
         request.ceilings,
     )
     toolchain = toolchains(specs)
+    reason = f"It had no wheel for Python {request.python} then."
     deviations += [
-        missing_wheels.deviation(request, file.name, file.version)
+        Deviation.of(file.name, f"its release of {request.date}", file.version, reason)
         for file in (*wheels, *toolchain)
         if file.name in (late.conda if file.subdir else late.days)
     ]

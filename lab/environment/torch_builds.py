@@ -37,7 +37,7 @@ def for_toolkit(request: Request, solve: Callable[[Request], Lock]) -> Lock:
     else:
         lock, versions = first, (f"a build for CUDA {wanted}", f"one for CUDA {own}")
         reason = "PyPI has no other that meets the pins."
-    deviation = Deviation(pin="torch", wanted=versions[0], used=versions[1], reason=reason)
+    deviation = Deviation.of("torch", versions[0], versions[1], reason)
     return lock.model_copy(update={"deviations": (*lock.deviations, deviation)})
 
 
@@ -74,5 +74,5 @@ def for_cpu(
             return None
         if Version(used) != Version(version.base_version):
             reason = "It is the nearest CPU build on conda-forge; pin the version to get PyPI's."
-            deviations.append(Deviation(pin=name, wanted=str(version), used=used, reason=reason))
+            deviations.append(Deviation.of(name, version, used, reason))
     return specs, deviations

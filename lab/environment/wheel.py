@@ -86,7 +86,7 @@ class WheelTvm:
             raise ConflictError(
                 f"Python is pinned to {wanted}, but {reason}", "Change one of them."
             )
-        return default, [Deviation(pin="python", wanted=str(wanted), used=default, reason=reason)]
+        return default, [Deviation.of("python", wanted, default, reason)]
 
     def _built_in(self, pins: Pins) -> Iterator[Deviation]:
         options = " ".join(f"{name}={value}" for name, value in pins.cmake_options.items())
@@ -100,6 +100,6 @@ class WheelTvm:
         reason = "A wheel is already built; give a commit as --tvm to build TVM with it."
         for pin, wanted in asked.items():
             if wanted:
-                yield Deviation(pin=pin, wanted=wanted, used="the wheel's own", reason=reason)
+                yield Deviation.of(pin, wanted, "the wheel's own", reason)
         if not SpecifierSet(named[len(PROJECT) :].rpartition("]")[2]).contains(self.ref, True):
-            yield Deviation(pin=PROJECT, wanted=named, used=self.ref, reason="--tvm chooses TVM.")
+            yield Deviation.of(PROJECT, named, self.ref, "--tvm chooses TVM.")

@@ -15,11 +15,12 @@ from lab.export.image import build_context
 from lab.export.issue import Issue, requirements
 from lab.export.regression import RegressionTest, add_test
 from lab.export.standalone import first_wrong_operator, standalone
-from lab.folders import new_folder, own_files, require_new, write_case, write_files
+from lab.folders import new_folder, own_files, require_new, write_case
 from lab.outcome.verdict import judge
 from lab.report.bisect.model import BisectReport
 from lab.report.bisect.saved import finished
 from lab.result import Result
+from lab.runtime.archive import write_files
 from lab.runtime.protocol import Files
 from lab.settings import Settings
 from lab.trial import Trial, prepare, run_trial, set_up

@@ -1,37 +1,28 @@
 """A case and its environment as an image that needs no lab: a layer on top, or a Dockerfile."""
 
-import hashlib
 import json
 import shlex
 
 from lab import state
 from lab.case.model import Case
-from lab.case.variants import ResolvedVariant, plain_command
+from lab.case.variants import exports, plain_command
 from lab.folders import copy_command
 from lab.runtime.layers import variables
-from lab.runtime.protocol import Files, Job, Layer, Limits
+from lab.runtime.protocol import Files, Job, Layer
 from lab.trial import Prepared
-from lab.trial.harness import exports, job_for
 
 _NOBODY = "65534:65534"
-
-
-def command_line(case: Case, variant: ResolvedVariant) -> str:
-    """What runs the case in its folder, with its variables and arguments."""
-    env = (f"{name}={shlex.quote(value)}" for name, value in variant.env.items())
-    return " ".join([*env, shlex.join(plain_command(case, variant))])
 
 
 def case_layer(prepared: Prepared) -> Layer:
     case = prepared.setup.trial.case
     job = _job(prepared, case, copy_command(case, "$LAB_CASE"))
     env = exports(job.env)
-    hashes = {name: hashlib.sha256(case.read(name)).hexdigest() for name in case.files}
     return Layer(
         "case",
         job.layer,
         'cp -R "$LAB_INPUT/." "$LAB_CASE"',
-        state.digest(hashes, env, job.command),
+        state.digest(case.hashes, env, job.command),
         lambda: case.files,
         title=case.name,
         command=("sh", "-c", env + job.command),
@@ -54,13 +45,12 @@ def build_context(prepared: Prepared, case: Case) -> Files:
 
 def _job(prepared: Prepared, case: Case, first: str) -> Job:
     # The shell stays as process 1, where Python would ignore the signal that ends a crash.
-    command = f'{first}\n{command_line(case, prepared.setup.variant)}\nexit "$?"\n'
-    gpus = ["all"] * (prepared.setup.constraints.device == "gpu")
-    return job_for(prepared.installed.layer, command, {}, Limits(), gpus)
+    command = f'{first}\n{shlex.join(plain_command(case, prepared.setup.variant))}\nexit "$?"\n'
+    return prepared.job(command, ["all"] * (prepared.setup.constraints.device == "gpu"))
 
 
 def _dockerfile(base: str, job: Job) -> str:
-    env = {**variables(job.layer, _folder), **job.env, "HOME": "/tmp", "USER": "nobody"}
+    env = {**variables(job.layer), **job.env, "HOME": "/tmp", "USER": "nobody"}
     pairs = (f"{name}={json.dumps(value)}".replace("$", r"\$") for name, value in env.items())
     installs = (f"sh /environment/{layer.name}/install.sh" for layer in job.layer.stack)
     # Few steps, and the light ones first: some engines compare the whole tree after each.
@@ -79,17 +69,13 @@ def _dockerfile(base: str, job: Job) -> str:
 
 
 def _install_script(layer: Layer) -> str:
-    env = {**variables(layer, _folder), "LAB_INPUT": f"/environment/{layer.name}"}
+    env = {**variables(layer), "LAB_INPUT": f"/environment/{layer.name}"}
     lines = [
         f"# Installs {layer.title or layer.name}.",
         "set -e",
         *(f"export {name}={shlex.quote(value)}" for name, value in env.items()),
         'export HOME="$(mktemp -d)"',
         "trap 'rm -rf \"$HOME\"' EXIT",
-        f'mkdir -p {_folder(layer)}; cd "$HOME"',
+        f'mkdir -p {layer.folder}; cd "$HOME"',
     ]
     return "\n".join([*lines, "", layer.script])
-
-
-def _folder(layer: Layer) -> str:
-    return f"/opt/lab/{layer.name}"

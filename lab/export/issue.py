@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from lab.case.model import Case, package_name
 from lab.case.onnx import is_model
+from lab.case.variants import command_line
 from lab.export.attachment import ATTACHMENT
-from lab.export.image import command_line
 from lab.export.regression import RegressionTest
 from lab.python_source import decode_script
 from lab.report.bisect.model import BisectReport

@@ -25,20 +25,14 @@ def write_archive(
 
 def _add_part(archive: tarfile.TarFile, part: Part, wanted: Callable[[str], bool]) -> None:
     git = part.mirror.git
-    with git.start("cat-file", "--batch") as reader:
-        assert reader.stdin and reader.stdout
+    with git.blobs() as read:
         for entry in read_tree(git, part.commit):
             path = posixpath.join(part.path, entry.path)
             if entry.is_submodule or not wanted(path):
                 continue
             if ".." in path.split("/"):
                 raise Unbuildable(f"The tree names a file outside itself: {path!r}.")
-            reader.stdin.write(f"{entry.id}\n".encode())
-            reader.stdin.flush()
-            header = reader.stdout.readline().split()
-            size = int(header[2]) if len(header) == 3 else -1
-            content = reader.stdout.read(size + 1)[:-1]
-            if len(content) != size:
+            if (content := read(entry.id)) is None:
                 raise GitError(
                     f"Lab's copy of {part.mirror.name} has lost {path}.",
                     f"Delete {git.folder}; lab will fetch it again.",

@@ -1,6 +1,5 @@
 """Reading commits and trees out of git. Every commit named here is a full hash."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -61,16 +60,9 @@ def read_tree(git: Git, commit: str) -> list[Entry]:
 
 
 def read_blobs(git: Git, names: Iterable[str]) -> dict[str, str]:
-    """The text of each blob that exists, by its id or by `COMMIT:PATH`, from one process."""
-    found = {}
-    with git.start("cat-file", "--batch") as reader:
-        assert reader.stdin and reader.stdout
-        for name in names:
-            reader.stdin.write(os.fsencode(f"{name}\n"))
-            reader.stdin.flush()
-            if (size := reader.stdout.readline().split()[-1]).isdigit():
-                found[name] = reader.stdout.read(int(size) + 1)[:-1].decode(errors="replace")
-    return found
+    """The text of each blob that exists, by its id or by `COMMIT:PATH`."""
+    with git.blobs() as read:
+        return {x: data.decode(errors="replace") for x in names if (data := read(x)) is not None}
 
 
 def read_log(

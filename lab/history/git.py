@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +73,22 @@ class Git:
         if found is None or found.startswith("^"):
             return None
         return self.ask("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
+
+    @contextlib.contextmanager
+    def blobs(self) -> Iterator[Callable[[str], bytes | None]]:
+        """A way to read many blobs from one process. It gives None for one that is not whole."""
+        with self.start("cat-file", "--batch") as reader:
+
+            def read(name: str) -> bytes | None:
+                assert reader.stdin and reader.stdout
+                reader.stdin.write(os.fsencode(f"{name}\n"))
+                reader.stdin.flush()
+                if not (size := reader.stdout.readline().rpartition(b" ")[2].strip()).isdigit():
+                    return None
+                content = reader.stdout.read(int(size) + 1)[:-1]
+                return content if len(content) == int(size) else None
+
+            yield read
 
     @contextlib.contextmanager
     def start(

@@ -31,7 +31,8 @@ class Draft:
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def deviate(self, deviation: Deviation, stated: Found[str]) -> None:
+    def deviate(self, stated: Found[str], pin: str, wanted: str, used: str, reason: str) -> None:
+        deviation = Deviation.of(pin, wanted, used, reason)
         self.deviations.append(Found(deviation, stated.line, stated.doubt))
 
     def as_json(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
 
-from lab.case.model import Deviation
 from lab.case.script import imported_modules, imported_packages
 from lab.intake.draft import Draft
 from lab.intake.facts.script import Script
@@ -106,7 +105,7 @@ def _add_system(draft: Draft, stated: dict[str, Found[str]]) -> None:
         found = replace(found, doubt=f"the report also names {others[0].value}")
     if name == "other-os":
         reason = "Lab's environments are Debian or Ubuntu containers."
-        draft.deviate(Deviation(pin="os", wanted=found.value, used="Linux", reason=reason), found)
+        draft.deviate(found, "os", found.value, "Linux", reason)
     else:
         tag = found.value[:5] if name == "ubuntu" else found.value.split(".")[0]
         oldest, stand_in = _OLDEST[name]
@@ -114,7 +113,7 @@ def _add_system(draft: Draft, stated: dict[str, Found[str]]) -> None:
         if Version(tag) < Version(oldest):
             wanted, base = base, f"{name}:{stand_in}"
             reason = "Its glibc is older than 2.28, which lab's packages need."
-            draft.deviate(Deviation(pin="base", wanted=wanted, used=base, reason=reason), found)
+            draft.deviate(found, "base", wanted, base, reason)
         draft.pins["base"] = replace(found, value=base)
 
 
@@ -125,12 +124,11 @@ def _add_package(draft: Draft, name: str, stated: Found[str]) -> None:
         return
     if version.is_devrelease or (version.pre and version.pre[0] == "a"):
         used, reason = "the release of the case's date", "The index keeps no nightly builds."
-        draft.deviate(Deviation(pin=name, wanted=stated.value, used=used, reason=reason), stated)
+        draft.deviate(stated, name, stated.value, used, reason)
         draft.packages[name] = replace(stated, value=name)
         return
     if version.local and version.local != "cpu":
         reason = f"The index has no builds marked +{version.local}."
-        deviation = Deviation(pin=name, wanted=stated.value, used=version.public, reason=reason)
-        draft.deviate(deviation, stated)
+        draft.deviate(stated, name, stated.value, version.public, reason)
     series = ".*" if re.fullmatch(r"\d+\.\d+", version.public) else ""
     draft.packages[name] = replace(stated, value=f"{name}=={version.public}{series}")

@@ -72,8 +72,7 @@ class Repository(GitRepository):
         which = "the last" if reporter.day is None else f"the nearest to {reporter.day}"
         many = f"{len(span)} commits from {first} to {last} go by that name, and this is {which}."
         reason = (many * (len(span) > 1) + whence).strip()
-        deviation = Deviation(pin="tvm", wanted=text, used=commit.hash[:10], reason=reason)
-        return Choice(commit, (deviation,))
+        return Choice(commit, (Deviation.of("tvm", text, commit.hash[:10], reason),))
 
     def span(self, text: str, uses_relax: bool = False) -> Line:
         """Every commit that `text` may mean, with its day. Empty if there is none."""

@@ -1,5 +1,6 @@
 """Files to and from a container. Bind mounts would fail with a remote engine."""
 
+import shutil
 import stat
 import tarfile
 import tempfile
@@ -23,24 +24,34 @@ def flatten(files: Files) -> Iterator[tuple[str, Path | bytes]]:
                 yield f"{name}/{path.relative_to(content).as_posix()}", path
 
 
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in flatten(files):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            shutil.copy2(content, path, follow_symlinks=False)
+
+
 def stream_tar(files: Files, open_folders: Iterable[str] = ()) -> Iterator[bytes]:
     """A tar of `files` in `input`, and of empty folders open to anyone, in bounded memory."""
     for folder in ("input", *open_folders):
-        yield _header(folder, 0o777, kind=tarfile.DIRTYPE)
+        yield _header(folder, 0o777, type=tarfile.DIRTYPE)
     for name, content in flatten(files):
         name = f"input/{name}"
         if isinstance(content, bytes):
             size = len(content)
-            yield _header(name, 0o644, size)
+            yield _header(name, 0o644, size=size)
             yield from filter(None, [content])
         elif content.is_symlink():
             size = 0
-            yield _header(name, 0o777, kind=tarfile.SYMTYPE, link=str(content.readlink()))
+            yield _header(name, 0o777, type=tarfile.SYMTYPE, linkname=str(content.readlink()))
         else:
             facts = content.stat()
             size = facts.st_size
             mode = 0o755 if facts.st_mode & stat.S_IXUSR else 0o644
-            yield _header(name, mode, size, modified=facts.st_mtime)
+            yield _header(name, mode, size=size, mtime=int(facts.st_mtime))
             with content.open("rb") as file:
                 while chunk := file.read(_CHUNK):
                     yield chunk
@@ -75,15 +86,8 @@ def unpack_tar(chunks: Iterable[bytes], into: Path) -> None:
             archive.extractall(into, filter=without_top)
 
 
-def _header(
-    name: str,
-    mode: int,
-    size: int = 0,
-    kind: bytes = tarfile.REGTYPE,
-    link: str = "",
-    modified: float | None = None,
-) -> bytes:
+def _header(name: str, mode: int, **fields: object) -> bytes:
     member = tarfile.TarInfo(name)
-    member.mode, member.size, member.type, member.linkname = mode, size, kind, link
-    member.mtime = int(time.time() if modified is None else modified)
+    for field, value in {"mode": mode, "mtime": int(time.time()), **fields}.items():
+        setattr(member, field, value)
     return member.tobuf()

@@ -42,8 +42,7 @@ def provide(engine: Engine, settings: Settings, name: str) -> Base:
 
 
 def _deviating(base: Base, wanted: str, used: str | None, reason: str) -> Base:
-    deviation = Deviation(pin="base", wanted=wanted, used=used, reason=reason)
-    return replace(base, deviations=(deviation,))
+    return replace(base, deviations=(Deviation.of("base", wanted, used, reason),))
 
 
 class _BaseImage:

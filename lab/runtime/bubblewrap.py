@@ -3,49 +3,43 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from lab import progress
+from lab.runtime.protocol import Job
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys")
 _SYSTEM_FILES = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release")
 _DEVELOPMENT = ("/usr/include", "/usr/local")  # what a hermetic job finds empty
 
 
-@dataclass(frozen=True)
-class View:
-    readable: list[Path]
-    writable: list[Path]
-    work: Path  # these two are used where a folder of limited size cannot be had
-    tmp: Path
-    room: int | None
-    gpus: bool
-    hermetic: bool
+def confine(
+    job: Job, readable: list[Path], writable: list[Path], own: dict[str, Path]
+) -> list[str]:
+    """The command to put before a job; none if there is no sandbox.
 
-
-def confine(view: View) -> tuple[list[str], str, str]:
-    """The command to put before a job, and where the job then finds its work and tmp folders."""
+    The job's `own` work and tmp folders serve where one of limited size cannot be had.
+    """
     if not available():
         _warn()
-        return [], str(view.work), str(view.tmp)
+        return []
     argv = _isolation()
-    for inside, folder in (("/tmp", view.tmp), ("/case", view.work)):
-        if view.room and _works("--size", "4096", "--tmpfs", "/tmp"):
-            argv += ["--size", str(view.room), "--tmpfs", inside]
+    for inside, folder in (("/tmp", own["tmp"]), ("/case", own["work"])):
+        if job.limits.scratch and _works("--size", "4096", "--tmpfs", "/tmp"):
+            argv += ["--size", str(job.limits.scratch), "--tmpfs", inside]
         else:
             argv += ["--bind", str(folder), inside]
-    for hidden in filter(os.path.isdir, _DEVELOPMENT) if view.hermetic else ():
+    for hidden in filter(os.path.isdir, _DEVELOPMENT) if job.hermetic else ():
         argv += ["--tmpfs", hidden]
-    for path in view.readable:
+    for path in readable:
         argv += ["--ro-bind", str(path), str(path)]
-    for path in view.writable:
+    for path in writable:
         argv += ["--bind", str(path), str(path)]
     # Under WSL one device stands for all cards.
-    for device in (*Path("/dev").glob("nvidia*"), "/dev/dxg") if view.gpus else ():
+    for device in (*Path("/dev").glob("nvidia*"), "/dev/dxg") if job.gpus else ():
         argv += ["--dev-bind-try", str(device), str(device)]
-    return [*argv, "--remount-ro", "/", "--"], "/case", "/tmp"
+    return [*argv, "--remount-ro", "/", "--"]
 
 
 def available() -> bool:

@@ -1,6 +1,7 @@
 """One container, from its creation to its certain removal."""
 
 import re
+import struct
 import threading
 import time
 import uuid
@@ -13,18 +14,22 @@ from typing import Any
 import docker.errors
 from docker.types import LogConfig, Mount
 from docker.utils import parse_repository_tag
+from docker.utils.socket import STDOUT, read
 
 from lab.errors import MachineError, Skipped
 from lab.runtime import layers, owner
 from lab.runtime.archive import stream_tar, unpack_tar
 from lab.runtime.engine import MADE_BY_LAB, OWNER, PLATFORM, Engine
-from lab.runtime.frames import frames
 from lab.runtime.protocol import Exit, Files, Sink
 from lab.settings import Settings
 
 # A volume of the container's own: it takes files although the root is read-only, and it is left
 # out of a commit.
 EXCHANGE = "/lab"
+_HEADER = struct.Struct(">BxxxL")
+# More than a TLS record holds. The SDK's own reader takes less, and then waits on the descriptor
+# for bytes that TLS has already decrypted.
+_CHUNK = 1 << 16
 
 
 @dataclass
@@ -123,6 +128,22 @@ class ContainerSession:
 
     def wait(self) -> Exit:
         return self._container.wait(self._expired.is_set())
+
+
+def frames(socket: Any, tty: bool = False) -> Iterator[tuple[bool, bytes]]:
+    """Each piece of output, and whether it is stdout's."""
+    pending = bytearray()
+    while data := read(socket, _CHUNK):
+        if tty:
+            yield True, data
+            continue
+        pending += data
+        while len(pending) >= _HEADER.size:
+            stream, size = _HEADER.unpack_from(pending)
+            if len(pending) < (end := _HEADER.size + size):
+                break
+            yield stream == STDOUT, bytes(pending[_HEADER.size : end])
+            del pending[:end]
 
 
 def raw(socket: Any) -> Any:

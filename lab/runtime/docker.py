@@ -33,7 +33,7 @@ class DockerRuntime:
         self.settings = settings
         self.engine = Engine()
         self._stand_ins: dict[str, Base] = {}
-        self._mounted = MountedLayers(self.engine, settings, _folder)
+        self._mounted = MountedLayers(self.engine, settings)
         if (arch := self.engine.version.get("Arch")) != "amd64":
             progress.notice(
                 f"The engine runs on {arch}, so it will emulate linux/amd64: "
@@ -123,11 +123,11 @@ class DockerRuntime:
         parent = (
             self.locate(layer.parent) if isinstance(layer.parent, Layer) else layer.parent.image
         )
-        env = layers.variables(layer, _folder)
+        env = layers.variables(layer)
         # Set in the script, since the container's own variables are committed with it.
         script = (
             f"set -e; export LAB_INPUT={EXCHANGE}/input HOME={EXCHANGE}/tmp TMPDIR={EXCHANGE}/tmp\n"
-            f'mkdir -p {_folder(layer)} {_WORK}; cd "$HOME"\n{layer.script}'
+            f'mkdir -p {layer.folder} {_WORK}; cd "$HOME"\n{layer.script}'
         )
         with container.create(self.engine, self.settings, parent, script, env) as box:
             box.put(inputs, ["tmp"])
@@ -147,7 +147,7 @@ class DockerRuntime:
             config["tmpfs"][EXCHANGE] = self._tmpfs(8 * _INLINE)
         volumes = {name: f"volumes/{name}" for name in job.volumes}
         env = {
-            **(layers.variables(job.layer, _folder) if job.layer.mounted else {}),
+            **(layers.variables(job.layer) if job.layer.mounted else {}),
             **{f"LAB_{name.upper()}": f"{EXCHANGE}/{path}" for name, path in volumes.items()},
             "LAB_INPUT": f"{EXCHANGE}/input",
             "LAB_OUTPUT": f"{EXCHANGE}/output",
@@ -207,7 +207,3 @@ class DockerRuntime:
         # Podman refuses uid and gid, and has a letter for "the container's user".
         owned = "U" if self.engine.is_podman else f"uid={_NOBODY},gid={_NOBODY}"
         return f"rw,exec,{owned}" + (f",size={size}" if size else "")
-
-
-def _folder(layer: Layer) -> str:
-    return f"/opt/lab/{layer.name}"

@@ -41,9 +41,9 @@ def ensure(
     record_use(home, (under.key for under in reversed(layer.stack)))
 
 
-def variables(layer: Layer, folder_of: Callable[[Layer], str]) -> dict[str, str]:
+def variables(layer: Layer, folder_of: Callable[[Layer], str] | None = None) -> dict[str, str]:
     """The environment in which the layer's stack is at home."""
-    folders = {under.name: folder_of(under) for under in layer.stack}
+    folders = {x.name: folder_of(x) if folder_of else x.folder for x in layer.stack}
     bins = [f"{folder}/bin" for folder in reversed(folders.values())]
     env = {
         **{f"LAB_{name.upper()}": folder for name, folder in folders.items()},

@@ -14,7 +14,7 @@ from lab import progress, state
 from lab.case.model import Deviation
 from lab.errors import MachineError
 from lab.runtime import bubblewrap, gpu, layers, owner, seal
-from lab.runtime.archive import flatten
+from lab.runtime.archive import write_files
 from lab.runtime.bases import unfit_libc
 from lab.runtime.process import spawn
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
@@ -45,9 +45,7 @@ class LocalRuntime:
         with suppress(OSError):
             system += f" ({platform.freedesktop_os_release()['PRETTY_NAME']})"
         reason = "The local runtime has no base image."
-        return Base(
-            "", deviations=(Deviation(pin="base", wanted=image, used=system, reason=reason),)
-        )
+        return Base("", deviations=(Deviation.of("base", image, system, reason),))
 
     def locate(self, layer: Layer) -> str:
         return str(self._root / "layers" / layer.key)
@@ -141,17 +139,11 @@ class LocalRuntime:
             own = {name: scratch / name for name in ("input", "output", "work", "tmp")}
             for folder in (*own.values(), *volumes.values()):
                 folder.mkdir(parents=True, exist_ok=True)
-            _place(job.files, own["input"])
-            view = bubblewrap.View(
-                readable=[*(Path(self.locate(under)) for under in job.layer.stack), own["input"]],
-                writable=[own["output"], *volumes.values(), *filter(None, [building])],
-                work=own["work"],
-                tmp=own["tmp"],
-                room=job.limits.scratch,
-                gpus=bool(job.gpus),
-                hermetic=job.hermetic,
-            )
-            wrapper, work, tmp = bubblewrap.confine(view)
+            write_files(own["input"], job.files)
+            readable = [*(Path(self.locate(under)) for under in job.layer.stack), own["input"]]
+            writable = [own["output"], *volumes.values(), *filter(None, [building])]
+            wrapper = bubblewrap.confine(job, readable, writable, own)
+            work, tmp = ("/case", "/tmp") if wrapper else (str(own["work"]), str(own["tmp"]))
             env = {
                 **layers.variables(job.layer, self.locate),
                 **{f"LAB_{name.upper()}": str(path) for name, path in (own | volumes).items()},
@@ -167,13 +159,3 @@ class LocalRuntime:
             yield [*wrapper, "/bin/sh", "-c", f'cd "$LAB_WORK"\n{job.command}'], env
             if job.output:
                 shutil.copytree(own["output"], job.output, symlinks=True, dirs_exist_ok=True)
-
-
-def _place(files: Files, folder: Path) -> None:
-    for name, content in flatten(files):
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            path.write_bytes(content)
-        else:
-            shutil.copy2(content, path, follow_symlinks=False)

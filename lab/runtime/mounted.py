@@ -1,7 +1,6 @@
 """Layers that Docker keeps as volumes: filling one takes a second, and a commit takes several."""
 
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,8 +23,8 @@ def image_under(layer: Layer) -> Layer:
 
 
 class MountedLayers:
-    def __init__(self, engine: Engine, settings: Settings, folder: Callable[[Layer], str]) -> None:
-        self._engine, self._settings, self._folder = engine, settings, folder
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self._engine, self._settings = engine, settings
 
     def missing(self, layer: Layer) -> list[Layer]:
         return [under for under in layer.stack if under.mounted and not self._is_filled(under)]
@@ -33,7 +32,7 @@ class MountedLayers:
     def mounts(self, layer: Layer, writable: tuple[Layer, ...] = ()) -> list[Mount]:
         labels = {MADE_BY_LAB: self._settings.image_prefix}
         return [
-            Mount(self._folder(one), self._name(one), read_only=one not in writable, labels=labels)
+            Mount(one.folder, self._name(one), read_only=one not in writable, labels=labels)
             for one in layer.stack
             if one.mounted
         ]
@@ -41,7 +40,7 @@ class MountedLayers:
     def guard(self, layer: Layer) -> str:
         """Shell that stops a job whose layer has been pruned since it was ensured."""
         return "".join(
-            f'[ -e {self._folder(one)}/.filled ] || {{ echo "A layer is gone." >&2; exit 125; }}\n'
+            f'[ -e {one.folder}/.filled ] || {{ echo "A layer is gone." >&2; exit 125; }}\n'
             for one in layer.stack
             if one.mounted
         )
@@ -67,8 +66,8 @@ class MountedLayers:
                 api.create_volume(self._name(layer), labels=labels)
             inputs |= {f"{layer.name}/{name}": file for name, file in layer.inputs().items()}
             script += f'export LAB_INPUT={EXCHANGE}/input/{layer.name}; cd "$HOME"\n'
-            script += f"(\n{layer.script}\n)\n: >{self._folder(layer)}/.filled\n"
-        env, mounts = layers.variables(top, self._folder), self.mounts(top, missing)
+            script += f"(\n{layer.script}\n)\n: >{layer.folder}/.filled\n"
+        env, mounts = layers.variables(top), self.mounts(top, missing)
         with container.create(
             self._engine, self._settings, image, script, env, mounts=mounts
         ) as box:

@@ -62,6 +62,11 @@ class Layer:
         return f"{self.name}-{state.digest(under, recipe, self.identity, dict(self.env))}"
 
     @property
+    def folder(self) -> str:
+        """Where it is in an image."""
+        return f"/opt/lab/{self.name}"
+
+    @property
     def stack(self) -> list["Layer"]:
         """This layer and those under it, lowest first."""
         return [*self.parent.stack, self] if isinstance(self.parent, Layer) else [self]

@@ -13,8 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from lab.errors import MachineError
-from lab.runtime.container import Container, raw
-from lab.runtime.frames import frames
+from lab.runtime.container import Container, frames, raw
 
 
 def is_interactive() -> bool:

@@ -2,40 +2,26 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 from lab.result import Result
 from lab.trial.batch import Item
 
 _ANSWERS = ("passed", "failed", "reproduced")
-
-
-@dataclass(frozen=True)
-class Changes:
-    """Each pair is a target before and after."""
-
-    broken: list[tuple[Item, Item]] = field(default_factory=list)
-    fixed: list[tuple[Item, Item]] = field(default_factory=list)
-    different: list[tuple[Item, Item]] = field(default_factory=list)
-
-    def __bool__(self) -> bool:
-        return bool(self.broken or self.fixed or self.different)
+# For each kind of change, the names of the targets by their causes before and after.
+Changes = dict[str, dict[tuple[str | None, str | None], list[str]]]
 
 
 def changes(before: Sequence[Item], after: Sequence[Item]) -> Changes:
     """A target that has no answer on either side has not changed."""
-    found = Changes()
+    found: Changes = {"Newly broken": {}, "Fixed": {}, "Failing differently": {}}
     for old, new in zip(before, after, strict=True):
-        if old.state not in _ANSWERS or new.state not in _ANSWERS:
-            continue
-        if old.state == new.state and (old.state == "reproduced" or old.cause == new.cause):
-            continue
-        if old.state == "passed":
-            found.broken.append((old, new))
-        else:
-            (found.fixed if new.state == "passed" else found.different).append((old, new))
-    return found
+        is_same = old.state == new.state and (old.state == "reproduced" or old.cause == new.cause)
+        if old.state in _ANSWERS and new.state in _ANSWERS and not is_same:
+            kind = "Fixed" if new.state == "passed" else "Failing differently"
+            by_cause = found["Newly broken" if old.state == "passed" else kind]
+            by_cause.setdefault((old.cause, new.cause), []).append(new.name)
+    return {kind: by_cause for kind, by_cause in found.items() if by_cause}
 
 
 def steps(columns: Sequence[Sequence[Item]]) -> Iterator[tuple[str, str, Changes]]:

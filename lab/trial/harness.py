@@ -2,37 +2,19 @@
 
 import base64
 import json
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from lab import state
-from lab.case.model import Case
-from lab.case.variants import ResolvedVariant, plain_command
-from lab.environment.stack import MAKE_HOME_FILES
 from lab.errors import MachineError, Skipped
 from lab.outcome.events import read_events
 from lab.outcome.parse import Ending
-from lab.runtime.protocol import Files, Job, Layer, Limits, Runtime, Session
+from lab.runtime.protocol import Session
 from lab.text import last_lines, plain
 
 # The harness stops a run itself. This is for when the script has stopped the harness.
 _GRACE_SECONDS = 20
-_NO_DRIVER = """\
-if [ -d "$LAB_TOOLCHAIN/no-driver" ]; then
-    export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$LAB_TOOLCHAIN/no-driver"
-fi
-"""
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
-_VARIABLES = {
-    "PYTHONUNBUFFERED": "1",  # or a crash would take the last lines with it
-    "PYTHONHASHSEED": "0",  # so that a run does not differ from the last by chance
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONIOENCODING": "utf-8:backslashreplace",
-}
 
 
 @dataclass(frozen=True)
@@ -48,64 +30,12 @@ class Run:
     files: dict[str, bytes] = field(default_factory=dict)
 
 
-def job_for(layer: Layer, command: str, files: Files, limits: Limits, gpus: Sequence[str]) -> Job:
-    """A job that sees what a script sees."""
-    return Job(
-        layer,
-        MAKE_HOME_FILES + (command if gpus else _NO_DRIVER + command),
-        {f"case/{name}": content for name, content in files.items()}
-        | {"harness": state.bundled("images") / "harness"},
-        _VARIABLES | {"LAB_DEVICE": "gpu" if gpus else "cpu"},
-        limits=limits,
-        gpus=tuple(gpus),
-    )
-
-
-def exports(env: Mapping[str, str]) -> str:
-    """Shell lines that set a case's variables. Its search paths go before the environment's."""
-    return "".join(
-        f"export {name}={shlex.quote(value)}"
-        + f'"${{{name}:+:${name}}}"' * (name in _SEARCH_PATHS)
-        + "\n"
-        for name, value in env.items()
-    )
-
-
-@contextmanager
-def open_harness(
-    runtime: Runtime,
-    layer: Layer,
-    case: Case,
-    variant: ResolvedVariant,
-    limits: Limits,
-    gpus: Sequence[str] = (),
-    warm: bool = False,
-    lifetime: float | None = None,
-) -> Iterator["Harness"]:
-    """A harness for one run or, if `warm`, for many: each in a fresh folder and a new process.
-
-    After `lifetime` seconds it is killed from inside, whatever has become of lab.
-    """
-    guard = f"timeout --foreground -s KILL {lifetime:.0f} " if lifetime else ""
-    outer = replace(limits, seconds=None)  # Each run has its own.
-    command = f'{exports(variant.env)}exec {guard}python "$LAB_INPUT/harness"'
-    constant = {"links": case.links, "folders": case.folders, "gpu": bool(gpus), "last": not warm}
-    commands = {variant.script: plain_command(case, variant)[1:]}
-    with runtime.start(job_for(layer, command, case.files, outer, gpus)) as job:
-        yield Harness(
-            job, {**vars(limits), **constant, "enforce": not runtime.enforces_limits()}, commands
-        )
-
-
 class Harness:
     def __init__(
         self, session: Session, constant: dict[str, Any], commands: dict[str, list[str]]
     ) -> None:
-        self._session = session
-        self._constant = constant
-        self._commands = commands
-        self._pending = bytearray()
-        self._complaints = bytearray()
+        self._session, self._constant, self._commands = session, constant, commands
+        self._pending, self._complaints = bytearray(), bytearray()
 
     def run(
         self,
@@ -151,13 +81,13 @@ class Harness:
             elif "file" in answer and keep:
                 _append(keep, answer["file"], base64.b64decode(answer["data"]))
             elif "end" in answer:
-                return _finished(answer["end"], _text(printed), request["enforce"])
+                return _finished(answer["end"], plain("".join(printed)), request["enforce"])
             elif "error" in answer.get("gpu", {}):
                 raise Skipped(
                     f"The GPU is not usable inside the environment: {answer['gpu']['error']}.",
                     "Install the NVIDIA Container Toolkit, or use --runtime local.",
                 )
-        return self._lost(_text(printed), request["seconds"])
+        return self._lost(plain("".join(printed)), request["seconds"])
 
     def _answers(self) -> Iterator[dict[str, Any]]:
         searched = 0
@@ -182,10 +112,6 @@ class Harness:
             "Run it again. If it repeats, the script may be killing its parent process; "
             "otherwise try `lab doctor`.",
         )
-
-
-def _text(printed: list[str]) -> str:
-    return plain("".join(printed))
 
 
 def _append(folder: Path, name: str, data: bytes) -> None:

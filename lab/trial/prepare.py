@@ -1,17 +1,18 @@
 """From a trial to an environment that is ready to run it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab import progress
+from lab import progress, state
 from lab.case.lock import Lock
 from lab.case.model import Case, Deviation
 from lab.case.onnx import is_model
-from lab.case.variants import ResolvedVariant
+from lab.case.variants import ResolvedVariant, exports, plain_command
 from lab.environment.install import Installed, install
 from lab.environment.spec import EnvironmentSpec
+from lab.environment.stack import MAKE_HOME_FILES
 from lab.environment.tvm import Plan
 from lab.errors import InputError, MachineError, Skipped
 from lab.outcome.model import Outcome
@@ -19,13 +20,25 @@ from lab.outcome.parse import outcome_of
 from lab.project.releases import wheel_table
 from lab.runtime import gpu
 from lab.runtime.choose import open_runtime
-from lab.runtime.protocol import Base, Runtime
+from lab.runtime.protocol import Base, Job, Runtime
 from lab.text import format_size
-from lab.trial.harness import Harness, Run, open_harness
+from lab.trial.harness import Harness, Run
 from lab.trial.planning import request_of, spec_of
 from lab.trial.setup import Setup
 from lab.trial.sources import CaseSources
 from lab.trial.spec import Trial
+
+_NO_DRIVER = """\
+if [ -d "$LAB_TOOLCHAIN/no-driver" ]; then
+    export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$LAB_TOOLCHAIN/no-driver"
+fi
+"""
+_VARIABLES = {
+    "PYTHONUNBUFFERED": "1",  # or a crash would take the last lines with it
+    "PYTHONHASHSEED": "0",  # so that a run does not differ from the last by chance
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONIOENCODING": "utf-8:backslashreplace",
+}
 
 
 @dataclass(frozen=True)
@@ -52,13 +65,31 @@ class Prepared:
     def card(self) -> AbstractContextManager[gpu.Gpu | None]:
         return gpu.lease(self.setup.settings.home, self.gpus) if self.gpus else nullcontext()
 
+    def job(self, command: str, gpus: Sequence[str]) -> Job:
+        """A job that sees what the script sees."""
+        files = {f"case/{name}": file for name, file in self.setup.trial.case.files.items()}
+        opening = MAKE_HOME_FILES + _NO_DRIVER * (not gpus) + exports(self.setup.variant.env)
+        env = _VARIABLES | {"LAB_DEVICE": "gpu" if gpus else "cpu"}
+        layer, limits = self.installed.layer, replace(self.setup.limits, seconds=None)
+        return Job(layer, opening + command, files, env, limits=limits, gpus=tuple(gpus))
+
+    @contextmanager
     def harness(
         self, card: gpu.Gpu | None = None, warm: bool = False, lifetime: float | None = None
-    ) -> AbstractContextManager[Harness]:
+    ) -> Iterator[Harness]:
+        """For one run or, if `warm`, for many: each in a fresh folder and a new process.
+
+        After `lifetime` seconds it is killed from inside, whatever has become of lab.
+        """
         case, variant = self.setup.trial.case, self.setup.variant
-        uuids = [card.uuid] if card else []
-        layer, limits = self.installed.layer, self.setup.limits
-        return open_harness(self.runtime, layer, case, variant, limits, uuids, warm, lifetime)
+        guard = f"timeout --foreground -s KILL {lifetime:.0f} " if lifetime else ""
+        job = self.job(f'exec {guard}python "$LAB_INPUT/harness"', [card.uuid] if card else [])
+        job = replace(job, files={**job.files, "harness": state.bundled("images") / "harness"})
+        constant = {"links": case.links, "folders": case.folders, **vars(self.setup.limits)}
+        constant |= {"gpu": bool(card), "last": not warm}
+        with self.runtime.start(job) as session:
+            constant["enforce"] = not self.runtime.enforces_limits()
+            yield Harness(session, constant, {variant.script: plain_command(case, variant)[1:]})
 
     def outcome(self, run: Run, replaced: dict[str, bytes] | None = None) -> Outcome:
         case, replaced = self.setup.trial.case, replaced or {}

@@ -26,7 +26,7 @@ def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date)
     day = pins.date or day
     if day < toolchain.since and any(deviation.pin == "python" for deviation in deviations):
         reason = f"That day had no packages for Python {versions['python']}."
-        deviations.append(_deviation("date", day, toolchain.since, reason))
+        deviations.append(Deviation.of("date", day, toolchain.since, reason))
         day = toolchain.since
     toolkit = pins.cuda or (toolchain.cuda if constraints.device == "gpu" else None)
     if toolkit and not pins.compiler:
@@ -44,7 +44,9 @@ def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date)
         if name not in _FROM_SOURCE:
             packages[name] = spec
         elif spec != name:
-            deviations.append(_deviation(name, spec, "the tree's own", "TVM is built from source."))
+            deviations.append(
+                Deviation.of(name, spec, "the tree's own", "TVM is built from source.")
+            )
     if "torch" in packages:
         # Old torch imports pkg_resources without asking for it, as every environment then had it.
         packages.setdefault("setuptools", "setuptools")
@@ -71,7 +73,7 @@ def _versions(
         if pin == "python" and wanted == "3":
             wanted = None
         if wanted and Version(wanted) < Version(least) and not getattr(constraints.firm, pin):
-            deviations.append(_deviation(pin, wanted, own, f"This TVM needs {least} or later."))
+            deviations.append(Deviation.of(pin, wanted, own, f"This TVM needs {least} or later."))
             wanted = None
         versions[pin] = wanted or own
     return versions, deviations
@@ -82,9 +84,7 @@ def _cuda_specs(toolkit: str, deviations: list[Deviation]) -> tuple[str, ...]:
     if "cuda-driver-dev" in specs:
         return (*specs, *CUDA_HEADERS)
     reason = "conda-forge has no CUDA headers or nvcc before 12."
-    deviations.append(_deviation("cuda", toolkit, "its libraries, and a TVM without CUDA", reason))
+    deviations.append(
+        Deviation.of("cuda", toolkit, "its libraries, and a TVM without CUDA", reason)
+    )
     return specs
-
-
-def _deviation(pin: str, wanted: object, used: object, reason: str) -> Deviation:
-    return Deviation(pin=pin, wanted=str(wanted), used=str(used), reason=reason)

@@ -1,23 +1,16 @@
 """A finished bisect's report on disk, in all its forms, and the way back to it from its case."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from lab import state
-from lab.case.load import CASE_FILE
 from lab.case.model import Case
 from lab.report.bisect.markdown import markdown
 from lab.report.bisect.model import BisectReport
 from lab.report.bisect.page import page
 from lab.text import redact
-
-
-def file_hashes(case: Case) -> dict[str, str]:
-    names = (name for name in case.files if name != CASE_FILE)
-    return {name: hashlib.sha256(case.read(name)).hexdigest() for name in names}
 
 
 def save(report: BisectReport, case: Case, folder: Path) -> Path:
@@ -27,13 +20,13 @@ def save(report: BisectReport, case: Case, folder: Path) -> Path:
     state.write_atomic(file.with_suffix(".html"), page(report))
     whole = TypeAdapter(BisectReport).dump_python(report, mode="json")
     whole["command"] = redact(report.command)
-    state.write_json(file.with_suffix(".json"), {"files": file_hashes(case), "report": whole})
+    state.write_json(file.with_suffix(".json"), {"files": case.hashes, "report": whole})
     return file
 
 
 def finished(home: Path, case: Case, variant: str | None = None) -> list[BisectReport]:
     """The bisects of a case whose files were as they are now, newest first."""
-    hashes, reports = file_hashes(case), []
+    hashes, reports = case.hashes, []
     for path in sorted(home.glob("bisects/*/report.json"), key=lambda p: -p.stat().st_mtime):
         if (saved := state.read_json(path)) and saved.get("files") == hashes:
             with suppress(ValidationError):
