@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lab import state
-from lab.build.archive import Archive, Stored, is_read_only, open_archive
+from lab.build.archive import Archive, Stored, open_archive
 from lab.build.failures import BuildFailed
 from lab.build.trust import private_scope
 from lab.case.model import Pins
@@ -123,7 +123,7 @@ def _add(
 
 def _writable(settings: Settings) -> Archive:
     archive = open_archive(settings)
-    if archive is None or is_read_only(archive.address):
+    if archive is None or archive.is_read_only:
         raise InputError(
             "There is no archive to write to: LAB_CACHE is unset, offline or read-only.",
             "Set LAB_CACHE to a folder, or to an address such as s3://bucket/tvm.",

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lab.case.fields import Device, Model, Verdict
 from lab.case.model import Deviation, Signature
-from lab.environment.tvm import BuildKind
+from lab.environment.constraints import BuildKind
 from lab.outcome.model import Outcome
 from lab.outcome.triage import Category
 from lab.runtime.gpu import Gpu

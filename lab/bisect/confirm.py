@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lab import progress
 from lab.bisect.finding import Finding, examine, search_with
-from lab.bisect.runner import Conditions, Runner
+from lab.bisect.runner import Runner
 from lab.bisect.search.graph import chain
 from lab.environment.spec import EnvironmentSpec, Tree
 
@@ -18,19 +18,19 @@ def confirm(finding: Finding) -> bool:
     False if quick builds are to blame, and the search has to be repeated on release builds.
     """
     prober, answer = finding.prober, finding.answer
-    runner, conditions = prober.runner, prober.runner.conditions
+    runner = prober.runner
     if answer.status != "found" or prober.request.axis != "tvm":
         return True
     refs = _witnesses(finding)
     moved, builds = _moved(runner, refs), _builds(runner, refs)
-    profile = conditions.profile
+    profile = runner.profile
     if profile == "quick" and (prober.optimiser_may_matter() or _compilers_differ(runner, refs)):
         profile = "release"
     if not moved and builds in ({profile}, {"release"}):
         return True
 
-    held = runner.space.hold(refs) if moved else conditions.held
-    again = replace(runner, conditions=Conditions(profile, held, strict=True))
+    held = runner.space.hold(refs) if moved else runner.held
+    again = replace(runner, profile=profile, held=held, strict=True)
     differ = f"They also differ in {moved}"
     if moved and (held is None or _moved(again, refs)):
         return _only_a_range(finding, f"{differ}, and no environment serves both.")
@@ -39,7 +39,7 @@ def confirm(finding: Finding) -> bool:
             return _only_a_range(
                 finding, f"{differ}, and on one environment they do not behave so."
             )
-        if conditions.profile == "quick":
+        if runner.profile == "quick":
             return False
         return _only_a_range(finding, "Their saved runs differ, and new ones do not.")
     if moved:
@@ -95,7 +95,7 @@ def _compilers_differ(runner: Runner, refs: Sequence[str]) -> bool:
 
 
 def _holds(finding: Finding, runner: Runner, refs: Sequence[str]) -> bool:
-    profile = runner.conditions.profile
+    profile = runner.profile
     progress.notice(f"Checking the last pair again{f' on {profile} builds' if profile else ''}")
     answer, prober = finding.answer, replace(finding.prober, runner=runner)
     again = examine(prober, chain([answer.good, answer.bad]), answer.good, answer.bad)

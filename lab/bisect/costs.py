@@ -18,7 +18,7 @@ def costs_of(runner: Runner) -> Costs:
     plain = [r.run_seconds + r.prepare_seconds for r in firsts if r.build in ("wheel", "reused")]
     run = median(plain or [run.run_seconds for run in runs if run.outcome] or [_RUN_SECONDS])
     run = max(run, 0.01)
-    profile = runner.conditions.profile
+    profile = runner.profile
     if not (profile and space.repository):
         return Costs(run)
     time = forecast(space.settings.home, space.repository, space.bad, profile, space.capacity)

@@ -10,7 +10,7 @@ from lab.bisect.journal import Journal, open_journal
 from lab.bisect.probers import Prober, open_prober
 from lab.bisect.request import Request
 from lab.bisect.result import report_of
-from lab.bisect.runner import Conditions, Runner
+from lab.bisect.runner import Runner
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space, between_commits, open_space
 from lab.build.recipe import Profile
@@ -49,13 +49,13 @@ def first_prober(request: Request, space: Space, journal: Journal) -> Prober:
         if request.trial.source and request.trial.source.profile != "quick":
             profile = request.trial.source.profile
         held = space.hold([space.good, space.bad]) if space.good else None
-        prober.runner = Runner(space, journal, Conditions(profile, held))
+        prober.runner = Runner(space, journal, profile, held)
     return prober
 
 
 def _search(prober: Prober) -> Finding:
     runner, space = prober.runner, prober.runner.space
-    if runner.conditions.profile != "quick" or _answers_on_quick_builds(prober):
+    if runner.profile != "quick" or _answers_on_quick_builds(prober):
         finding = examine(prober, space.graph, space.good, space.bad)
         if confirm(finding):
             return finding
@@ -63,8 +63,7 @@ def _search(prober: Prober) -> Finding:
     else:
         what, earlier = "The bad end", [(prober, run) for run in runner.saved()]
     progress.notice("Searching on release builds.")
-    release = replace(runner, conditions=replace(runner.conditions, profile="release"))
-    finding = _search(open_prober(prober.request, release))
+    finding = _search(open_prober(prober.request, replace(runner, profile="release")))
     finding.runs[:0] = earlier
     if finding.prober.reproduction() and any(run.profile == "quick" for _, run in earlier):
         finding.notes.append(

@@ -57,11 +57,9 @@ class FolderBisect:
                     space = open_space(request, self.settings, journal)
                     runners[key] = first_prober(request, space, journal).runner
                 runner = runners[key]
-                if end == "bad" and runner.conditions.profile == "quick":
+                if end == "bad" and runner.profile == "quick":
                     # Some failures need optimised code, and every search can use this build.
-                    runner = replace(
-                        runner, conditions=replace(runner.conditions, profile="release")
-                    )
+                    runner = replace(runner, profile="release")
                 return replace(runner.trial(getattr(runner.space, end)), case=request.trial.case)
 
             bad = self._run(self.paths, lambda case: at(case, "bad"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from lab import progress
 from lab.bisect.journal import Run
-from lab.bisect.runner import Conditions, Runner
+from lab.bisect.runner import Runner
 from lab.bisect.search.evidence import Probe, State
 from lab.bisect.spaces.diffs import Suspects, short
 from lab.errors import NetworkError
@@ -21,17 +21,16 @@ class Hints:
 
 
 def gather_hints(runner: Runner, bug: Outcome, judge: Callable[[Run], State]) -> Hints:
-    def once(ref: str, conditions: Conditions) -> Run:
-        other = replace(runner, conditions=conditions)
+    def once(ref: str, other: Runner) -> Run:
         return (other.runs_of(ref) or other.run([Probe(ref)]))[0]
 
     # Coverage slows a script and may change what it does, so this run is never evidence.
-    covered = once(runner.space.bad, replace(runner.conditions, coverage=True))
+    covered = once(runner.space.bad, replace(runner, coverage=True))
     frames = frozenset(short(frame.file) for frame in bug.frames if frame.file)
     hints = Hints(Suspects(frames, frozenset(map(short, covered.called))), runs=[covered])
     for version, fork in runner.space.wheels():
         try:
-            hints.runs.append(once(version, Conditions()))
+            hints.runs.append(once(version, Runner(runner.space, runner.journal)))
         except NetworkError as error:
             progress.notice(f"Going on without the wheels as hints. {error}")
             break

@@ -160,11 +160,10 @@ def _wrong_ends(finding: Finding) -> str:
 def _own_environment(finding: Finding, end: str) -> str:
     """One environment for the whole range may be why an end does not behave as it did alone."""
     runner = finding.prober.runner
-    if runner.conditions.held is None:
+    if runner.held is None:
         return ""
-    alone = replace(runner, conditions=replace(runner.conditions, held=None))
     try:
-        moved = besides_tvm(alone.spec(end), runner.spec(end))
+        moved = besides_tvm(replace(runner, held=None).spec(end), runner.spec(end))
     except NetworkError:
         return ""
     return moved and (

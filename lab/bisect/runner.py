@@ -20,17 +20,6 @@ from lab.trial.pool import trial_pool
 
 
 @dataclass(frozen=True)
-class Conditions:
-    """How refs are built and run."""
-
-    profile: Profile | None = None  # None: the bisect compiles nothing
-    held: EnvironmentSpec | None = None  # None: each ref gets its own environment
-    coverage: bool = False
-    # No build of another profile may stand in, and no run whose spec is not known.
-    strict: bool = False
-
-
-@dataclass(frozen=True)
 class _Planned:
     trial: Trial
     spec: EnvironmentSpec | None  # None if its pins cannot be met
@@ -41,7 +30,11 @@ class _Planned:
 class Runner:
     space: Space
     journal: Journal
-    conditions: Conditions = field(default_factory=Conditions)
+    profile: Profile | None = None  # None: the bisect compiles nothing
+    held: EnvironmentSpec | None = None  # None: each ref gets its own environment
+    coverage: bool = False
+    # No build of another profile may stand in, and no run whose spec is not known.
+    strict: bool = False
     _planned: dict[Probe, _Planned] = field(default_factory=dict, init=False)
     _prepared: dict[Probe, Prepared] = field(default_factory=dict, init=False)
 
@@ -99,25 +92,24 @@ class Runner:
         return run_prepared(self._prepared[probe])
 
     def _fits(self, run: Run) -> bool:
-        conditions = self.conditions
-        if run.coverage != conditions.coverage or bool(run.profile) != bool(conditions.profile):
+        if run.coverage != self.coverage or bool(run.profile) != bool(self.profile):
             return False
         planned = self._plan(Probe(run.ref, run.library))
         if run.spec is not None or planned.spec is None:
             return run.spec == planned.key
         return (
-            not conditions.strict
-            and run.profile == conditions.profile
+            not self.strict
+            and run.profile == self.profile
             and still_holds(planned.trial.case, planned.spec.lock, run.outcome, run.facts)
         )
 
     def _plan(self, probe: Probe) -> _Planned:
         if probe not in self._planned:
-            profile, held = self.conditions.profile, self.conditions.held
-            source = profile and SourceOptions(profile, library_from=probe.library, mounted=True)
-            trial = self.space.trial(probe.ref)
-            trial = replace(trial, source=source or trial.source, held=held)
-            trial = replace(trial, coverage=self.conditions.coverage)
+            trial = replace(self.space.trial(probe.ref), held=self.held, coverage=self.coverage)
+            if self.profile:
+                trial = replace(
+                    trial, source=SourceOptions(self.profile, probe.library, mounted=True)
+                )
             try:
                 trial, spec = self._cheapest(trial, plan(trial, self.space.settings))
                 self._planned[probe] = _Planned(trial, spec, spec.key)
@@ -127,7 +119,7 @@ class Runner:
 
     def _serving(self, recipe: Recipe) -> list[Recipe]:
         """Any build can stand for a quick one. The quick one comes first."""
-        if self.conditions.strict or self.conditions.profile != "quick":
+        if self.strict or self.profile != "quick":
             return [recipe]
         return [replace(recipe, profile=profile) for profile in ("quick", "release", "debug")]
 
@@ -147,15 +139,15 @@ class Runner:
         return replace(trial, source=source), replace(spec, recipe=recipe)
 
     def _save(self, probe: Probe, group: str, get: Callable[[], Result]) -> Run:
-        planned, conditions = self._plan(probe), self.conditions
+        planned = self._plan(probe)
         source = planned.trial.source
         run = partial(
             Run,
             ref=probe.ref,
             library=probe.library,
             spec=planned.key,
-            profile=source.profile if source and conditions.profile else None,
-            coverage=conditions.coverage,
+            profile=source.profile if source and self.profile else None,
+            coverage=self.coverage,
             group=group,
         )
         try:

@@ -11,15 +11,16 @@ at once describes a piece that is there.
 import json
 import time
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_json
 
 from lab import progress, state
 from lab.build.cache import RECORD, Entry, Record, Sha256, has_hash, sha256_of, zstd
-from lab.build.stores import FileStore, HttpStore
+from lab.build.stores import FileStore, read_url
 from lab.settings import Settings
 
 INDEX = "index.json"
@@ -41,10 +42,6 @@ class Stored(Record):
     base: Piece | None = None  # the whole build that `piece` is a delta against
 
 
-def is_read_only(address: str) -> bool:
-    return address.lower().startswith(("http://", "https://"))
-
-
 def open_archive(settings: Settings) -> "Archive | None":
     address = settings.cache
     if not address or (settings.offline and "://" in address.removeprefix("file://")):
@@ -58,10 +55,10 @@ class Archive:
     def __init__(self, settings: Settings, address: str) -> None:
         self.address, self._settings = address, settings
         self._files = FileStore(address)
-        self._http = HttpStore(settings, address) if is_read_only(address) else None
+        self.is_read_only = address.lower().startswith(("http://", "https://"))
 
     def records(self) -> dict[str, Stored]:
-        if self._http:
+        if self.is_read_only:
             return _served(self._settings, self.address, int(time.time() / _INDEX_SECONDS))
         try:
             return self._listed()
@@ -76,7 +73,7 @@ class Archive:
 
     def pull(self, entry: Entry) -> Record | None:
         try:
-            stored = self.records().get(entry.key) if self._http else self._record(entry.key)
+            stored = self.records().get(entry.key) if self.is_read_only else self._record(entry.key)
             if stored is None:
                 return None
             with progress.step(f"Taking the build of {stored.commit[:10]} from the shared cache"):
@@ -94,7 +91,9 @@ class Archive:
         piece = Piece(key=entry.key, sha256=sha256_of(data), size=len(data))
         stored = Stored(**record.model_dump(exclude={"timing"}), piece=piece, base=base)
         self._files.write(piece.name, data)
-        self._files.write(f"builds/{entry.key}/{RECORD}", _document(**_fields(stored)))
+        self._files.write(
+            f"builds/{entry.key}/{RECORD}", _document(**stored.model_dump(exclude_none=True))
+        )
         self.write_index({entry.key: stored})
         return stored
 
@@ -102,8 +101,7 @@ class Archive:
         """Another writer may replace it with an older view, so look again after writing."""
         written = None
         while written != (records := self._listed() | newer):
-            builds = {key: _fields(stored) for key, stored in sorted(records.items())}
-            self._files.write(INDEX, _document(builds=builds))
+            self._files.write(INDEX, _document(builds=dict(sorted(records.items()))))
             written = records
 
     def _listed(self) -> dict[str, Stored]:
@@ -172,7 +170,12 @@ class Archive:
         return self._settings.home / "builds" / piece.sha256
 
     def _fetch(self, piece: Piece) -> bytes:
-        data = (self._http or self._files).read(piece.name)
+        read = (
+            partial(read_url, self._settings, self.address)
+            if self.is_read_only
+            else self._files.read
+        )
+        data = read(piece.name)
         if sha256_of(data) != piece.sha256:
             raise ValueError(f"{piece.name} does not have its recorded hash")
         return data
@@ -181,7 +184,7 @@ class Archive:
 @lru_cache(maxsize=4)
 def _served(settings: Settings, address: str, period: int) -> dict[str, Stored]:
     try:
-        return _parse_index(HttpStore(settings, address).read(INDEX))
+        return _parse_index(read_url(settings, address, INDEX))
     except Exception as error:
         _cannot_read(address, error)
         return {}
@@ -198,12 +201,8 @@ def _parse_index(text: bytes) -> dict[str, Stored]:
     raise ValueError(f"{INDEX} is not an index of format {state.FORMAT}")
 
 
-def _fields(stored: Stored) -> dict[str, object]:
-    return stored.model_dump(exclude_none=True)
-
-
 def _document(**fields: object) -> bytes:
-    return json.dumps({"format": state.FORMAT, **fields}).encode()
+    return to_json({"format": state.FORMAT, **fields}, exclude_none=True)
 
 
 def _cannot_read(address: str, error: Exception) -> None:

@@ -2,12 +2,11 @@
 
 import time
 from dataclasses import dataclass
-from typing import Literal
 
 from lab import progress, state
-from lab.build.archive import is_read_only, open_archive
+from lab.build.archive import open_archive
 from lab.build.cache import Entry, Record
-from lab.build.compile import Compilation, Compiled, Tools
+from lab.build.compile import Compilation, Compiled, How, Tools
 from lab.build.failures import BuildFailed
 from lab.build.recipe import Recipe
 from lab.build.trust import private_scope
@@ -17,8 +16,6 @@ from lab.project.needs import read_needs
 from lab.project.repository import Repository
 from lab.runtime import owner
 from lab.settings import Settings
-
-How = Literal["reused", "incremental", "full"]
 
 
 @dataclass(frozen=True)
@@ -87,22 +84,16 @@ class Builder:
             with source.open("wb") as file:
                 write_archive(sources, file)
             entry.clear()
-            compiled = Compilation(
-                tools=self.tools,
-                recipe=recipe,
-                entry=entry,
-                source=source,
-                standard=read_needs(self.repository, commit).standard,
-                title=f"Building TVM {commit[:10]}",
-                scope=scope,
-            ).run()
+            standard = read_needs(self.repository, commit).standard
+            title = f"Building TVM {commit[:10]}"
+            compiled = Compilation(self.tools, recipe, entry, source, standard, title, scope).run()
         if compiled.profile != self.recipe.profile:
             compiled.fields.pop("timing", None)  # It says nothing of the profile in the record.
         return compiled, time.monotonic() - started
 
     def _share(self, entry: Entry, record: Record) -> None:
         archive = open_archive(self.settings)
-        if archive and not is_read_only(archive.address):
+        if archive and not archive.is_read_only:
             try:
                 archive.push(entry, record)
             except Exception as error:  # Each of fsspec's back ends has errors of its own.

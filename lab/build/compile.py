@@ -14,6 +14,7 @@ from lab.errors import FREE_SPACE, MachineError, NetworkError, is_disk_full
 from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
 from lab.text import last_lines
 
+How = Literal["reused", "incremental", "full"]
 # Rules of thumb for TVM's larger files. A build that still runs out is retried with less.
 _MEMORY_PER_JOB = {"release": 2 << 30, "debug": 2 << 30, "quick": 1 << 30}
 _DOES_NOT_BUILD, _NOT_QUICKLY = 3, 4  # as in images/build/steps.py
@@ -48,7 +49,7 @@ class Tools:
 
 @dataclass(frozen=True)
 class Compiled:
-    how: Literal["incremental", "full"]
+    how: How
     profile: Profile  # the one that was followed in the end
     fields: dict[str, Any]  # of its record
 
@@ -78,9 +79,7 @@ class Compilation:
             jobs //= 2
             progress.notice(f"The build ran out of memory; going on with {jobs} at a time.")
         if ended.code == 0:
-            how: Literal["incremental", "full"] = (
-                "full" if "lab: tree is new" in log else "incremental"
-            )
+            how: How = "full" if "lab: tree is new" in log else "incremental"
             return Compiled(how, self.recipe.profile, self._collect(jobs))
         self._blame_machine(ended, log, starved)
         error = failures.first_error(log)

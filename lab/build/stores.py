@@ -9,17 +9,13 @@ from lab import state
 from lab.settings import Settings
 
 
-class HttpStore:
-    def __init__(self, settings: Settings, address: str) -> None:
-        self._settings, self._root = settings, address.rstrip("/")
+def read_url(settings: Settings, address: str, name: str) -> bytes:
+    from lab.net import http
 
-    def read(self, name: str) -> bytes:
-        from lab.net import http
-
-        with http.connect(self._settings, name) as session:
-            response = session.get(f"{self._root}/{name}")
-            response.raise_for_status()
-            return response.content
+    with http.connect(settings, name) as session:
+        response = session.get(f"{address.rstrip('/')}/{name}")
+        response.raise_for_status()
+        return response.content
 
 
 class FileStore:

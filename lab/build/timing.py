@@ -28,7 +28,6 @@ _ENOUGH = 3  # timed builds
 class BuildTime:
     full: float  # seconds, with nothing in the tree or in ccache
     least: float  # seconds, with nothing to compile
-    timed: bool  # whether it rests on a build on this machine
 
 
 def forecast(
@@ -45,7 +44,7 @@ def forecast(
             expected = _seconds(repository, record.commit, record.profile, timing.jobs)
             speeds.append(timing.seconds / timing.share / expected)
     least = max(median(rests), 0.1) if rests else _LEAST[profile]
-    return BuildTime(least + seconds * median(speeds or [1]), least, bool(speeds))
+    return BuildTime(least + seconds * median(speeds or [1]), least)
 
 
 def _seconds(repository: Repository, commit: str, profile: str, jobs: int) -> float:

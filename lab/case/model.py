@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -209,6 +210,12 @@ class Case:
     @property
     def hashes(self) -> dict[str, str]:
         return {name: hashlib.sha256(self.read(name)).hexdigest() for name in self.files}
+
+    def left_behind(self, name: str) -> bool:
+        """Whether the user has this file, and a run does not."""
+        if any(Path(held).is_relative_to(name) for held in (*self.files, *self.folders)):
+            return False
+        return any(os.path.exists(os.path.join(root, name)) for root in (self.home, "."))
 
     def read(self, name: str) -> bytes:
         content = self.files[name]

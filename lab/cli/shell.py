@@ -23,7 +23,7 @@ def command(
     """Open a shell in a case's environment, in a copy of its folder."""
     from lab import progress
     from lab.case.variants import plain_command
-    from lab.debug.shell import open_gdb, open_shell
+    from lab.debug import open_gdb, open_shell
     from lab.trial import prepare, set_up
 
     settings, trial = shared.settings(), shared.trial(target, tvm=tvm)

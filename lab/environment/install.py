@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from lab.environment import stack
+from lab.environment.constraints import BuildKind
 from lab.environment.spec import EnvironmentSpec, Tree
-from lab.environment.tvm import BuildKind
 from lab.runtime.protocol import Base, Layer, Runtime
 from lab.settings import Settings
 

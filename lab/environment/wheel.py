@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -11,8 +10,8 @@ from packaging.version import InvalidVersion, Version
 from lab.case.lock import Lock, Request
 from lab.case.model import Deviation, Fix, Pins, package_name
 from lab.environment import cuda
+from lab.environment.constraints import Constraints, Plan
 from lab.environment.spec import EnvironmentSpec
-from lab.environment.tvm import Constraints, Plan
 from lab.errors import ConflictError
 from lab.project import quirks
 from lab.project.releases import PROJECT, Wheel, wheel_table
@@ -23,7 +22,7 @@ _SYSROOT = "sysroot_linux-64=2.17"
 
 @dataclass(frozen=True)
 class WheelTvm:
-    is_wheel: ClassVar[bool] = True
+    is_wheel = True
     wheel: Wheel
     deviations: tuple[Deviation, ...] = ()
 

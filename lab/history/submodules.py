@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import progress
@@ -21,12 +21,7 @@ class Part:
     path: str
     mirror: Mirror
     commit: str
-
-
-@dataclass(frozen=True)
-class _Parent:
-    part: Part
-    origin: str  # what a relative address is relative to
+    origin: str  # what the relative addresses of its own submodules are relative to
     clone: Path | None  # the user's copy: a working tree, or a folder under .git/modules
 
 
@@ -34,26 +29,25 @@ def parts(repository: GitRepository, commit: str, needed: Callable[[str], bool])
     """TVM at `commit` and, at any depth, each submodule whose path is `needed`."""
     clone, mirror = repository.clone, repository.mirror
     origin = (clone and clone.ask("config", "remote.origin.url")) or mirror.address
-    top = _Parent(Part("", mirror, commit), origin, clone.folder if clone else None)
+    top = Part("", mirror, commit, origin, clone.folder if clone else None)
     return list(_walk(repository, top, needed))
 
 
-def _walk(
-    repository: GitRepository, parent: _Parent, needed: Callable[[str], bool]
-) -> Iterator[Part]:
-    yield parent.part
-    git = parent.part.mirror.git
-    declared = _declared(git, parent.part.commit)
-    for entry in read_tree(git, parent.part.commit):
-        path = posixpath.join(parent.part.path, entry.path)
+def _walk(repository: GitRepository, parent: Part, needed: Callable[[str], bool]) -> Iterator[Part]:
+    yield parent
+    git = parent.mirror.git
+    declared = _declared(git, parent.commit)
+    for entry in read_tree(git, parent.commit):
+        path = posixpath.join(parent.path, entry.path)
         # Git, too, passes over a link that .gitmodules does not describe.
         if entry.is_submodule and entry.path in declared and needed(path):
             name, url = declared[entry.path]
             address = _address(parent, name, url)
             clone = _users_copy(parent.clone, name, entry.path)
-            mirror = _fetch(repository, parent, path, entry.id, clone, address)
-            child = _Parent(Part(path, mirror, entry.id), address, clone)
-            yield from _walk(repository, child, needed)
+            child = Part(path, Mirror(repository.home, address), entry.id, address, clone)
+            yield from _walk(
+                repository, replace(child, mirror=_fetch(repository, parent, child)), needed
+            )
 
 
 def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
@@ -68,9 +62,9 @@ def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def _address(parent: _Parent, name: str, url: str) -> str:
+def _address(parent: Part, name: str, url: str) -> str:
     """Where to fetch from, after the user's own `submodule.NAME.url`."""
-    git = Git(parent.clone) if parent.clone else parent.part.mirror.git
+    git = Git(parent.clone) if parent.clone else parent.mirror.git
     if chosen := git.ask("config", "--get", f"submodule.{name}.url"):
         url = chosen
     elif url.startswith(("./", "../")):
@@ -84,7 +78,7 @@ def _address(parent: _Parent, name: str, url: str) -> str:
     return url
 
 
-def _redirected(repository: GitRepository, parent: _Parent, address: str) -> str:
+def _redirected(repository: GitRepository, parent: Part, address: str) -> str:
     """After `insteadOf`: that of the submodule's parent, of the user's clone, or the global one."""
     gits = (parent.clone and Git(parent.clone), repository.clone, repository.mirror.git)
     found = (git.ask("ls-remote", "--get-url", "--", address) for git in gits if git)
@@ -105,20 +99,14 @@ def _users_copy(clone: Path | None, name: str, path: str) -> Path | None:
     return kept if (kept / "HEAD").exists() else None
 
 
-def _fetch(
-    repository: GitRepository,
-    parent: _Parent,
-    path: str,
-    commit: str,
-    clone: Path | None,
-    address: str,
-) -> Mirror:
+def _fetch(repository: GitRepository, parent: Part, part: Part) -> Mirror:
+    """A mirror that has the part's commit."""
+    path, own, commit, clone = part.path, part.mirror, part.commit, part.clone
     if clone:
         copy = Mirror(repository.home, str(clone))
         if copy.has(commit) or (Git(clone).commit_named(commit) and copy.fetch_commit(commit)):
             return copy
-    own = Mirror(repository.home, address)
-    mirror = Mirror(repository.home, _redirected(repository, parent, address))
+    mirror = Mirror(repository.home, _redirected(repository, parent, part.origin))
     if kept := next((each for each in (own, mirror) if each.has(commit)), None):
         return kept
     advice = (

@@ -48,19 +48,10 @@ def wheels_of(settings: Settings, project: str) -> list[WheelFile]:
                 python = SpecifierSet(file.requires_python or "")
             except (InvalidVersion, InvalidSpecifier):
                 continue
-            uploaded = (
-                file.upload_time.astimezone(datetime.UTC).date() if file.upload_time else None
-            )
+            day = file.upload_time.astimezone(datetime.UTC).date() if file.upload_time else None
+            url, sha256 = _with_login(file.url, index), file.digests.get("sha256")
             found.append(
-                WheelFile(
-                    file.filename,
-                    version,
-                    _with_login(file.url, index),
-                    uploaded,
-                    python,
-                    file.is_yanked,
-                    file.digests.get("sha256"),
-                )
+                WheelFile(file.filename, version, url, day, python, file.is_yanked, sha256)
             )
     return found
 

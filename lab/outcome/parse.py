@@ -4,12 +4,14 @@ import json
 import signal
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
+from lab.case.model import Case
 from lab.outcome import printed, sandbox
 from lab.outcome.events import Events, dead_worker, in_tuner, read_events
 from lab.outcome.frames import exception_of, native_stack, python_stack, signal_name
 from lab.outcome.model import Frame, Outcome
+from lab.python_source import statement_at
 
 _MAX_FAILURES = 200
 _OUT_OF_MEMORY = "It ran out of memory."
@@ -32,17 +34,7 @@ class Ending:
     oom: str | None = None  # "memory" or "machine-memory", if the kernel killed any process
 
 
-class Sources(Protocol):
-    """The case's side of a run."""
-
-    def statement(self, frame: Frame) -> str | None:
-        """Its text, if the frame is in the case's own files."""
-
-    def left_behind(self, name: str) -> bool:
-        """Whether the user has this file, and the run did not."""
-
-
-def outcome_of(ending: Ending, output: str, sources: Sources, only_main: bool = False) -> Outcome:
+def outcome_of(ending: Ending, output: str, case: Case, only_main: bool = False) -> Outcome:
     """`only_main` is for a script of lab's own, which answers for what it catches and starts."""
     events = read_events("" if only_main else ending.events)
     unseen = [*events.unseen, *map(dead_worker, ending.strays)]
@@ -57,7 +49,7 @@ def outcome_of(ending: Ending, output: str, sources: Sources, only_main: bool = 
         skipped = "; ".join(dict.fromkeys(events.skipped.values())) or _none_found(output)
         main = Outcome(kind="ok", exit_code=ending.code)
     parts = _in_order(main, events.failed, unseen)
-    first, *others = (_placed(part, events, output, sources) for part in parts[:_MAX_FAILURES])
+    first, *others = (_placed(part, events, output, case) for part in parts[:_MAX_FAILURES])
     return first.model_copy(
         update={
             "exit_code": ending.code,
@@ -107,15 +99,16 @@ def _place(failure: Outcome) -> tuple[str | Frame | None, ...]:
     return failure.type, *python[-1:]
 
 
-def _placed(failure: Outcome, events: Events, output: str, sources: Sources) -> Outcome:
-    statements = list(filter(None, map(sources.statement, failure.frames)))
+def _placed(failure: Outcome, events: Events, output: str, case: Case) -> Outcome:
+    own = (x for x in failure.frames if x.file in case.files and not x.native)
+    statements = [text for x in own if (text := statement_at(case.read(str(x.file)), x.line or 0))]
     network = sandbox.wanted_address(failure, events.addresses, output)
     return failure.model_copy(
         update={
             "statement": statements[-1] if statements else None,
             "callers": tuple(dict.fromkeys(statements[:-1])),
             "network": network,
-            "missing_file": None if network else sandbox.missing_file(failure, sources.left_behind),
+            "missing_file": None if network else sandbox.missing_file(failure, case.left_behind),
         }
     )
 

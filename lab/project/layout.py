@@ -1,4 +1,4 @@
-"""Which files of TVM feed what. Pure."""
+"""Where TVM's files lie, and what they feed. Pure."""
 
 import enum
 import re
@@ -65,6 +65,11 @@ OPTIONAL_SUBMODULES = {
     "3rdparty/zlib": "USE_CPP_RTVM",
 }
 
+# The packages beside `tvm`, each with a folder of its own, as in topi/python/topi.
+_SIBLINGS = "topi|nnvm|vta"
+_INSTALLED = re.compile(rf"(?:^|.*(?:/python|^python|-packages|\.egg)/)((tvm|{_SIBLINGS})/.+\.py)")
+_NATIVE = re.compile(r"(?:.*/)?((?:src|include/tvm)/.+\.(?:cc|h))")
+
 
 @lru_cache(maxsize=1 << 16)
 def role(path: str) -> Role:
@@ -90,3 +95,14 @@ def reach(path: str) -> float:
     if found := re.search(r"(?:^|/)include/(?:tvm/)?([^/]+)", path):
         return _HEADER_REACH.get(found[1], _PUBLIC_REACH)
     return _PRIVATE_REACH
+
+
+def tree_path(file: str) -> str | None:
+    """None for a file that is not TVM's, or that is in a submodule."""
+    file = re.sub(r"/(?:\./)+", "/", file)
+    if "3rdparty/" in file.rpartition("/tvm/")[2] or "/tvm-ffi/" in file:
+        return None
+    if found := _INSTALLED.fullmatch(re.sub(r"^tvm/python/", "python/", file)):
+        return f"python/{found[1]}" if found[2] == "tvm" else f"{found[2]}/python/{found[1]}"
+    found = _NATIVE.fullmatch(file)
+    return found[1] if found else None

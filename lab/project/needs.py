@@ -31,23 +31,27 @@ class Needs:
     @classmethod
     def of_all(cls, trees: Sequence["Needs"]) -> "Needs":
         order = [row.name for row in quirks.rows()]
-        found = sorted(
-            (q for tree in trees for q in tree.quirks), key=lambda q: order.index(q.name)
-        )
+        found = sorted((q for x in trees for q in x.quirks), key=lambda q: order.index(q.name))
         return cls(tuple(found), frozenset().union(*(tree.imported for tree in trees)))
 
     @property
     def standard(self) -> int | None:
-        return min((int(q.standard) for q in self.quirks if q.standard), default=None)
+        return min(map(int, self.each("standard")), default=None)
 
     def least(self, pin: str) -> Version:
         return max((Version(q.least.get(pin, "0")) for q in self.quirks), default=Version("0"))
 
+    def each(self, effect: str) -> tuple[str, ...]:
+        """The values that its quirks give to one effect, such as `library`."""
+        return tuple(sorted({getattr(quirk, effect) for quirk in self.quirks} - {None}))
+
+    def merged(self, effect: str) -> dict[str, str]:
+        """The same for an effect that is a table, such as `cmake`."""
+        return {name: x for quirk in self.quirks for name, x in getattr(quirk, effect).items()}
+
     @property
     def packages(self) -> tuple[str, ...]:
-        return tuple(
-            sorted({"numpy", *self.imported, *(q.package for q in self.quirks if q.package)})
-        )
+        return tuple(sorted({"numpy", *self.imported, *self.each("package")}))
 
     @property
     def ceilings(self) -> tuple[str, ...]:
@@ -57,29 +61,13 @@ class Needs:
         return tuple(sorted(own.values()))
 
     @property
-    def libraries(self) -> tuple[str, ...]:
-        return tuple(sorted({q.library for q in self.quirks if q.library}))
-
-    @property
     def tools(self) -> tuple[str, ...]:
         named = {re.split(r"[<=>]", tool)[0]: tool for q in self.quirks for tool in q.tools}
-        return tuple(sorted({*named.values(), *self.libraries}))
+        return tuple(sorted({*named.values(), *self.each("library")}))
 
     @property
     def builds_cython(self) -> bool:
         return any(tool.startswith("cython") for tool in self.tools)
-
-    @property
-    def cmake_options(self) -> dict[str, str]:
-        return {name: value for q in self.quirks for name, value in q.cmake.items()}
-
-    @property
-    def variables(self) -> dict[str, str]:
-        return {name: value for q in self.quirks for name, value in q.variables.items()}
-
-    @property
-    def home_files(self) -> tuple[str, ...]:
-        return tuple(sorted({q.home_file for q in self.quirks if q.home_file}))
 
     @property
     def deviations(self) -> tuple[Deviation, ...]:

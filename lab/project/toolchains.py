@@ -3,9 +3,10 @@
 import datetime
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -22,24 +23,17 @@ class Toolchain:
     cmake: str
     cuda: str
     since: datetime.date
-    minimums: tuple[tuple[str, str], ...]  # the least Python, compiler, LLVM and CMake, by pin
-    tools: tuple[str, ...]  # more conda-forge packages that the build runs
-    packages: tuple[str, ...]  # the Python packages that TVM imports
+    minimums: tuple[tuple[str, str], ...] = ()  # the least Python, compiler, LLVM and CMake
+    tools: tuple[str, ...] = ()  # more conda-forge packages that the build runs
+    packages: tuple[str, ...] = ()  # the Python packages that TVM imports
     ceilings: tuple[str, ...] = ()  # bounds on packages, where they are installed
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
+@dataclass(frozen=True, kw_only=True)
+class Row(Toolchain):
     reason: str
-    since: datetime.date
     serves: list[datetime.date]
     standard: int
-    python: str
-    compiler: str
-    llvm: str
-    cmake: str
-    cuda: str
     least: dict[str, str]
 
     def meets(self, needs: Needs) -> bool:
@@ -98,16 +92,9 @@ def _toolchain(row: Row, own: Sequence[Row], needs: Needs) -> Toolchain:
         pin: _newest(needs.least(pin), *(its.least.get(pin, "0") for its in own))
         for pin in ("python", "compiler", "llvm", "cmake")
     }
-    return Toolchain(
-        name=row.name,
-        **{pin: _newest(getattr(row, pin), floor) for pin, floor in least.items()},
-        cuda=row.cuda,
-        since=row.since,
-        minimums=tuple(least.items()),
-        tools=needs.tools,
-        packages=needs.packages,
-        ceilings=needs.ceilings,
-    )
+    raised: dict[str, Any] = {pin: _newest(getattr(row, pin), x) for pin, x in least.items()}
+    row = replace(row, tools=needs.tools, packages=needs.packages, ceilings=needs.ceilings)
+    return replace(row, minimums=tuple(least.items()), **raised)
 
 
 def _newest(*versions: str | Version) -> str:

@@ -8,10 +8,10 @@ from lab import progress
 from lab.case.load import LOCK_FILE
 from lab.case.lock import Lock, Request, read_locks
 from lab.case.model import Pins, package_name
+from lab.environment.constraints import Plan
 from lab.environment.locks import lock_for
 from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec
-from lab.environment.tvm import Plan
 from lab.errors import ConflictError
 from lab.project.quirks import is_lockstep
 from lab.settings import Settings

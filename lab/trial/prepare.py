@@ -10,10 +10,10 @@ from lab.case.lock import Lock
 from lab.case.model import Case, Deviation
 from lab.case.onnx import is_model
 from lab.case.variants import ResolvedVariant, exports, plain_command
+from lab.environment.constraints import Plan
 from lab.environment.install import Installed, install
 from lab.environment.spec import EnvironmentSpec
 from lab.environment.stack import MAKE_HOME_FILES
-from lab.environment.tvm import Plan
 from lab.errors import InputError, MachineError, Skipped
 from lab.outcome.model import Outcome
 from lab.outcome.parse import outcome_of
@@ -25,7 +25,6 @@ from lab.text import format_size
 from lab.trial.harness import Harness, Run
 from lab.trial.planning import request_of, spec_of
 from lab.trial.setup import Setup
-from lab.trial.sources import CaseSources
 from lab.trial.spec import Trial
 
 _NO_DRIVER = """\
@@ -94,7 +93,8 @@ class Prepared:
     def outcome(self, run: Run, replaced: dict[str, bytes] | None = None) -> Outcome:
         case, replaced = self.setup.trial.case, replaced or {}
         is_labs_own = is_model(case) and not any(name.endswith(".py") for name in replaced)
-        return outcome_of(run.ending, run.output, CaseSources(case, replaced), is_labs_own)
+        case = replace(case, files={name: replaced.get(name, x) for name, x in case.files.items()})
+        return outcome_of(run.ending, run.output, case, is_labs_own)
 
 
 def prepare(setup: Setup, to_run: bool = True) -> Prepared:

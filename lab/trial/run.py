@@ -1,19 +1,20 @@
 """Running a trial, and judging it."""
 
 import re
+import sys
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from lab import progress, state
 from lab.case.fields import Verdict
-from lab.case.model import Signature
-from lab.errors import Skipped, Unbuildable
+from lab.case.model import Case, Signature
+from lab.errors import InputError, Skipped, Unbuildable
 from lab.outcome.frames import short_path
 from lab.outcome.model import Outcome
 from lab.outcome.signature import signature_of
@@ -26,7 +27,6 @@ from lab.trial import keep
 from lab.trial.harness import Run
 from lab.trial.prepare import Prepared, gpu_required, prepare
 from lab.trial.setup import Setup, set_up
-from lab.trial.sources import refuse_hiding
 from lab.trial.spec import Trial
 
 # Of several runs the most telling is reported: one reproduction makes it `reproduced`.
@@ -141,8 +141,21 @@ def _attempt(
     check_model_ending(trial.case, outcome, run.output)
     judgement = judge(outcome, run.output, signature)
     if judgement.verdict == "unbuildable":
-        refuse_hiding(trial.case, setup.variant.script, run.facts.get("packages", ()))
+        _refuse_hiding(trial.case, setup.variant.script, run.facts.get("packages", ()))
     return _Attempt(run, outcome.led_by(judgement.by), judgement, written)
+
+
+def _refuse_hiding(case: Case, script: str, packages: Collection[str]) -> None:
+    """TVM did not import. If a file of the case hides a package from it, that is not its fault."""
+    taken = {"tvm", "tvm_ffi", *sys.stdlib_module_names, *(x.replace("-", "_") for x in packages)}
+    for module in sorted(taken):
+        for name in (f"{module}.py", f"{module}/__init__.py"):
+            if str(PurePosixPath(script).parent / name) in case.files:
+                raise InputError(
+                    f"{case.name}: its file {name} hides the package {module}, so TVM does not "
+                    "import.",
+                    "Rename the file.",
+                )
 
 
 def _result(setup: Setup, **found: Any) -> Result:

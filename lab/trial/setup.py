@@ -1,6 +1,7 @@
 """What a trial means: its TVM, its variant, its pins and its limits."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -9,14 +10,17 @@ from lab.case.fields import Device, Verdict
 from lab.case.model import Deviation, Pins, Signature, package_name
 from lab.case.script import imported_modules
 from lab.case.variants import ResolvedVariant, needs_pytest, variant_for, variant_of
+from lab.environment.constraints import Constraints
 from lab.environment.source.options import SourceOptions
-from lab.environment.tvm import Constraints, Tvm
 from lab.environment.wheel import WheelTvm
 from lab.project.releases import PROJECT, wheel_named
 from lab.python_source import decode_script
 from lab.runtime.protocol import Limits
 from lab.settings import Settings, parse_memory
 from lab.trial.spec import Trial
+
+if TYPE_CHECKING:
+    from lab.environment.source.tvm import SourceTvm
 
 _SECONDS = 600.0
 _MEMORY = 8 << 30
@@ -30,7 +34,7 @@ class Setup:
 
     trial: Trial
     settings: Settings
-    tvm: Tvm
+    tvm: "WheelTvm | SourceTvm"
     variant: ResolvedVariant
     constraints: Constraints
     at_own_tvm: bool
@@ -94,7 +98,9 @@ def set_up(trial: Trial, settings: Settings) -> Setup:
     return Setup(trial, settings, tvm, variant, constraints, at_own_tvm)
 
 
-def _find_tvm(ref: str, trial: Trial, variant: ResolvedVariant, settings: Settings) -> Tvm:
+def _find_tvm(
+    ref: str, trial: Trial, variant: ResolvedVariant, settings: Settings
+) -> "WheelTvm | SourceTvm":
     """A release comes from its wheel where there is one. Anything else is built."""
     if wheel := wheel_named(settings, ref):
         return WheelTvm(wheel)

@@ -51,7 +51,7 @@ def test_a_precompiled_header_follows_its_sources_and_ccache_still_hits(
     share = inventory.includes(recipe).share
     assert 0 == share(["README.md"]) < share(["src/pass/pass_1.cc"]) < share([HEADER]) < 1
     expected = timing.forecast(settings.home, repository, fresh.head, "quick", None)
-    assert expected.timed and expected.full > expected.least > 0
+    assert expected.full > expected.least > 0
 
 
 def test_a_file_falls_back_to_plain_clang_and_then_to_gcc(build):

@@ -77,9 +77,9 @@ def restored(source):
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_the_structure_comes_back(name):
-    text = "\n".join(line.text for line in restored(SCRIPTS[name]).lines)
+    text = "\n".join(line.text for line in restored(SCRIPTS[name])[0])
     assert ast.dump(ast.parse(text)) == ast.dump(ast.parse(SCRIPTS[name]))
 
 
 def test_an_end_that_nothing_settles_is_named():
-    assert [line.text for line in restored("if ready:\n a()\n b()\nc()").unsure] == ["if ready:"]
+    assert [line.text for line in restored("if ready:\n a()\n b()\nc()")[1]] == ["if ready:"]

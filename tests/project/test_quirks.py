@@ -19,7 +19,7 @@ def planned(tvm, case, home):
     request = setup.tvm.plan(setup.constraints).request
     found = read_needs(setup.tvm.repository, tvm.head)
     needs._of_tree.cache_clear()
-    return f"{request} {request.ceilings} {found.variables} {found.home_files}"
+    return f"{request} {request.ceilings} {found.merged('variables')} {found.each('home_file')}"
 
 
 def run(lab, tvm, case, *options):

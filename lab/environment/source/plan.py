@@ -8,7 +8,7 @@ from lab.build.recipe import CUDA_HEADERS
 from lab.case.lock import Request
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
-from lab.environment.tvm import Constraints, Plan
+from lab.environment.constraints import Constraints, Plan
 from lab.project.releases import FFI, PROJECT
 from lab.project.toolchains import Toolchain
 

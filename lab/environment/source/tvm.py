@@ -4,18 +4,17 @@ import datetime
 import re
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
 
 from packaging.version import Version
 
 from lab.build.recipe import Recipe
 from lab.case.lock import Lock
 from lab.case.model import Deviation, Fix, Pins
+from lab.environment.constraints import Constraints, Plan
 from lab.environment.source.options import SourceOptions
 from lab.environment.source.plan import plan_for
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.environment.stack import HOME_FILES
-from lab.environment.tvm import Constraints, Plan
 from lab.history.commits import Commit
 from lab.project.needs import read_needs
 from lab.project.repository import Choice, Reporter, Repository
@@ -27,7 +26,7 @@ from lab.settings import Settings
 class SourceTvm:
     """Given a full hash, it fetches nothing until asked: a case may be skipped before that."""
 
-    is_wheel: ClassVar[bool] = False
+    is_wheel = False
 
     def __init__(
         self, settings: Settings, ref: str, options: SourceOptions, reporter: Reporter
@@ -54,12 +53,10 @@ class SourceTvm:
 
     @property
     def deviations(self) -> tuple[Deviation, ...]:
-        return (
-            *self._choice.deviations,
-            *read_needs(self.repository, self._commit.hash).deviations,
-        )
+        return self._choice.deviations + read_needs(self.repository, self._commit.hash).deviations
 
     def is_same(self, ref: str) -> bool:
+        """Whether `ref`, a case's pin, names this TVM. It fetches nothing."""
         return ref == self._named or (len(ref) >= 7 and self.ref.startswith(ref))
 
     def has_fix(self, fix: Fix) -> bool:
@@ -78,10 +75,10 @@ class SourceTvm:
         library = self._tree(self.repository.resolve(other).hash) if other else None
         tree = replace(self._tree(self._commit.hash), library=library)
         needs, built = (read_needs(self.repository, t.commit) for t in (tree, library or tree))
-        pins = Pins(conda=built.libraries, cmake_options=built.cmake_options).overlaid(pins)
+        pins = Pins(conda=built.each("library"), cmake_options=built.merged("cmake")).overlaid(pins)
         recipe = Recipe.of(lock, pins, self._options.profile, built.builds_cython)
-        homes = {HOME_FILES: " ".join(needs.home_files)} if needs.home_files else {}
-        return EnvironmentSpec(base, lock, tree, recipe, needs.variables | homes)
+        homes = {HOME_FILES: " ".join(files)} if (files := needs.each("home_file")) else {}
+        return EnvironmentSpec(base, lock, tree, recipe, needs.merged("variables") | homes)
 
     def _tree(self, commit: str) -> Tree:
         return Tree(

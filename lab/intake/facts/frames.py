@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lab.intake.report import Line
 from lab.outcome.frames import frame_of
 from lab.outcome.signature import last_tvm_function
-from lab.project.paths import tree_path
+from lab.project.layout import tree_path
 
 # Mail may have wrapped a frame at any space.
 _FRAME = re.compile(

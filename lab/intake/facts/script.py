@@ -135,11 +135,10 @@ def _mended(given: list[Line]) -> Script:
     if len(script.lines) < len(given):
         script.repairs.append("joined wrapped lines")
     if indentation.is_flat(script.lines):
-        restored = indentation.restore(script.lines)
-        script.lines = restored.lines
+        script.lines, unsure = indentation.restore(script.lines)
         script.repairs.append("restored the indentation")
-        if restored.unsure:
-            numbers = ", ".join(str(line.number) for line in restored.unsure)
+        if unsure:
+            numbers = ", ".join(str(line.number) for line in unsure)
             script.warnings.append(
                 f"The indentation was lost, and where the blocks of report line {numbers} end "
                 "is a guess. Check them in repro.py."

@@ -1,16 +1,8 @@
 """Puts back the indentation of a script that lost all of it."""
 
-from dataclasses import dataclass
-
 from lab.intake.report import Line
 from lab.intake.text.block_ends import BlockEnds
 from lab.intake.text.statements import Statement, ends_in_string, split
-
-
-@dataclass
-class Restored:
-    lines: list[Line]
-    unsure: list[Line]  # the headers of the blocks whose end is a guess
 
 
 def is_flat(lines: list[Line]) -> bool:
@@ -20,7 +12,8 @@ def is_flat(lines: list[Line]) -> bool:
     return not indented and any(statement.opens_block for statement in code)
 
 
-def restore(lines: list[Line]) -> Restored:
+def restore(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """The lines, and the headers of the blocks whose end is a guess."""
     statements = split(lines)
     layout = BlockEnds(statements)
     layout.place(0, len(layout.code), 0, "")
@@ -31,7 +24,7 @@ def restore(lines: list[Line]) -> Restored:
     for statement in reversed(statements):
         depth = depth if statement.is_filler else next(depths)
         restored += reversed(_indent(statement, depth))
-    return Restored(restored[::-1], [layout.code[i].lines[0] for i in sorted(layout.unsure)])
+    return restored[::-1], [layout.code[i].lines[0] for i in sorted(layout.unsure)]
 
 
 def _indent(statement: Statement, depth: int) -> list[Line]:

@@ -5,9 +5,9 @@ import pytest
 from lab.case.lock import Request
 from lab.case.model import Pins
 from lab.environment import cuda
+from lab.environment.constraints import Constraints
 from lab.environment.resolve import resolve
 from lab.environment.source.plan import plan_for
-from lab.environment.tvm import Constraints
 from lab.project.toolchains import Toolchain
 
 DAY = datetime.date(2024, 3, 1)

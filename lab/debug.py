@@ -1,15 +1,26 @@
-"""Puts the user's terminal, or pipes, into a case's sandbox."""
+"""A case's environment by hand: a shell in it, or its script under gdb."""
 
+import datetime
 import os
 import shlex
 from dataclasses import replace
 
 from lab import state
+from lab.case.lock import Request
 from lab.case.variants import plain_command
-from lab.debug.gdb import gdb_layer
+from lab.environment.locks import lock_for
+from lab.environment.stack import conda_prefix, toolchain_layer
 from lab.folders import copy_command
-from lab.runtime.protocol import Layer
+from lab.runtime.protocol import Base, Layer
 from lab.trial import Prepared
+
+# The Python is gdb's own. No wheel is asked for, so the date only keeps the lock's key fixed.
+_REQUEST = Request(python="3.13", conda=("gdb>=16",), packages=(), date=datetime.date(2026, 1, 1))
+_INSTALL = f"""\
+{conda_prefix("$LAB_GDB", "--no-pyc")}\
+mkdir "$LAB_GDB/bin"
+ln -s ../prefix/bin/gdb "$LAB_GDB/bin/gdb"
+"""
 
 
 def open_shell(prepared: Prepared, line: str | None) -> int:
@@ -21,7 +32,9 @@ def open_shell(prepared: Prepared, line: str | None) -> int:
 def open_gdb(prepared: Prepared, line: str | None) -> int:
     """The script under gdb. Where it stops, gdb takes `line`, or else the user's commands."""
     setup = prepared.setup
-    layer = gdb_layer(setup.settings, prepared.installed.layer)
+    own = toolchain_layer(setup.settings, Base(""), lock_for(setup.settings, _REQUEST))
+    top = prepared.installed.layer  # gdb has a prefix of its own, so nothing else moves.
+    layer = replace(own, name="gdb", parent=top, script=_INSTALL, title="gdb", env={})
     prepared.runtime.ensure(layer)
     # PYTHONPATH is for the script, and holds packages that gdb's own Python cannot load.
     argv = ["-quiet", "-nx", "-eiex", "set python ignore-environment on", "-ex", "run-to-crash"]
