@@ -7,6 +7,7 @@ import tarfile
 from pypi_simple import PyPISimple
 from rattler.package_streaming import extract
 
+from lab import state
 from lab.environment.solve_conda import solve_conda
 from lab.net import debian, http
 from lab.net.download import Download, fetch
@@ -21,11 +22,12 @@ def free_port():
 
 def registry_program(settings):
     program = settings.home / "test-tools/usr/bin/docker-registry"
-    if not program.exists():
-        deb = debian.fetch_packages(settings, ["docker-registry"])["docker-registry"]
-        with debian.open_deb(deb) as files:
-            wanted = next(m for m in files if m.name.endswith("bin/docker-registry"))
-            files.extract(wanted, settings.home / "test-tools", filter="data")
+    with state.locked(settings.home, "test-registry"):  # Another worker may be unpacking it.
+        if not program.exists():
+            deb = debian.fetch_packages(settings, ["docker-registry"])["docker-registry"]
+            with debian.open_deb(deb) as files:
+                wanted = next(m for m in files if m.name.endswith("bin/docker-registry"))
+                files.extract(wanted, settings.home / "test-tools", filter="data")
     return program
 
 
