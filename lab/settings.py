@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import platformdirs
 
-from lab.errors import InputError, did_you_mean
+from lab.errors import InputError, NetworkError, did_you_mean
 from lab.text import decode, parse_size
 
 RuntimeName = Literal["docker", "local"]
@@ -34,6 +34,10 @@ class Settings:
     memory: int | None = None
     cache_budget: int = 50 << 30
     debian_keyring: Path | None = None  # None: Debian's own key
+
+    def require_online(self, lack: str) -> None:
+        if self.offline:
+            raise NetworkError(f"Lab is offline and {lack}.", "Run it once without --offline.")
 
 
 def _boolean(text: str) -> bool:

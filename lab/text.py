@@ -56,6 +56,6 @@ def last_lines(text: str, count: int = 12) -> str:
     return "\n".join(plain(text).strip().splitlines()[-count:])
 
 
-def listed(lines: Sequence[str], most: int) -> str:
+def listed(lines: Sequence[str], most: int, separator: str = "\n") -> str:
     more = [f"and {len(lines) - most} more"] if len(lines) > most else []
-    return "\n".join([*lines[:most], *more])
+    return separator.join([*lines[:most], *more])

@@ -8,6 +8,7 @@ from lab.bisect.finding import Finding, examine, search_with
 from lab.bisect.runner import Runner
 from lab.bisect.search.graph import chain
 from lab.environment.spec import EnvironmentSpec, Tree
+from lab.text import listed
 
 _MOST_NAMED = 5
 
@@ -57,8 +58,7 @@ def besides_tvm(one: EnvironmentSpec | None, other: EnvironmentSpec | None) -> s
     trees = [spec.tvm.fingerprint for spec in (one, other) if isinstance(spec.tvm, Tree)]
     idle = len(trees) == 2 and trees[0] == trees[1]
     names = [str(d) for d in one.differences(other) if not d.is_tvm or (idle and d.name != "TVM")]
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    return listed(names, _MOST_NAMED, ", ")
 
 
 def _witnesses(finding: Finding) -> list[str]:

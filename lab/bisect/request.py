@@ -27,26 +27,19 @@ class Request:
     command: tuple[str, ...] = ("lab", "bisect")
 
     def __post_init__(self) -> None:
-        on_tvm = self.axis == "tvm"
-        refusals = (
-            (self.good == "", "--good is empty.", "Give a ref, or leave it out to search back."),
-            (on_tvm and self.trial.tvm, "--tvm holds TVM still.", "It needs --axis to move a pin."),
-            (self.commits and not on_tvm, "--commits moves TVM.", "Leave it out under --axis."),
-            (
-                self.metric is not None and not self.good,
-                "--metric compares two ends.",
-                "Add --good.",
-            ),
-            (self.metric == "", "--metric is empty.", "Give time, memory or a pattern."),
-            (
-                self.metric and (self.build_failure or self.trial.signature),
-                "--metric bisects a number, and not a failure.",
-                "Leave out --find and --match.",
-            ),
-        )
-        for refused, message, advice in refusals:
-            if refused:
-                raise InputError(message, advice)
+        if self.good == "":
+            raise InputError("--good is empty.", "Give a ref, or leave it out to search back.")
+        if self.axis == "tvm" and self.trial.tvm:
+            raise InputError("--tvm holds TVM still.", "It needs --axis to move a pin.")
+        if self.axis != "tvm" and self.commits:
+            raise InputError("--commits moves TVM.", "Leave it out under --axis.")
+        if self.metric is not None and not self.good:
+            raise InputError("--metric compares two ends.", "Add --good.")
+        if self.metric == "":
+            raise InputError("--metric is empty.", "Give time, memory or a pattern.")
+        if self.metric and (self.build_failure or self.trial.signature):
+            advice = "Leave out --find and --match."
+            raise InputError("--metric bisects a number, and not a failure.", advice)
 
     def key(self, settings: Settings) -> str:
         """The name of the journal: what was asked, but for what only judges a run.

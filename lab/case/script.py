@@ -1,4 +1,4 @@
-"""A bare script or an ONNX model, as a case with defaults."""
+"""A bare script, as a case with defaults."""
 
 import codecs
 import re

@@ -8,6 +8,7 @@ from lab.cli.output import error_document, say, say_marked
 from lab.cli.render import title_of
 from lab.errors import LabError
 from lab.result import Result
+from lab.text import listed
 from lab.trial import batch
 from lab.trial.batch import Item
 from lab.trial.changes import steps
@@ -40,15 +41,16 @@ def show_summary(items: Sequence[Item]) -> None:
     for group in groups:
         first = group[0].answer
         assert isinstance(first, Result)
-        say(f"{len(group):>4}  {group[0].cause}\n      {_names(group)}\n      {first.log}")
+        names = listed([item.name for item in group], 8, ", ")
+        say(f"{len(group):>4}  {group[0].cause}\n      {names}\n      {first.log}")
     deviations: dict[str, list[str]] = {}
     for name, result in results:
         for deviation in result.deviations:
             deviations.setdefault(str(deviation), []).append(name)
     if deviations:
         say("\nDeviations:")
-    for text, names in deviations.items():
-        say(f"  {', '.join(names) if len(names) <= 3 else f'{len(names)} targets'}: {text}")
+    for text, cases in deviations.items():
+        say(f"  {', '.join(cases) if len(cases) <= 3 else f'{len(cases)} targets'}: {text}")
     for name, result in results:
         if result.change:
             say(f"\n{name}: {result.change}. To find the commit:")
@@ -70,11 +72,6 @@ def show_changes(columns: Sequence[Sequence[Item]], err: bool = False) -> None:
                 for word, cause in zip(("was", "now"), causes, strict=True):
                     if cause:
                         say(f"      {word}: {cause}", err=err)
-
-
-def _names(group: Sequence[Item], most: int = 8) -> str:
-    more = f", and {len(group) - most} more" if len(group) > most else ""
-    return ", ".join(item.name for item in group[:most]) + more
 
 
 def document(item: Item) -> dict[str, object]:

@@ -166,12 +166,10 @@ def _solve(
     settings: Settings, request: Request, own_days: dict[str, datetime.date], toolchains: Toolchains
 ) -> Lock:
     specs = _own_specs(request)
-    provided = {canonicalize_name(re.split(r"[^\w.+-]", spec)[0]) for spec in request.conda}
     late = missing_wheels.stand_ins(settings, request)
+    provided: set[str] = {canonicalize_name(re.split(r"[^\w.+-]", x)[0]) for x in request.conda}
     specs += [name for name in late.conda if name not in provided]
-    provided |= set(
-        map(canonicalize_name, (*late.conda, *missing_wheels.backports(request.python)))
-    )
+    provided |= {*late.conda, *missing_wheels.backports(request.python)}
     own_days = late.days | own_days
     deviations: list[Deviation] = []
     if torch := torch_builds.for_cpu(
@@ -179,17 +177,10 @@ def _solve(
     ):
         more, deviations = torch
         specs += more
-        provided |= set(map(canonicalize_name, CONDA_NAMES))
+        provided |= set(CONDA_NAMES)
     tvm = [f"{releases.PROJECT}=={request.tvm_wheel}"] if request.tvm_wheel else []
-    wheels = solve_python(
-        settings,
-        [*tvm, *request.packages, *late.exact],
-        request.python,
-        request.date,
-        own_days,
-        provided,
-        request.ceilings,
-    )
+    whole = request.model_copy(update={"packages": (*tvm, *request.packages, *late.exact)})
+    wheels = solve_python(settings, whole, own_days, provided)
     toolchain = toolchains(specs)
     reason = f"It had no wheel for Python {request.python} then."
     deviations += [

@@ -22,16 +22,9 @@ _CONFLICT = 3
 
 def solve_conda(settings: Settings, specs: Sequence[str]) -> tuple[Artifact, ...]:
     """The packages, in an order in which they can be installed."""
-    if settings.offline:
-        raise NetworkError(
-            f"Lab is offline and has not resolved {', '.join(specs)}.",
-            "Run it once without --offline.",
-        )
-    question = {
-        "channel": sources().channel,
-        "specs": specs,
-        "cache": settings.home / "index/conda",
-    }
+    settings.require_online(f"has not resolved {', '.join(specs)}")
+    cache = settings.home / "index/conda"
+    question = {"channel": sources().channel, "specs": specs, "cache": cache}
     with progress.step(f"Resolving {', '.join(specs)} on conda-forge"):
         solver = subprocess.run(
             [sys.executable, "-P", "-m", __name__],

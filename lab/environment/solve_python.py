@@ -4,7 +4,7 @@ import datetime
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from lab import state
-from lab.case.lock import Artifact
+from lab.case.lock import Artifact, Request
 from lab.errors import ConflictError, NetworkError
 from lab.net.index import WheelFile, wheels_of
 from lab.net.sources import sources
@@ -26,45 +26,26 @@ from lab.settings import Settings
 from lab.text import last_lines, redact
 
 _UV_OLDEST = Version("3.6")
+_END_OF_DAY = "T23:59:59Z"
 # Of uv's own variables, only those that say how to reach an index may bear on a lock.
 _UV_KEPT = ("UV_HTTP_", "UV_INSECURE_HOST", "UV_KEYRING", "UV_INDEX_", "UV_CONCURRENT")
 
 
 def solve_python(
-    settings: Settings,
-    requirements: Iterable[str],
-    python: str,
-    day: datetime.date,
-    own_days: Mapping[str, datetime.date],
-    provided: Iterable[str],
-    ceilings: Iterable[str],
+    settings: Settings, request: Request, own_days: Mapping[str, datetime.date], provided: set[str]
 ) -> tuple[Artifact, ...]:
     """`own_days` dates single packages apart; `provided` ones come from elsewhere."""
-    if not (requirements := list(requirements)):
+    if not request.packages:
         return ()
-    if settings.offline:
-        raise NetworkError(
-            f"Lab is offline and has not resolved {', '.join(requirements)}.",
-            "Run it once without --offline.",
-        )
-    options = [f"--python-version={max(Version(python), _UV_OLDEST)}"]
-    options += [f"--exclude-newer={_end_of(day)}"]
-    options += [f"--exclude-newer-package={name}={_end_of(own)}" for name, own in own_days.items()]
-    lock = tomllib.loads(_compile(settings, requirements, provided, ceilings, options))
-    return tuple(_artifact(settings, package, python) for package in lock.get("packages", []))
+    settings.require_online(f"has not resolved {', '.join(request.packages)}")
+    options = [f"--python-version={max(Version(request.python), _UV_OLDEST)}"]
+    options += [f"--exclude-newer={request.date}{_END_OF_DAY}"]
+    options += [f"--exclude-newer-package={x}={day}{_END_OF_DAY}" for x, day in own_days.items()]
+    lock = tomllib.loads(_compile(settings, request, provided, options))
+    return tuple(_artifact(settings, x, request.python) for x in lock.get("packages", []))
 
 
-def _end_of(day: datetime.date) -> str:
-    return f"{day}T23:59:59Z"
-
-
-def _compile(
-    settings: Settings,
-    requirements: list[str],
-    provided: Iterable[str],
-    ceilings: Iterable[str],
-    options: list[str],
-) -> str:
+def _compile(settings: Settings, request: Request, provided: set[str], options: list[str]) -> str:
     found = sources()
     env = {
         name: value
@@ -79,20 +60,16 @@ def _compile(
         env["UV_FIND_LINKS"] = ",".join(found.find_links)
     with owner.scratch(settings.home) as folder:
         (folder / "provided.txt").write_text("\n".join(provided))
-        (folder / "ceilings.txt").write_text("\n".join(ceilings))
+        (folder / "ceilings.txt").write_text("\n".join(request.ceilings))
         command = [uv.find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--no-config"]
         command += ["--only-binary=:all:", "--excludes=provided.txt", "--system-certs", "--quiet"]
         command += [f"--python-platform=x86_64-manylinux_{GLIBC[0]}_{GLIBC[1]}", "--color=never"]
-        command += [
-            f"--python={sys.executable}",
-            "--no-python-downloads",
-            "--constraints=ceilings.txt",
-            "--output-file=pylock.toml",
-        ]
+        command += [f"--python={sys.executable}", "--no-python-downloads"]
+        command += ["--constraints=ceilings.txt", "--output-file=pylock.toml"]
         command += [f"--cache-dir={settings.home / 'index/uv'}", *options]
         solver = subprocess.run(
             command,
-            input="\n".join(requirements),
+            input="\n".join(request.packages),
             cwd=folder,
             env=env,
             capture_output=True,
@@ -108,7 +85,7 @@ def _compile(
             "Change or remove one of them. If the index gives no upload dates, use one that does.",
         )
     raise NetworkError(
-        f"Could not resolve {', '.join(requirements)}:\n{last_lines(said, 6)}",
+        f"Could not resolve {', '.join(request.packages)}:\n{last_lines(said, 6)}",
         "Check the network, and the index, proxy and CA settings that `lab doctor` shows.",
     )
 

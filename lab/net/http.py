@@ -35,10 +35,7 @@ def connect(
     settings: Settings, wanted: str, advice: str = _MIRROR_ADVICE
 ) -> Iterator[requests.Session]:
     """A session for fetching `wanted`. A fault of the network in the block is a NetworkError."""
-    if settings.offline:
-        raise NetworkError(
-            f"Lab is offline and does not have {wanted}.", "Run it once without --offline."
-        )
+    settings.require_online(f"does not have {wanted}")
     retry = urllib3.Retry(
         total=2,
         backoff_factor=0.5,

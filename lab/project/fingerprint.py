@@ -34,10 +34,8 @@ def read_changes(git: Git, old: str | None, new: str) -> list[CommitDiff]:
         changes.append(CommitDiff(commit, paths, tally.fingerprint()))
         # The log runs backwards, so undoing the diff gives the next commit's tree.
         for before, after in diff:
-            if after.exists:
-                tally.remove(after)
-            if before.exists:
-                tally.add(before)
+            tally.add(after, -1)
+            tally.add(before)
     return changes[::-1]
 
 
@@ -55,18 +53,14 @@ class Tally:
         for entry in entries:
             self.add(entry)
 
-    def add(self, entry: Entry) -> None:
-        self._sums[role(entry.path)] += self._weight(entry)
-
-    def remove(self, entry: Entry) -> None:
-        self._sums[role(entry.path)] -= self._weight(entry)
+    def add(self, entry: Entry, times: int = 1) -> None:
+        if entry.exists:
+            text = f"{entry.mode} {entry.id} {entry.path}".encode(errors="surrogateescape")
+            weight = int.from_bytes(hashlib.shake_256(text).digest(self._BYTES))
+            self._sums[role(entry.path)] += times * weight
 
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self._digest(Role.NATIVE), self._digest(Role.PYTHON))
-
-    def _weight(self, entry: Entry) -> int:
-        text = f"{entry.mode} {entry.id} {entry.path}".encode(errors="surrogateescape")
-        return int.from_bytes(hashlib.shake_256(text).digest(self._BYTES))
 
     def _digest(self, kind: Role) -> str:
         total = self._sums[kind] % (1 << 8 * self._BYTES)

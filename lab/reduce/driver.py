@@ -22,6 +22,7 @@ from lab.settings import Settings
 from lab.trial import Prepared, Trial, prepare, set_up
 from lab.trial.reruns import warm_container
 
+_OF_THE_VARIANT = ("script", "test", "arguments", "env", "deviations")
 # What images/onnx_case.py imports, in its order.
 _ONNX_CASE_MODULES = ("numpy", "onnx", "onnxruntime", "tvm", "tvm.relax.frontend.onnx")
 
@@ -166,19 +167,12 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
         package_name(spec) if package_name(spec) in yielded else spec for spec in pins["packages"]
     ]
     spec = CaseFile(
-        title=case.spec.title,
-        report=case.spec.report,
+        **case.spec.model_dump(include={"title", "report", "limits", "fix"}),
+        **{name: getattr(setup.variant, name) for name in _OF_THE_VARIANT},
         description=f"Reduced from {case.name} by `lab reduce`.",
-        script=setup.variant.script,
-        test=setup.variant.test,
-        arguments=setup.variant.arguments,
-        env=setup.variant.env,
         device=setup.constraints.device,
         pins=pins | {"tvm": setup.tvm.ref},
-        limits=case.spec.limits,
         signature=signature,
-        fix=case.spec.fix,
-        deviations=setup.variant.deviations,
     )
     document = {"format": state.FORMAT, **spec.model_dump(exclude_defaults=True)}
     with new_folder(folder) as staging:

@@ -17,7 +17,7 @@ def open_runtime(settings: Settings, trusted: bool = False) -> Runtime:
         return found
     if settings.runtime == "docker" or not trusted:
         raise found
-    return _fallback(settings, found)
+    return _local(settings, found)
 
 
 @cache
@@ -31,20 +31,16 @@ def _docker(settings: Settings) -> Runtime | EngineError:
 
 
 @cache
-def _local(settings: Settings) -> Runtime:
+def _local(settings: Settings, fault: EngineError | None = None) -> Runtime:
     from lab.runtime.local import LocalRuntime
 
-    return LocalRuntime(settings)
-
-
-@cache
-def _fallback(settings: Settings, error: EngineError) -> Runtime:
-    runtime = _local(settings)
-    progress.notice(f"{error.message}\nThis case ships with lab, so it runs with --runtime local.")
+    runtime = LocalRuntime(settings)
+    if fault:
+        progress.notice(f"{fault}\nThis case ships with lab, so it runs with --runtime local.")
     return runtime
 
 
 def forget() -> None:
     """For a process that outlives a command: connect anew, and clear what dead labs left."""
-    for cached in (_docker, _local, _fallback):
+    for cached in (_docker, _local):
         cached.cache_clear()
