@@ -61,7 +61,6 @@ class MachineError(LabError):
     """A fault of the machine. It is never a verdict and is never cached."""
 
     kind = "machine"
-    exit_code = 4
 
 
 class NetworkError(MachineError):
@@ -87,7 +86,9 @@ def is_disk_full(said: object) -> bool:
     return _DISK_FULL.search(str(said)) is not None
 
 
-def from_os_error(error: OSError) -> MachineError:
+def explained(error: LabError | OSError) -> LabError:
+    if isinstance(error, LabError):
+        return error
     where = f": {error.filename}" if error.filename else ""
     if is_disk_full(error):
         return MachineError(

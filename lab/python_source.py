@@ -4,6 +4,7 @@ import ast
 import re
 import tokenize
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from importlib.util import decode_source
@@ -24,8 +25,7 @@ def decode_script(content: bytes, name: object = "The script") -> str:
 def parse(source: str | bytes) -> ast.Module | None:
     """The tree of `source`, or None. Nothing is run."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -46,6 +46,29 @@ def imports_of(source: str) -> frozenset[str]:
             start = "." * node.level + (f"{node.module}." if node.module else "")
             names |= {start + alias.name for alias in node.names}
     return frozenset(names)
+
+
+def opening_imports(source: str) -> list[ast.Import | ast.ImportFrom]:
+    """Those that come before anything else but a docstring."""
+    imports = []
+    for node in (parse(source) or ast.Module([], [])).body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imports.append(node)
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            break
+    return imports
+
+
+def bound_names(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        yield node.name
+    elif isinstance(node, ast.alias):
+        yield (node.asname or node.name).split(".")[0]
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
+    elif not isinstance(node, ast.comprehension):
+        for child in ast.iter_child_nodes(node):
+            yield from bound_names(child)
 
 
 def statement_at(content: bytes, line: int) -> str | None:
@@ -79,8 +102,7 @@ def _statements(content: bytes) -> dict[int, str]:
 def syntax_error(source: str) -> SyntaxError | None:
     """Why `source` does not compile. Unlike `parse`, this sees a `return` outside a function."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             compile(source, "repro.py", "exec", dont_inherit=True)
     except SyntaxError as error:
         return error

@@ -86,12 +86,12 @@ def _builds(runner: Runner, refs: Sequence[str]) -> set[str | None]:
 
 def _compilers_differ(runner: Runner, refs: Sequence[str]) -> bool:
     """Whether g++ had to take over in some of their quick builds, and not in all."""
-    inventory, quick = runner.inventory(), set()
-    for spec in filter(None, map(runner.spec, refs)):
-        if inventory and spec.recipe and isinstance(spec.tvm, Tree):
-            record = inventory.find(spec.recipe, spec.tvm.fingerprint.native)
-            quick |= {record.compiler} if record and record.profile == "quick" else set()
-    return len(quick) > 1
+    records = (
+        runner.space.inventory.find(spec.recipe, spec.tvm.fingerprint.native)
+        for spec in map(runner.spec, refs)
+        if spec and spec.recipe and isinstance(spec.tvm, Tree)
+    )
+    return len({x.compiler for x in records if x and x.profile == "quick"}) > 1
 
 
 def _holds(finding: Finding, runner: Runner, refs: Sequence[str]) -> bool:

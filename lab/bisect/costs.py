@@ -28,11 +28,11 @@ def costs_of(runner: Runner) -> Costs:
 
 def includes_of(runner: Runner) -> Includes | None:
     """The include graph of a tree of this repository, once one has been compiled here."""
-    spec, inventory = runner.spec(runner.space.bad), runner.inventory()
-    if not (spec and spec.recipe and inventory):
+    spec = runner.spec(runner.space.bad)
+    if not (runner.profile and spec and spec.recipe):
         return None
-    graphs = (inventory.includes(replace(spec.recipe, profile=p)) for p in ("quick", "release"))
-    return next(filter(None, graphs), None)
+    recipes = (replace(spec.recipe, profile=profile) for profile in ("quick", "release"))
+    return next(filter(None, map(runner.space.inventory.includes, recipes)), None)
 
 
 def _built(runner: Runner) -> set[str]:
@@ -41,8 +41,7 @@ def _built(runner: Runner) -> set[str]:
     To plan every ref would take minutes, so one that is not planned yet is taken to have the recipe
     of an end. Under a held spec it does, unless its own tree asks for more.
     """
-    space, inventory = runner.space, runner.inventory()
-    assert inventory
+    space, inventory = runner.space, runner.space.inventory
     ends = [recipe for end in (space.good, space.bad) if end for recipe in runner.recipes(end)]
     existing, planned = inventory.fingerprints(ends), runner.planned_refs()
     return {

@@ -71,7 +71,7 @@ class Journal:
 
     def add(self, run: Run, output: str) -> Run:
         with self._mutex:
-            run = run.model_copy(update={"number": self.runs[-1].number + 1 if self.runs else 1})
+            run = run.replace(number=self.runs[-1].number + 1 if self.runs else 1)
             # The record goes last: a run counts only once all of it is there.
             state.write_atomic(self.log(run), output)
             state.write_json(

@@ -9,7 +9,6 @@ from lab.bisect.journal import Journal, Run
 from lab.bisect.legacy import still_holds
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space
-from lab.build.inventory import Inventory
 from lab.build.recipe import Profile, Recipe
 from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec, Tree
@@ -51,11 +50,6 @@ class Runner:
 
     def planned_refs(self) -> set[str]:
         return {probe.ref for probe in self._planned if probe.library is None}
-
-    def inventory(self) -> Inventory | None:
-        """The builds that exist now."""
-        space = self.space
-        return Inventory(space.settings, space.repository) if space.repository else None
 
     def saved(self) -> list[Run]:
         return [run for run in self.journal.runs if run.ref in self.space.graph and self._fits(run)]
@@ -125,13 +119,13 @@ class Runner:
 
     def _cheapest(self, trial: Trial, spec: EnvironmentSpec) -> tuple[Trial, EnvironmentSpec]:
         """On the build that it has run on before, or else on one that exists."""
-        if not (spec.recipe and isinstance(spec.tvm, Tree) and (inventory := self.inventory())):
+        if not (self.profile and spec.recipe and isinstance(spec.tvm, Tree)):
             return trial, spec
         assert trial.source
         used, native = {run.spec for run in self.journal.runs}, (spec.tvm.library or spec.tvm)
 
         def rank(recipe: Recipe) -> tuple[bool, bool]:
-            record = inventory.find(recipe, native.fingerprint.native)
+            record = self.space.inventory.find(recipe, native.fingerprint.native)
             return replace(spec, recipe=recipe).key in used, bool(record and not record.error)
 
         recipe = max(self._serving(spec.recipe), key=rank)
@@ -141,21 +135,17 @@ class Runner:
     def _save(self, probe: Probe, group: str, get: Callable[[], Result]) -> Run:
         planned = self._plan(probe)
         source = planned.trial.source
-        run = partial(
-            Run,
-            ref=probe.ref,
-            library=probe.library,
-            spec=planned.key,
-            profile=source.profile if source and self.profile else None,
-            coverage=self.coverage,
-            group=group,
-        )
+        profile = source.profile if source and self.profile else None
+        how = {"spec": planned.key, "profile": profile, "coverage": self.coverage, "group": group}
+        run = partial(Run, **probe._asdict(), **how)
         try:
             result = get()
         except ConflictError as conflict:
             if probe.ref in (self.space.good, self.space.bad):
                 raise
             return self.journal.add(run(error=conflict.message), "")
+        if self.space.compiles:
+            self.space.inventory.refresh()
         if result.verdict == "skipped" and (not result.outcome or probe == Probe(self.space.bad)):
             raise Skipped(f"{result.case} cannot run here. {result.reason}")
         filled = run(

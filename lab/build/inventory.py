@@ -1,6 +1,7 @@
 """Which builds exist, and what a built tree includes. For those who plan; it builds nothing."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 
 from pydantic import BaseModel, ValidationError
@@ -29,11 +30,14 @@ class Includes(BaseModel):
 
 
 class Inventory:
-    """It looks once, so make another after a build."""
+    """It lists the archive once. Call `refresh` after a build."""
 
     def __init__(self, settings: Settings, repository: Repository) -> None:
         self._settings, self._repository = settings, repository
-        self._local = {entry.key: record for entry, record in local_entries(settings.home)}
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._local = {entry.key: record for entry, record in local_entries(self._settings.home)}
 
     def find(self, recipe: Recipe, fingerprint: str) -> Record | None:
         """The build that would be reused, from here or from the archive. It may have failed."""
@@ -57,10 +61,8 @@ class Inventory:
             path = Entry(self._settings.home, key).folder / INCLUDES
             ours = record.recipe == recipe.digest and path.exists()
             if ours and self._repository.mirror.has(record.commit):
-                try:
+                with suppress(ValidationError):
                     return Includes.model_validate(state.read_json(path))
-                except ValidationError:
-                    continue
         return None
 
     @cached_property

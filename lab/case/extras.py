@@ -23,14 +23,14 @@ def with_extras(
         raise InputError(f"--file: {script} would replace the script.", "Rename that file.")
     given = {"arguments": tuple(arguments)} if arguments else {}
     variants = {
-        name: variant.model_copy(update={"env": {**variant.env, **env}, **given})
+        name: variant.replace(env={**variant.env, **env}, **given)
         for name, variant in case.spec.variants.items()
     }
     changes = {"env": {**case.spec.env, **env}, "variants": variants, **given}
     pairs = [*(("--file", str(x)) for x in paths), *(("--env", f"{k}={v}") for k, v in env.items())]
     pairs += (("--arg", argument) for argument in arguments)
     flags = (*case.flags, *(word for pair in pairs for word in pair))
-    return replace(case, spec=case.spec.model_copy(update=changes), flags=flags, **contents.parts())
+    return replace(case, spec=case.spec.replace(**changes), flags=flags, **vars(contents))
 
 
 def _name_of(path: Path, case: Case, arguments: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ admits only what cannot leave the case's folder, start an option, or add a line.
 import re
 from functools import cache
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -23,6 +23,10 @@ Origin = Literal["thread", "worker", "caught"]
 class Model(BaseModel):
     # Building validators on first use keeps them out of the start-up of commands that need none.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def replace(self, **fields: object) -> Self:
+        """A copy with these fields, which are not checked."""
+        return self.model_copy(update=fields)
 
 
 def added(default: Any, description: str | None = None) -> Any:

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from lab.errors import InputError, did_you_mean
 from lab.text import format_size
@@ -27,10 +26,6 @@ class Contents:
     files: dict[str, Path | bytes] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
-
-    def parts(self) -> dict[str, Any]:
-        """As fields of a case."""
-        return {"files": self.files, "links": self.links, "folders": tuple(self.folders)}
 
     def add_given(self, path: Path, name: str) -> None:
         """A file or folder that the user named, which may itself be a link to anywhere."""

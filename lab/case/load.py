@@ -46,7 +46,7 @@ def load_case(folder: Path) -> Case:
             )
         require_small(folder / script, (folder / script).stat().st_size)
     bundled = folder.parent == state.bundled("cases")
-    return Case(folder.name, folder, spec, bundled=bundled, **contents.parts())
+    return Case(folder.name, folder, spec, bundled=bundled, **vars(contents))
 
 
 def read_case_file(path: Path) -> CaseFile:

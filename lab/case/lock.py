@@ -73,7 +73,7 @@ class Lock(Model):
         is_looser = set(self.request.ceilings) <= set(request.ceilings)
         return (
             is_looser
-            and self.request.model_copy(update=same) == request
+            and self.request.replace(**same) == request
             and all(map(self.meets, request.ceilings))
         )
 

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -48,7 +49,7 @@ class Pins(Model):
         changes["packages"] = tuple(packages.values())
         changes["conda"] = tuple(dict.fromkeys((*self.conda, *over.conda)))
         changes["cmake_options"] = {**self.cmake_options, **over.cmake_options}
-        return self.model_copy(update=changes)
+        return self.replace(**changes)
 
 
 class Signature(Model):
@@ -193,7 +194,7 @@ class Case:
     files: dict[str, Path | bytes] = field(default_factory=dict)
     bundled: bool = False
     links: dict[str, str] = field(default_factory=dict)  # name: where it points, within the case
-    folders: tuple[str, ...] = ()  # the empty ones
+    folders: Sequence[str] = ()  # the empty ones
     flags: tuple[str, ...] = ()  # the words of the command line that added to it
 
     @property

@@ -106,25 +106,16 @@ class ModelOptions:
             progress.notice(f"{case.name} has no dimension named {name}, so --dim leaves it alone.")
         if dims := {name: size for name, size in self.dims.items() if name in known}:
             options["dims"] = options.get("dims", {}) | dims
-        options |= {name: x for name in ("rtol", "atol") if (x := getattr(self, name)) is not None}
+        given = {name: x for name in ("rtol", "atol") if (x := getattr(self, name)) is not None}
+        flags = [word for name, size in dims.items() for word in ("--dim", f"{name}={size}")]
+        flags += (word for name, value in given.items() for word in (f"--{name}", str(value)))
         files = dict(case.files)
-        if options:
+        if options := options | given:
             files[OPTIONS_FILE] = json.dumps(options, sort_keys=True).encode()
         if self.inputs:
             files[INPUTS_FILE] = self.inputs
-        return replace(case, files=files)
-
-
-def flags_of(case: Case) -> list[str]:
-    """The words of a command line that gives this model the same options again."""
-    if not is_model(case):
-        return []
-    options, inputs = _options_of(case), case.files.get(INPUTS_FILE)
-    pairs = [("--dim", f"{name}={size}") for name, size in options.pop("dims", {}).items()]
-    pairs += [(f"--{name}", str(value)) for name, value in options.items()]
-    if isinstance(inputs, Path) and inputs != case.path / INPUTS_FILE:
-        pairs.append(("--inputs", os.path.relpath(inputs)))
-    return [word for pair in pairs for word in pair]
+            flags += ["--inputs", os.path.relpath(self.inputs)]
+        return replace(case, files=files, flags=(*case.flags, *flags))
 
 
 def _options_of(case: Case) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def with_test(case: Case, test: str | None) -> Case:
             f"{case.name} has no test {first!r}.",
             f"{did_you_mean(first, names)}Name one as FILE::test_name or FILE::Class::test_name.",
         )
-    spec = case.spec.model_copy(update={"test": test})
+    spec = case.spec.replace(test=test)
     return replace(case, name=f"{case.name}::{test}", spec=spec)
 
 

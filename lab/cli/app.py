@@ -14,7 +14,7 @@ import typer
 from lab import __version__
 from lab.cli import options, streams
 from lab.cli.output import error_document, print_json, say_error
-from lab.errors import InputError, LabError, MachineError, from_os_error
+from lab.errors import InputError, LabError, MachineError, explained
 
 _COMMANDS = (
     "run bisect matrix list show import reduce export build prebuild lock shell confirm doctor "
@@ -76,10 +76,8 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "lab")
         _fail(InputError(error.format_message(), f"See `{command} --help`."))
-    except LabError as error:
-        _fail(error)
-    except OSError as error:
-        _fail(from_os_error(error))
+    except (LabError, OSError) as error:
+        _fail(explained(error))
     except Exception as error:
         # Python's own exit code would be 1, which means a verdict here.
         if os.environ.get("LAB_DEBUG"):

@@ -21,16 +21,11 @@ def show_line(item: Item, err: bool = False) -> None:
     name = item.name if isinstance(answer, LabError) else title_of(answer, item.name)
     headline = textwrap.shorten(item.headline, 120, placeholder=" ...")
     say_marked(item.state, f"{name}{': ' * bool(headline)}{headline}", width=_WIDEST_STATE, err=err)
-    if detail := _detail(answer):
+    detail = answer.advice if isinstance(answer, LabError) else None
+    if isinstance(answer, Result) and answer.category == "wrong result" and answer.outcome:
+        detail = "".join((answer.outcome.message or "").splitlines()[1:2])
+    if detail:
         say(f"{'':{_WIDEST_STATE}} {detail}", err=err)
-
-
-def _detail(answer: Result | LabError) -> str | None:
-    if isinstance(answer, LabError):
-        return answer.advice
-    if answer.category == "wrong result" and answer.outcome and answer.outcome.message:
-        return "".join(answer.outcome.message.splitlines()[1:2])
-    return None
 
 
 def show_summary(items: Sequence[Item]) -> None:

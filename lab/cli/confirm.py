@@ -6,22 +6,17 @@ from lab.cli import options
 from lab.errors import InputError
 
 
-def command(
-    targets: options.Targets = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
-    offline: options.Offline = None,
-) -> None:
+@options.grouped
+def command(targets: options.Targets = None, *, machine: options.MachineOptions) -> None:
     """Run cases and their variants at their own pins, and record in each that it reproduced.
 
     With no target, it takes the bundled cases whose TVM is built from source.
     """
     from lab.cli import batch_render
     from lab.cli.inputs import targets_from
-    from lab.settings import load_settings
     from lab.trial import batch, confirm
 
-    settings = load_settings(repo=repo, runtime=runtime, offline=offline)
+    settings = machine.settings()
     paths = targets_from(targets, False, settings) if targets else confirm.built_from_source()
     if script := next((path for path in paths if not path.is_dir()), None):
         raise InputError(f"{script} is not a case.", "Make one of it with `lab import`.")

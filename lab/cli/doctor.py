@@ -7,17 +7,12 @@ from lab.cli.output import print_document, say, say_marked
 from lab.errors import MachineError
 
 
-def command(
-    runtime: options.Runtime = None,
-    repo: options.Repo = None,
-    offline: options.Offline = None,
-    as_json: options.Json = False,
-) -> None:
+@options.grouped
+def command(machine: options.MachineOptions, as_json: options.Json = False) -> None:
     """Check the engine, disk, memory, network sources and GPU, and give the fix for each."""
-    from lab.settings import load_settings
     from lab.upkeep.doctor import examine
 
-    findings = examine(load_settings(runtime=runtime, repo=repo, offline=offline))
+    findings = examine(machine.settings())
     if as_json:
         print_document(checks=list(map(vars, findings)))
     for finding in [] if as_json else findings:

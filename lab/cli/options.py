@@ -84,24 +84,28 @@ AllowSkips = Annotated[bool, option("--allow-skips", "Count `skipped` as success
 
 
 @dataclass(frozen=True)
-class EnvironmentOptions:
-    """What chooses an environment. Each group below adds to the one before it."""
+class MachineOptions:
+    """Each group below adds to the one before it."""
 
+    repo: Repo = None
+    runtime: Runtime = None
+    offline: Offline = None
+
+    def settings(self) -> "Settings":
+        from lab.settings import load_settings
+
+        return load_settings(**vars(self))
+
+
+@dataclass(frozen=True)
+class EnvironmentOptions(MachineOptions):
     variant: Variant = None
     packages: With = None
     python: Python = None
     llvm: Llvm = None
     cuda: Cuda = None
     device: Device = None
-    repo: Repo = None
-    runtime: Runtime = None
-    offline: Offline = None
     profile: Profile = None
-
-    def settings(self) -> "Settings":
-        from lab.settings import load_settings
-
-        return load_settings(**vars(self))
 
     def trial(self, target: str, **more: Any) -> "Trial":
         from lab.case.lookup import find_case

@@ -12,6 +12,7 @@ from lab.cli.output import print_document, say, say_marked
 Span = Annotated[str, typer.Argument(metavar="A..B", help="Two refs, the older one first.")]
 
 
+@options.grouped
 def command(
     span: Span,
     every: Annotated[int, option("--every N", "Only every Nth commit. Try 32.", min=1)] = 1,
@@ -20,10 +21,9 @@ def command(
     python: options.Python = None,
     llvm: options.Llvm = None,
     cuda: options.Cuda = None,
-    repo: options.Repo = None,
-    runtime: options.Runtime = None,
     scheduler: options.Scheduler = None,
-    offline: options.Offline = None,
+    *,
+    machine: options.MachineOptions,
     as_json: options.Json = False,
 ) -> None:
     """Build a range of commits into LAB_CACHE, so that bisects need not."""
@@ -33,7 +33,7 @@ def command(
     from lab.settings import load_settings
     from lab.text import format_size
 
-    settings = load_settings(repo=repo, runtime=runtime, scheduler=scheduler, offline=offline)
+    settings = load_settings(**vars(machine), scheduler=scheduler)
     tools = options.EnvironmentOptions(python=python, llvm=llvm, cuda=cuda, profile=profile)
     part = shard_of(shard)
     stretch = stretch_of(tools.trials()(import_only()), span, every, settings).part(*part)

@@ -33,7 +33,7 @@ def _fitting(locks: Iterable[Lock], request: Request) -> Lock | None:
     fitting = sorted(
         (lock for lock in locks if lock.fits(request)), key=lambda lock: lock.request != request
     )
-    return fitting[0].model_copy(update={"request": request}) if fitting else None
+    return fitting[0].replace(request=request) if fitting else None
 
 
 def _remembered(path: Path) -> Lock | None:

@@ -35,7 +35,7 @@ def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Loc
         own_days = _own_days(settings, request)
         solve = partial(_solve, settings, own_days=own_days, toolchains=toolchains)
         conflicts = []
-        for attempt in _attempts(request.model_copy(update={"python": python}), own_days):
+        for attempt in _attempts(request.replace(python=python), own_days):
             try:
                 lock = torch_builds.for_toolkit(attempt, solve)
             except ConflictError as conflict:
@@ -46,7 +46,7 @@ def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Loc
                 *_held_back(settings, attempt, lock),
                 *lock.deviations,
             )
-            return lock.model_copy(update={"request": request, "deviations": deviations})
+            return lock.replace(request=request, deviations=deviations)
     raise conflicts[0]
 
 
@@ -64,7 +64,7 @@ def _available_python(request: Request, toolchains: Toolchains) -> str:
     """
 
     def solved(python: str) -> tuple[Artifact, ...]:
-        return toolchains(_own_specs(request.model_copy(update={"python": python})))
+        return toolchains(_own_specs(request.replace(python=python)))
 
     try:
         solved(request.python)
@@ -111,7 +111,7 @@ def _own_days(settings: Settings, request: Request) -> dict[str, datetime.date]:
 def _attempts(request: Request, own_days: dict[str, datetime.date]) -> Iterator[Request]:
     """The request, and then ever less of it: a later date, the case's pins, and the ceilings."""
     yield request
-    later = request.model_copy(update={"date": max([request.date, *own_days.values()])})
+    later = request.replace(date=max([request.date, *own_days.values()]))
     if later != request:
         yield later
     bounded = sorted(set(map(package_name, request.ceilings)))
@@ -121,7 +121,7 @@ def _attempts(request: Request, own_days: dict[str, datetime.date]) -> Iterator[
             packages = (
                 package_name(p) if package_name(p) in freed else p for p in request.packages
             )
-            yield later.model_copy(update={"packages": tuple(packages), "ceilings": ceilings})
+            yield later.replace(packages=tuple(packages), ceilings=ceilings)
 
 
 def _each_and_all(names: Sequence[str]) -> list[set[str]]:
@@ -179,7 +179,7 @@ def _solve(
         specs += more
         provided |= set(CONDA_NAMES)
     tvm = [f"{releases.PROJECT}=={request.tvm_wheel}"] if request.tvm_wheel else []
-    whole = request.model_copy(update={"packages": (*tvm, *request.packages, *late.exact)})
+    whole = request.replace(packages=(*tvm, *request.packages, *late.exact))
     wheels = solve_python(settings, whole, own_days, provided)
     toolchain = toolchains(specs)
     reason = f"It had no wheel for Python {request.python} then."

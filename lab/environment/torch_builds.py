@@ -28,7 +28,7 @@ def for_toolkit(request: Request, solve: Callable[[Request], Lock]) -> Lock:
         torch = Version(str(lock.version_of("torch")))
         older = (*request.packages, f"torch<{torch.major}.{torch.minor}")
         try:
-            lock = solve(request.model_copy(update={"packages": older}))
+            lock = solve(request.replace(packages=older))
         except ConflictError:
             break
     if cuda.torch_major(lock) == wanted:
@@ -38,7 +38,7 @@ def for_toolkit(request: Request, solve: Callable[[Request], Lock]) -> Lock:
         lock, versions = first, (f"a build for CUDA {wanted}", f"one for CUDA {own}")
         reason = "PyPI has no other that meets the pins."
     deviation = Deviation.of("torch", versions[0], versions[1], reason)
-    return lock.model_copy(update={"deviations": (*lock.deviations, deviation)})
+    return lock.replace(deviations=(*lock.deviations, deviation))
 
 
 def for_cpu(

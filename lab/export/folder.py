@@ -55,7 +55,7 @@ def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = T
     with progress.step("Running what the report will hold"), warm_container(prepared) as box:
         system = _system(box)
         if result.category == "wrong result" and not result.operator:
-            result = result.model_copy(update={"operator": first_wrong_operator(box)})
+            result = result.replace(operator=first_wrong_operator(box))
         if is_model(case):
             case, failure = standalone(box, case, result) or (case, failure)
         case, test = add_test(box, case, failure.outcome, result.signature)

@@ -32,7 +32,7 @@ def case_layer(prepared: Prepared) -> Layer:
 def build_context(prepared: Prepared, case: Case) -> Files:
     """A Dockerfile that installs the layers with lab's own scripts, and all but `case/` for it."""
     setup, job = prepared.setup, _job(prepared, case, "")
-    base = prepared.base.pinned or setup.constraints.pins.base or setup.settings.base
+    base = prepared.installed.base.pinned or setup.constraints.pins.base or setup.settings.base
     files: Files = {
         "Dockerfile": _dockerfile(base, job).encode(),
         "environment/run.sh": job.command.encode(),
@@ -71,7 +71,7 @@ def _dockerfile(base: str, job: Job) -> str:
 def _install_script(layer: Layer) -> str:
     env = {**variables(layer), "LAB_INPUT": f"/environment/{layer.name}"}
     lines = [
-        f"# Installs {layer.title or layer.name}.",
+        f"# Installs {layer.title}.",
         "set -e",
         *(f"export {name}={shlex.quote(value)}" for name, value in env.items()),
         'export HOME="$(mktemp -d)"',

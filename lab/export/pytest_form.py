@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lab.case.variants import ResolvedVariant
-from lab.python_source import parse, syntax_error
+from lab.python_source import opening_imports, parse, syntax_error
 
 _MAIN = re.compile(r"__name__ == '__main__'|'__main__' == __name__")
 _ENDING = 'if __name__ == "__main__":\n    tvm.testing.main()\n'
@@ -41,12 +41,10 @@ def _calls_exit(source: str) -> bool:
 
 def _split(source: str, tree: ast.Module) -> tuple[list[str], list[str]]:
     """The opening imports, and the statements after them with the guard of `__main__` opened."""
-    lines, end = _lines(source), 0
-    for index, node in enumerate(tree.body):
-        is_docstring = index == 0 and ast.get_docstring(tree) is not None
-        if not is_docstring and not isinstance(node, ast.Import | ast.ImportFrom):
-            break
-        end = node.end_lineno or end
+    lines, end = (
+        _lines(source),
+        max((x.end_lineno or 0 for x in opening_imports(source)), default=0),
+    )
     for node in reversed(tree.body):
         if isinstance(node, ast.If) and _MAIN.fullmatch(ast.unparse(node.test)) and not node.orelse:
             margin, inside = node.body[0].col_offset, lines[node.lineno : node.end_lineno]

@@ -75,20 +75,17 @@ def _expectation(outcome: Outcome, signature: Signature | None) -> tuple[Needs, 
         return Needs(), Signature(type="AssertionError", message="^exit code ")
     # pytest adds its own words to a bare `assert`.
     is_bare = outcome.type == "AssertionError" and not outcome.message
-    return Needs(), own.model_copy(
-        update={"statement": own.statement if is_bare else None, "callers": ()}
-    )
+    return Needs(), own.replace(statement=own.statement if is_bare else None, callers=())
 
 
 def _pytest_wheels(prepared: Prepared) -> dict[str, bytes] | None:
     """pytest is pure Python, so it runs from its wheels and nothing has to be installed."""
-    if prepared.lock.version_of("pytest"):
+    if prepared.spec.lock.version_of("pytest"):
         return {}
     settings, layer = prepared.setup.settings, prepared.installed.layer
-    wish = {"packages": ("pytest",), "tvm_wheel": None, "negotiable": ()}
+    wish = prepared.spec.lock.request.replace(packages=("pytest",), tvm_wheel=None, negotiable=())
     try:
-        lock = lock_for(settings, prepared.lock.request.model_copy(update=wish))
-        inputs = packages_layer(settings, layer, lock).inputs()
+        inputs = packages_layer(settings, layer, lock_for(settings, wish)).inputs()
     except LabError as error:
         progress.notice(f"The test cannot be run without pytest. {error.message}")
         return None

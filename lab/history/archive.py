@@ -1,6 +1,7 @@
 """A commit's files as a tar archive, read straight from the mirrors."""
 
 import io
+import os
 import posixpath
 import tarfile
 from collections.abc import Callable, Iterable
@@ -11,7 +12,7 @@ from lab.history.commits import read_tree
 from lab.history.git import GitError
 from lab.history.submodules import Part
 
-_SYMLINK, _EXECUTABLE = "120000", "100755"
+_SYMLINK = "120000"
 
 
 def write_archive(
@@ -37,13 +38,9 @@ def _add_part(archive: tarfile.TarFile, part: Part, wanted: Callable[[str], bool
                     f"Lab's copy of {part.mirror.name} has lost {path}.",
                     f"Delete {git.folder}; lab will fetch it again.",
                 )
-            _add_file(archive, path, entry.mode, content)
-
-
-def _add_file(archive: tarfile.TarFile, path: str, mode: str, content: bytes) -> None:
-    member = tarfile.TarInfo(path)
-    if mode == _SYMLINK:
-        member.type, member.linkname = tarfile.SYMTYPE, content.decode(errors="surrogateescape")
-    else:
-        member.size, member.mode = len(content), 0o755 if mode == _EXECUTABLE else 0o644
-    archive.addfile(member, io.BytesIO(content))
+            member = tarfile.TarInfo(path)
+            if entry.mode == _SYMLINK:
+                member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(content)
+            else:
+                member.size, member.mode = len(content), int(entry.mode, 8) & 0o111 | 0o644
+            archive.addfile(member, io.BytesIO(content))

@@ -59,28 +59,21 @@ def _add(events: Events, event: dict[str, Any]) -> None:
         rows = [row for row in rows if not row[0].endswith("/threading.py")]
         failure = exception_of(event["type"], event["message"], rows)
         tolerated = event.get("tolerated") or (kind == "thread" and in_tuner(failure.frames))
-        more = {
-            "test": test or events.running,
-            "tolerated": tolerated and not failure.in_tvm_import,
-        }
+        tolerated = tolerated and not failure.in_tvm_import
+        failure = failure.replace(test=test or events.running, tolerated=tolerated)
         if kind == "failed":
-            events.failed.append(failure.model_copy(update=more))
+            events.failed.append(failure)
         else:
-            events.unseen.append(failure.model_copy(update={**more, "origin": kind}))
+            events.unseen.append(failure.replace(origin=kind))
+
+
+def killed_by(number: int, **more: Any) -> Outcome:
+    return Outcome(kind="signal", signal=signal_name(number), type=signal_name(number), **more)
 
 
 def dead_worker(number: int, frames: tuple[Frame, ...] = (), test: str | None = None) -> Outcome:
     """`frames` are those of the process that waited for it."""
-    name = signal_name(number)
-    return Outcome(
-        kind="signal",
-        signal=name,
-        type=name,
-        frames=frames,
-        test=test,
-        origin="worker",
-        tolerated=in_tuner(frames),
-    )
+    return killed_by(number, frames=frames, test=test, origin="worker", tolerated=in_tuner(frames))
 
 
 def in_tuner(frames: Iterable[Frame]) -> bool:

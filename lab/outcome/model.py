@@ -62,10 +62,10 @@ class Outcome(Model):
         """The same run, with one of its parts in front."""
         if part is None or part is self:
             return self
-        alone = self.model_copy(update={"others": (), "skipped": None, "skipped_tests": ()})
+        alone = self.replace(others=(), skipped=None, skipped_tests=())
         others = (alone, *(other for other in self.others if other is not part))
         run = {name: getattr(self, name) for name in ("exit_code", "skipped", "skipped_tests")}
-        return part.model_copy(update={**run, "others": others})
+        return part.replace(**run, others=others)
 
     @property
     def headline(self) -> str:

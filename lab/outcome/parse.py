@@ -8,7 +8,7 @@ from typing import Any
 
 from lab.case.model import Case
 from lab.outcome import printed, sandbox
-from lab.outcome.events import Events, dead_worker, in_tuner, read_events
+from lab.outcome.events import Events, dead_worker, in_tuner, killed_by, read_events
 from lab.outcome.frames import exception_of, native_stack, python_stack, signal_name
 from lab.outcome.model import Frame, Outcome
 from lab.python_source import statement_at
@@ -50,13 +50,11 @@ def outcome_of(ending: Ending, output: str, case: Case, only_main: bool = False)
         main = Outcome(kind="ok", exit_code=ending.code)
     parts = _in_order(main, events.failed, unseen)
     first, *others = (_placed(part, events, output, case) for part in parts[:_MAX_FAILURES])
-    return first.model_copy(
-        update={
-            "exit_code": ending.code,
-            "others": tuple(others),
-            "skipped": skipped,
-            "skipped_tests": tuple(filter(None, events.skipped)),
-        }
+    return first.replace(
+        exit_code=ending.code,
+        others=tuple(others),
+        skipped=skipped,
+        skipped_tests=tuple(filter(None, events.skipped)),
     )
 
 
@@ -90,7 +88,7 @@ def _shown(unseen: list[Outcome], known: list[Outcome], output: str) -> list[Out
         if _place(failure) not in places:
             places.add(_place(failure))
             tolerated = failure.tolerated or in_tuner(failure.frames)
-            shown.append(failure.model_copy(update={"tolerated": tolerated}))
+            shown.append(failure.replace(tolerated=tolerated))
     return sorted(dict.fromkeys(shown), key=lambda failure: failure.tolerated)
 
 
@@ -103,13 +101,11 @@ def _placed(failure: Outcome, events: Events, output: str, case: Case) -> Outcom
     own = (x for x in failure.frames if x.file in case.files and not x.native)
     statements = [text for x in own if (text := statement_at(case.read(str(x.file)), x.line or 0))]
     network = sandbox.wanted_address(failure, events.addresses, output)
-    return failure.model_copy(
-        update={
-            "statement": statements[-1] if statements else None,
-            "callers": tuple(dict.fromkeys(statements[:-1])),
-            "network": network,
-            "missing_file": None if network else sandbox.missing_file(failure, case.left_behind),
-        }
+    return failure.replace(
+        statement=statements[-1] if statements else None,
+        callers=tuple(dict.fromkeys(statements[:-1])),
+        network=network,
+        missing_file=None if network else sandbox.missing_file(failure, case.left_behind),
     )
 
 
@@ -122,10 +118,10 @@ def _lost_to_memory(ending: Ending, unseen: Iterable[Outcome]) -> bool:
 
 
 def _out_of_memory(unseen: list[Outcome]) -> list[Outcome]:
-    oom = {"kind": "oom", "type": None, "message": _OUT_OF_MEMORY}
     if not any(failure.signal == "SIGKILL" for failure in unseen):
         unseen = [*unseen, dead_worker(signal.SIGKILL)]
-    return [x.model_copy(update=oom) if x.signal == "SIGKILL" else x for x in unseen]
+    oom = {"kind": "oom", "type": None, "message": _OUT_OF_MEMORY}
+    return [x.replace(**oom) if x.signal == "SIGKILL" else x for x in unseen]
 
 
 def _main(ending: Ending, output: str, events: Events, oom: bool) -> Outcome:
@@ -140,17 +136,12 @@ def _main(ending: Ending, output: str, events: Events, oom: bool) -> Outcome:
     # An exception comes first: a crash on the way out is only its consequence.
     if (raised := _raised(ending.exception)) and not ending.limit:
         failure = exception_of(raised["type"], raised["message"], raised["frames"])
-        return failure.model_copy(update={"exit_code": ending.code, "signal": name})
-    if name:
+        return failure.replace(exit_code=ending.code, signal=name)
+    if ending.signal:
         too_many = "It started too many processes." if ending.limit else None
-        return Outcome(
-            kind="signal",
-            signal=name,
-            type=name,
-            message=too_many or (_abort_message(output) if name == "SIGABRT" else None),
-            frames=(*python_stack(ending.stack), *native_stack(ending.native)),
-            test=test,
-        )
+        message = too_many or (_abort_message(output) if name == "SIGABRT" else None)
+        frames = (*python_stack(ending.stack), *native_stack(ending.native))
+        return killed_by(ending.signal, message=message, frames=frames, test=test)
     if ending.code:
         last = output.strip().rpartition("\n")[2][-500:]
         return Outcome(kind="exit", exit_code=ending.code, message=last or None, test=test)

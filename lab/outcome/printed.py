@@ -40,7 +40,7 @@ def tracebacks(output: str) -> Iterator[Outcome]:
         own = "ignored" not in header and not all(is_library(row[0]) for row in rows)
         origin = "thread" if "in thread" in header else "worker" if own else None
         failure = exception_of(found["type"], found["message"] or "", rows)
-        yield failure.model_copy(update={"origin": origin, "tolerated": not own})
+        yield failure.replace(origin=origin, tolerated=not own)
 
 
 def shows(output: str, failure: Outcome) -> bool:

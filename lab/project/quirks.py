@@ -58,7 +58,7 @@ class Quirk(Model):
         names = ("standard", "package", "ceiling", "library", "home_file")
         texts = {name: match.expand(text) for name in names if (text := getattr(self, name))}
         least = {pin: match.expand(version) for pin, version in self.least.items()}
-        return self.model_copy(update={**texts, "least": least})
+        return self.replace(**texts, least=least)
 
 
 @cache

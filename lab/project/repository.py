@@ -106,7 +106,7 @@ class Repository(GitRepository):
                 unity, main = self.lines.unity, self.lines.main
                 return {commit: day for commit, day in unity.items() if commit not in main}
             case datetime.date() as date:
-                found = lines.on_day(self._line(uses_relax), date)
+                found = lines.on_day(self.lines.unity if uses_relax else self.lines.main, date)
             case Path() as path:
                 found = self.checkout(path)
             case int(number):
@@ -119,14 +119,11 @@ class Repository(GitRepository):
                     return self._span(name[1:], uses_relax)
         return self._alone(found)
 
-    def _line(self, uses_relax: bool) -> Line:
-        return self.lines.unity if uses_relax else self.lines.main
-
     def _alone(self, commit: str | None) -> Line:
         return {commit: self.commit(commit).date.date()} if commit else {}
 
     def _developing(self, version: Version, uses_relax: bool) -> Line:
-        line = self._line(uses_relax)
+        line = self.lines.unity if uses_relax else self.lines.main
         commits = list(line)
         found = versions.printing(self._git, commits, version) if line else []
         if line and not found and version.dev:

@@ -67,10 +67,8 @@ def reduce_case(trial: Trial, settings: Settings, folder: Path) -> Reduction:
                 raise
             finally:
                 shrinker.drop_unused()
-    seconds = round(time.monotonic() - started, 1)
-    return Reduction(
-        folder, oracle.signature, list(shrinker.changes.values()), oracle.runs, seconds
-    )
+    changes, seconds = list(shrinker.changes.values()), round(time.monotonic() - started, 1)
+    return Reduction(folder, oracle.signature, changes, oracle.runs, seconds)
 
 
 class _Shrinker:
@@ -161,7 +159,7 @@ def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
     """The case as it just ran: one variant, pinned to that TVM, with the signature that held."""
     setup, case = prepared.setup, prepared.setup.trial.case
     # A pin that gave way to this TVM would be firm at the new case's own, and conflict.
-    yielded = {each.pin for each in (*prepared.spec.deviations, *prepared.lock.deviations)}
+    yielded = {each.pin for each in (*prepared.spec.deviations, *prepared.spec.lock.deviations)}
     pins = setup.constraints.pins.model_dump(exclude=yielded)
     pins["packages"] = [
         package_name(spec) if package_name(spec) in yielded else spec for spec in pins["packages"]

@@ -44,7 +44,7 @@ class Oracle:
                 # A part of a model has no test data, and is compared with onnxruntime.
                 either = "(?:the test data|onnxruntime)'s"
                 message = signature.message and signature.message.replace("the test data's", either)
-                self.signature = signature.model_copy(update={"guess": False, "message": message})
+                self.signature = signature.replace(guess=False, message=message)
                 if outcome.kind != "timeout":
                     slower = max(_AT_LEAST_SECONDS, _SLOWER * run.seconds)
                     self._seconds = min(slower, setup.limits.seconds or slower)

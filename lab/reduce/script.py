@@ -6,7 +6,7 @@ import tokenize
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from lab.python_source import parse, syntax_error, undefined_names
+from lab.python_source import bound_names, opening_imports, parse, syntax_error, undefined_names
 from lab.reduce.minimise import minimise
 
 StillFails = Callable[[str], bool]
@@ -25,7 +25,7 @@ class _Unit:
 def opening_modules(source: str) -> list[str]:
     """What the script imports before it does anything else, in order. Some may be no modules."""
     names = []
-    for node in _opening_imports(source):
+    for node in opening_imports(source):
         prefix = [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
         names += [*prefix, *(".".join([*prefix, alias.name]) for alias in node.names)]
     return names
@@ -33,7 +33,7 @@ def opening_modules(source: str) -> list[str]:
 
 def reduce_imports(source: str, still_fails: StillFails) -> str:
     """Drop those of the opening imports that the failure does not need."""
-    starts = {node.lineno - 1 for node in _opening_imports(source)}
+    starts = {node.lineno - 1 for node in opening_imports(source)}
     units = [unit for unit in _units(source, 0) if unit.lines.start in starts] if starts else []
     return _drop_statements(source, units, _asked_once(source, still_fails))
 
@@ -41,7 +41,7 @@ def reduce_imports(source: str, still_fails: StillFails) -> str:
 def reduce_script(source: str, still_fails: StillFails) -> str:
     """The smallest script found for which `still_fails` holds, with its opening imports intact."""
     holds = _asked_once(source, still_fails)
-    opening = len(_opening_imports(source))
+    opening = len(opening_imports(source))
     if parse(source) is None:
         return source
     if holds(bare := _without_comments(source)):
@@ -49,22 +49,12 @@ def reduce_script(source: str, still_fails: StillFails) -> str:
     while True:
         before, depth = source, 0
         while units := list(_units(source, depth)):
-            kept = {node.lineno - 1 for node in _opening_imports(source)[:opening]}
+            kept = {node.lineno - 1 for node in opening_imports(source)[:opening]}
             units = [unit for unit in units if unit.lines.start not in kept]
             source, depth = _drop_statements(source, units, holds), depth + 1
         source = _open_blocks(source, holds)
         if source == before:
             return source
-
-
-def _opening_imports(source: str) -> list[ast.Import | ast.ImportFrom]:
-    imports = []
-    for node in (parse(source) or ast.Module([], [])).body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            imports.append(node)
-        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-            break
-    return imports
 
 
 def _asked_once(source: str, still_fails: StillFails) -> StillFails:
@@ -122,7 +112,7 @@ def _units(source: str, depth: int) -> Iterator[_Unit]:
     for number, block in enumerate(blocks):
         for node in block:
             if _stands_alone(node, lines):
-                yield _Unit(_span(node), number, len(block), frozenset(_bound_names(node)))
+                yield _Unit(_span(node), number, len(block), frozenset(bound_names(node)))
 
 
 def _bodies(node: ast.AST) -> list[list[ast.stmt]]:
@@ -141,18 +131,6 @@ def _stands_alone(node: ast.stmt, lines: list[str]) -> bool:
     before = lines[node.lineno - 1].encode()[: node.col_offset]
     after = lines[_span(node).stop - 1].encode()[node.end_col_offset :].strip(b" \t\r\n;")
     return not before.strip() and after[:1] in (b"", b"#")
-
-
-def _bound_names(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        yield node.name
-    elif isinstance(node, ast.alias):
-        yield (node.asname or node.name).split(".")[0]
-    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-        yield node.id
-    elif not isinstance(node, ast.comprehension):
-        for child in ast.iter_child_nodes(node):
-            yield from _bound_names(child)
 
 
 def _open_blocks(source: str, holds: StillFails) -> str:

@@ -6,10 +6,9 @@ import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import docker.errors
 from docker.types import LogConfig, Mount
@@ -32,10 +31,11 @@ _HEADER = struct.Struct(">BxxxL")
 _CHUNK = 1 << 16
 
 
-@dataclass
 class Container:
-    engine: Engine
-    name: str
+    """While it is `running`, it is a session."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.engine, self.name, self._expired = engine, name, threading.Event()
 
     def put(self, files: Files, open_folders: Iterable[str] = ()) -> None:
         with self.engine.calls() as api:
@@ -66,57 +66,19 @@ class Container:
         return socket
 
     @contextmanager
-    def running(self, seconds: float | None = None) -> Iterator["ContainerSession"]:
-        socket = self.attach_and_start()
-        try:
-            session = ContainerSession(self, socket)
-            with owner.stoppable(self.kill), session.time_limit(seconds):
-                yield session
-        finally:
-            raw(socket).close()
-            socket.close()
-
-    def output(self) -> tuple[int, str]:
-        """Run a short command to its end. Its exit code, and all that it printed."""
-        said = bytearray()
-        with self.running(60) as session:
-            while session.receive(said.extend, said.extend):
-                pass
-            return session.wait().code, said.decode(errors="replace").strip()
-
-    def wait(self, timed_out: bool = False) -> Exit:
-        with self.engine.calls() as api:
-            code = api.wait(self.name)["StatusCode"]
-            oom = code != 0 and api.inspect_container(self.name)["State"]["OOMKilled"]
-        return Exit(code, timed_out, oom)
-
-    def build(self, title: str, image: str, **config: Any) -> None:
-        """Run to the end and commit. The name appears only with the finished image."""
-        with self.running() as session:
-            layers.finish_build(title, session)
-        config |= {
-            "Entrypoint": [],
-            # Containers inherit an image's labels, and a user's own must never count as lab's.
-            "Labels": {OWNER: ""},
-        }
-        with self.engine.calls() as api:
-            api.commit(self.name, *split_tag(image), conf=config)
-
-
-class ContainerSession:
-    def __init__(self, container: Container, socket: Any) -> None:
-        self._container = container
-        self._socket = socket
-        self._expired = threading.Event()
-        self._frames = frames(socket)
+    def running(self, seconds: float | None = None) -> Iterator[Self]:
+        with closing(self.attach_and_start()) as socket, closing(raw(socket)) as self._socket:
+            self._frames = frames(socket)
+            with owner.stoppable(self.kill), self.time_limit(seconds):
+                yield self
 
     def time_limit(self, seconds: float | None) -> AbstractContextManager[None]:
-        return owner.deadline(seconds, self._container.kill, self._expired)
+        return owner.deadline(seconds, self.kill, self._expired)
 
     def send(self, data: bytes) -> None:
         # If the other end is gone, `receive` and `wait` tell why.
         with suppress(OSError):
-            raw(self._socket).sendall(data)
+            self._socket.sendall(data)
 
     def receive(self, stdout: Sink, stderr: Sink) -> bool:
         try:
@@ -127,7 +89,28 @@ class ContainerSession:
         return True
 
     def wait(self) -> Exit:
-        return self._container.wait(self._expired.is_set())
+        timed_out = self._expired.is_set()
+        with self.engine.calls() as api:
+            code = api.wait(self.name)["StatusCode"]
+            oom = code != 0 and api.inspect_container(self.name)["State"]["OOMKilled"]
+        return Exit(code, timed_out, oom)
+
+    def output(self) -> tuple[int, str]:
+        """Run a short command to its end. Its exit code, and all that it printed."""
+        said = bytearray()
+        with self.running(60) as session:
+            while session.receive(said.extend, said.extend):
+                pass
+            return session.wait().code, said.decode(errors="replace").strip()
+
+    def build(self, title: str, image: str, **config: Any) -> None:
+        """Run to the end and commit. The name appears only with the finished image."""
+        with self.running() as session:
+            layers.finish_build(title, session)
+        # Containers inherit an image's labels, and a user's own must never count as lab's.
+        config |= {"Entrypoint": [], "Labels": {OWNER: ""}}
+        with self.engine.calls() as api:
+            api.commit(self.name, *split_tag(image), conf=config)
 
 
 def frames(socket: Any, tty: bool = False) -> Iterator[tuple[bool, bytes]]:

@@ -120,9 +120,8 @@ class DockerRuntime:
             api.tag(self.locate(layer), *container.split_tag(name), force=True)
 
     def _build(self, layer: Layer, inputs: Files) -> None:
-        parent = (
-            self.locate(layer.parent) if isinstance(layer.parent, Layer) else layer.parent.image
-        )
+        under = layer.parent
+        parent = self.locate(under) if isinstance(under, Layer) else under.image
         env = layers.variables(layer)
         # Set in the script, since the container's own variables are committed with it.
         script = (
@@ -131,12 +130,7 @@ class DockerRuntime:
         )
         with container.create(self.engine, self.settings, parent, script, env) as box:
             box.put(inputs, ["tmp"])
-            box.build(
-                layer.title or layer.name,
-                self.locate(layer),
-                Cmd=list(layer.command),
-                WorkingDir=_WORK,
-            )
+            box.build(layer.title, self.locate(layer), Cmd=list(layer.command), WorkingDir=_WORK)
 
     @contextmanager
     def _create(self, job: Job, tty: bool = False, inline: int = 0) -> Iterator[Container]:
@@ -146,22 +140,13 @@ class DockerRuntime:
             command = f"head -c {inline} | tar -xmf - -C {EXCHANGE} || exit\n{command}"
             config["tmpfs"][EXCHANGE] = self._tmpfs(8 * _INLINE)
         volumes = {name: f"volumes/{name}" for name in job.volumes}
-        env = {
-            **(layers.variables(job.layer) if job.layer.mounted else {}),
-            **{f"LAB_{name.upper()}": f"{EXCHANGE}/{path}" for name, path in volumes.items()},
-            "LAB_INPUT": f"{EXCHANGE}/input",
-            "LAB_OUTPUT": f"{EXCHANGE}/output",
-            "LAB_WORK": _WORK,
-            "HOME": "/tmp",
-            "TMPDIR": "/tmp",
-            "USER": "nobody",
-            # Under NVIDIA's runtime this variable alone hands over cards, whatever is requested.
-            "NVIDIA_VISIBLE_DEVICES": ",".join(job.gpus) or "void",
-            # WSL gives a container every card, and CDI overwrites the variable above.
-            "CUDA_VISIBLE_DEVICES": ",".join(job.gpus),
-            "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
-            **job.env,
-        }
+        exchanged = {"input": "input", "output": "output", **volumes}
+        folders = {name: f"{EXCHANGE}/{path}" for name, path in exchanged.items()}
+        env = layers.variables(job.layer) if job.layer.mounted else {}
+        # Under NVIDIA's runtime this variable alone hands over cards, whatever is requested.
+        env["NVIDIA_VISIBLE_DEVICES"] = ",".join(job.gpus) or "void"
+        env["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
+        env |= job.variables(folders | {"work": _WORK}, "/tmp")
         prefix = self.settings.image_prefix
         mounts = [
             Mount(f"{EXCHANGE}/{volumes[name]}", f"{prefix}-{key}", labels={MADE_BY_LAB: prefix})
@@ -171,17 +156,9 @@ class DockerRuntime:
             with self.engine.calls() as api:
                 api.create_volume(mount["Source"], labels={MADE_BY_LAB: prefix})
         layers.record_use(self.settings.home, job.volumes.values())
-        with container.create(
-            self.engine,
-            self.settings,
-            self.locate(job.layer),
-            command,
-            env,
-            user=f"{_NOBODY}:{_NOBODY}",
-            tty=tty,
-            mounts=[*mounts, *self._mounted.mounts(job.layer)],
-            **config,
-        ) as box:
+        image, user = self.locate(job.layer), f"{_NOBODY}:{_NOBODY}"
+        config |= {"user": user, "tty": tty, "mounts": [*mounts, *self._mounted.mounts(job.layer)]}
+        with container.create(self.engine, self.settings, image, command, env, **config) as box:
             if not inline:
                 box.put(job.files, [*volumes.values(), *(["output"] if job.output else [])])
             yield box

@@ -32,11 +32,10 @@ def ensure(
     if not has(layer):
         if isinstance(layer.parent, Layer):
             ensure(home, layer.parent, has, build)
-        title = layer.title or layer.name
-        with state.locked(home, layer.key, title):
+        with state.locked(home, layer.key, layer.title):
             if not has(layer):
                 inputs = layer.inputs()
-                with progress.step(f"Installing {title}"):
+                with progress.step(f"Installing {layer.title}"):
                     build(layer, inputs)
     record_use(home, (under.key for under in reversed(layer.stack)))
 

@@ -63,7 +63,7 @@ class LocalRuntime:
 
     def _unseal_damaged(self, layer: Layer) -> None:
         for under in layer.stack:
-            folder, title = Path(self.locate(under)), under.title or under.name
+            folder, title = Path(self.locate(under)), under.title
             if (sealed := seal.sealed_at(folder)) and (file := seal.damage(folder)):
                 with state.locked(self.settings.home, under.key, title):
                     if seal.sealed_at(folder) == sealed:  # or another lab has mended it
@@ -122,7 +122,7 @@ class LocalRuntime:
         job = Job(layer, f'set -e; cd "$HOME"\n{layer.script}', inputs)
         try:
             with self._staged(job, building=folder) as (argv, env), spawn(argv, env) as session:
-                layers.finish_build(layer.title or layer.name, session)
+                layers.finish_build(layer.title, session)
         except BaseException:
             state.remove_tree(folder)
             raise
@@ -144,18 +144,10 @@ class LocalRuntime:
             writable = [own["output"], *volumes.values(), *filter(None, [building])]
             wrapper = bubblewrap.confine(job, readable, writable, own)
             work, tmp = ("/case", "/tmp") if wrapper else (str(own["work"]), str(own["tmp"]))
-            env = {
-                **layers.variables(job.layer, self.locate),
-                **{f"LAB_{name.upper()}": str(path) for name, path in (own | volumes).items()},
-                "LAB_WORK": work,
-                "HOME": tmp,
-                "TMPDIR": tmp,
-                "USER": "nobody",
-                "CUDA_VISIBLE_DEVICES": ",".join(job.gpus),
-                # With no sandbox, Python could rewrite the bytecode of a sealed layer.
-                **({} if wrapper else {"PYTHONDONTWRITEBYTECODE": "1"}),
-                **job.env,
-            }
+            env = layers.variables(job.layer, self.locate)
+            # With no sandbox, Python could rewrite the bytecode of a sealed layer.
+            env |= {} if wrapper else {"PYTHONDONTWRITEBYTECODE": "1"}
+            env |= job.variables({**own, **volumes, "work": work}, tmp)
             yield [*wrapper, "/bin/sh", "-c", f'cd "$LAB_WORK"\n{job.command}'], env
             if job.output:
                 shutil.copytree(own["output"], job.output, symlinks=True, dirs_exist_ok=True)

@@ -49,7 +49,7 @@ class Layer:
     script: str
     identity: str  # stands for what `inputs` gives, which is fetched only to build
     inputs: Callable[[], Files] = field(compare=False)
-    title: str = field(default="", compare=False)  # for people: "TVM 0.26.0"
+    title: str = field(default="a layer", compare=False)  # for people: "TVM 0.26.0"
     env: Mapping[str, str] = field(default_factory=dict)  # values may use $LAB_<LAYER>
     command: tuple[str, ...] = ("bash",)  # what its image runs by itself; part of `identity`
     epoch: int | None = None  # stands for `script` in the key, so that rewording it costs nothing
@@ -95,6 +95,13 @@ class Job:
     gpus: tuple[str, ...] = ()  # UUIDs
     output: Path | None = None  # the folder that gets the files of $LAB_OUTPUT
     hermetic: bool = False  # hide the headers and add-ons of the host, where a job would see them
+
+    def variables(self, folders: Mapping[str, object], tmp: str) -> dict[str, str]:
+        """All but those of its layers. `folders` are its input, output, work and volumes."""
+        named = {f"LAB_{name.upper()}": str(path) for name, path in folders.items()}
+        user = {"HOME": tmp, "TMPDIR": tmp, "USER": "nobody"}
+        # WSL gives a container every card, and CDI overwrites NVIDIA_VISIBLE_DEVICES.
+        return {**named, **user, "CUDA_VISIBLE_DEVICES": ",".join(self.gpus), **self.env}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import NoReturn
 from lab.case.lookup import load_target
 from lab.case.model import Case
 from lab.case.onnx import name_of
-from lab.errors import LabError, from_os_error
+from lab.errors import LabError, explained
 from lab.outcome.signature import describe
 from lab.result import Result
 from lab.settings import Settings
@@ -89,10 +89,8 @@ def run_columns(
     def finish(cell: _Cell, answer: Callable[[], Result]) -> None:
         try:
             found: Result | LabError = answer()
-        except LabError as error:
-            found = error
-        except OSError as error:
-            found = from_os_error(error)
+        except (LabError, OSError) as error:
+            found = explained(error)
         items[cell] = Item(names[cell[1]], found, cell[1])
         if on_item:
             on_item(items[cell])

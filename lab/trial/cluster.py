@@ -120,7 +120,7 @@ def _bring_home(settings: Settings, local: Future[Result], remote: Future[Any]) 
         try:
             result, output = remote.result()
             log = str(write_log(settings, result.case, output)) if result.log else None
-            local.set_result(result.model_copy(update={"log": log}))
+            local.set_result(result.replace(log=log))
         except BaseException as error:
             local.set_exception(_as_lab_error(error))
 

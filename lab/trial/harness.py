@@ -15,6 +15,7 @@ from lab.text import last_lines, plain
 
 # The harness stops a run itself. This is for when the script has stopped the harness.
 _GRACE_SECONDS = 20
+_OPTIONS: dict[str, Any] = {"watch": (), "coverage": False, "collect": (), "preload": ()}
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,11 @@ class Harness:
         self,
         script: str,
         *,
-        watch: Sequence[str] = (),
-        coverage: bool = False,
         files: Mapping[str, bytes] | None = None,
         arguments: Sequence[str] = (),
-        collect: Sequence[str] = (),
-        preload: Sequence[str] = (),
         seconds: float | None = None,
         keep: Path | None = None,
+        **options: Any,
     ) -> Run:
         """Run `script` with `files` laid over the case's, and bring back those in `collect`.
 
@@ -56,19 +54,10 @@ class Harness:
         imported once for all later runs, which changes their order and leaves out the
         interpreter's shutdown: confirm without it. `keep` gets every file that the script writes.
         """
-        request = {
-            **self._constant,
-            "seconds": seconds or self._constant["seconds"],
-            "command": [*self._commands.get(script, [f"./{script}"]), *arguments],
-            "keep": bool(keep),
-            "files": {
-                name: base64.b64encode(data).decode() for name, data in (files or {}).items()
-            },
-            "watch": watch,
-            "coverage": coverage,
-            "collect": collect,
-            "preload": preload,
-        }
+        request = self._constant | _OPTIONS | options | {"keep": bool(keep)}
+        request["seconds"] = seconds or request["seconds"]
+        request["command"] = [*self._commands.get(script, [f"./{script}"]), *arguments]
+        request["files"] = {name: base64.b64encode(x).decode() for name, x in (files or {}).items()}
         with self._session.time_limit(request["seconds"] + _GRACE_SECONDS):
             return self._ask(request, keep)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lab.case.load import LOCK_FILE
-from lab.case.lock import Lock, write_locks
+from lab.case.lock import Lock, Request, write_locks
 from lab.case.model import Case
 from lab.case.variants import variant_names
 from lab.environment.locks import lock_for
@@ -17,20 +17,18 @@ from lab.trial.spec import Trial
 def lock_case(settings: Settings, case: Case, refresh: bool) -> tuple[Path | None, dict[str, Lock]]:
     """The lock of each variant, and the file that now holds them; a bare script has none."""
     own = [] if refresh else own_locks(Trial(case))
-    distinct: list[Lock] = []
+    distinct: dict[Request, Lock] = {}
     locks = {}
     for name in variant_names(case):
         setup = set_up(Trial(case, variant=name), settings)
         request = setup.tvm.plan(setup.constraints).request
-        lock = next((lock for lock in distinct if lock.request == request), None)
-        if lock is None:
+        if request not in distinct:
             lock = lock_for(settings, request, own, refresh)
             image = setup.constraints.pins.base or settings.base
-            if not lock.pins_base(image):
-                lock = lock.model_copy(update={"base": recorded_digest(settings.home, image)})
-            distinct.append(lock)
-        locks[name] = lock
+            base = lock.base if lock.pins_base(image) else recorded_digest(settings.home, image)
+            distinct[request] = lock.replace(base=base)
+        locks[name] = distinct[request]
     if not case.path.is_dir():
         return None, locks
-    write_locks(case.path / LOCK_FILE, distinct)
+    write_locks(case.path / LOCK_FILE, distinct.values())
     return case.path / LOCK_FILE, locks

@@ -67,8 +67,8 @@ def request_of(setup: Setup) -> Plan:
         return own
     request = held.lock.request
     ceilings = sorted([*_ceilings(request, lockstep=False), *_ceilings(own.request, lockstep=True)])
-    moved = {"tvm_wheel": own.request.tvm_wheel, "ceilings": tuple(ceilings)}
-    return Plan(request.model_copy(update=moved), held.deviations, held.toolchain)
+    moved = request.replace(tvm_wheel=own.request.tvm_wheel, ceilings=tuple(ceilings))
+    return Plan(moved, held.deviations, held.toolchain)
 
 
 def spec_of(setup: Setup, planned: Plan) -> EnvironmentSpec:
@@ -84,7 +84,7 @@ def spec_of(setup: Setup, planned: Plan) -> EnvironmentSpec:
     if held and spec.lock.packages != held.lock.packages and not held.moves_only_tvm(spec):
         # This TVM's own requirements have moved a package, which it may not need to.
         exact = [f"{f.name}=={f.version}" for f in held.lock.packages if not is_lockstep(f.name)]
-        return on(request.model_copy(update={"ceilings": (*request.ceilings, *exact)}))
+        return on(request.replace(ceilings=(*request.ceilings, *exact)))
     return spec
 
 

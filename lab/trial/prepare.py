@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import progress, state
-from lab.case.lock import Lock
 from lab.case.model import Case, Deviation
 from lab.case.onnx import is_model
 from lab.case.variants import ResolvedVariant, exports, plain_command
@@ -20,7 +19,7 @@ from lab.outcome.parse import outcome_of
 from lab.project.releases import wheel_table
 from lab.runtime import gpu
 from lab.runtime.choose import open_runtime
-from lab.runtime.protocol import Base, Job, Runtime
+from lab.runtime.protocol import Job, Runtime
 from lab.text import format_size
 from lab.trial.harness import Harness, Run
 from lab.trial.planning import request_of, spec_of
@@ -49,16 +48,8 @@ class Prepared:
     gpus: tuple[gpu.Gpu, ...]  # those that it may run on
 
     @property
-    def base(self) -> Base:
-        return self.installed.base
-
-    @property
-    def lock(self) -> Lock:
-        return self.spec.lock
-
-    @property
     def deviations(self) -> tuple[Deviation, ...]:
-        sources = (self.setup, self.setup.tvm, self.base, self.spec, self.lock)
+        sources = (self.setup, self.setup.tvm, self.installed.base, self.spec, self.spec.lock)
         return tuple(deviation for source in sources for deviation in source.deviations)
 
     def card(self) -> AbstractContextManager[gpu.Gpu | None]:

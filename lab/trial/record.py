@@ -13,7 +13,6 @@ from pathlib import Path
 from lab import state
 from lab.case.lookup import remember_last
 from lab.case.model import DEFAULT_VARIANT, Case, Signature
-from lab.case.onnx import flags_of
 from lab.case.variants import ResolvedVariant, variant_of
 from lab.result import Result, VerdictChange
 from lab.settings import Settings
@@ -37,8 +36,8 @@ def store(settings: Settings, trial: Trial, result: Result) -> Result:
     subject = _subject(trial, result)
     if NEVER_SEEN in (result.reason or "") and _was_seen(settings, trial.case, result):
         reason = (result.reason or "").replace(NEVER_SEEN, "").strip() or None
-        result = result.model_copy(update={"looks_fixed": True, "reason": reason})
-    result = result.model_copy(update={"change": _change(settings, trial, result, subject)})
+        result = result.replace(looks_fixed=True, reason=reason)
+    result = result.replace(change=_change(settings, trial, result, subject))
     name = f"{time.time_ns()}_{subject}_{result.verdict}_{result.tvm_date}.json"
     state.write_atomic(
         _folder(settings, trial.case, result.variant) / name, result.model_dump_json()
@@ -56,7 +55,7 @@ def signature_now(settings: Settings, case: Case, variant: ResolvedVariant) -> S
     """The variant's signature, which is no longer a guess once a stored run has matched it."""
     if not variant.signature or not variant.signature.guess:
         return variant.signature
-    sure = variant.signature.model_copy(update={"guess": False})
+    sure = variant.signature.replace(guess=False)
     return sure if _has_matched(settings, case, variant.name, sure) else variant.signature
 
 
@@ -79,12 +78,8 @@ def target_of(case: Case) -> str:
 
 def _folder(settings: Settings, case: Case, variant: str) -> Path:
     place = None if case.bundled else case.path
-    return (
-        settings.home
-        / "results"
-        / f"{case.name[:80].replace('/', '_')}-{state.digest(place)[:8]}"
-        / variant
-    )
+    name = f"{case.name[:80].replace('/', '_')}-{state.digest(place)[:8]}"
+    return settings.home / "results" / name / variant
 
 
 def _subject(trial: Trial, result: Result) -> str:
@@ -147,7 +142,7 @@ def _change(settings: Settings, trial: Trial, result: Result, subject: str) -> V
     return VerdictChange(
         kind="fixed" if result.verdict == "passed" else "regressed",
         since=since,
-        bisect=shlex.join(command + flags_of(trial.case) + _flags(settings, trial, result)),
+        bisect=shlex.join(command + _flags(settings, trial, result)),
     )
 
 

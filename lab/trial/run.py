@@ -161,7 +161,7 @@ def _refuse_hiding(case: Case, script: str, packages: Collection[str]) -> None:
 def _result(setup: Setup, **found: Any) -> Result:
     signature = setup.signature
     if signature and found["verdict"] == "reproduced":
-        signature = signature.model_copy(update={"guess": False})
+        signature = signature.replace(guess=False)
     return Result(
         case=setup.trial.case.name,
         variant=setup.variant.name,
@@ -180,7 +180,7 @@ def _facts(prepared: Prepared, seen: dict[str, Any], card: Gpu | None) -> Enviro
     return EnvironmentFacts(
         runtime=runtime.name,
         image=runtime.locate(installed.layer) if runtime.name == "docker" else None,
-        base=prepared.base.pinned,
+        base=prepared.installed.base.pinned,
         device=prepared.setup.constraints.device,
         gpu=card,
         tvm=TvmFacts(

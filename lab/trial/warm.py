@@ -59,7 +59,7 @@ class WarmRunner:
 
     def _box_for(self, trial: Trial) -> WarmContainer | None:
         """Planned once for all trials that differ only in their model."""
-        spec = trial.case.spec.model_copy(update={"title": ""})
+        spec = trial.case.spec.replace(title="")
         shared = replace(trial, case=Case("", Path(), spec), locks=())
         if shared != self._shared:
             self.close()

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from lab.errors import LabError, MachineError, from_os_error
+from lab.errors import LabError, MachineError, explained
 from lab.history.git import Git, GitError
 from lab.history.mirror import REACH_SECONDS, Mirror
 from lab.net import http
@@ -68,7 +68,7 @@ def _finding(
     try:
         return Finding(name, "ok", redact(check(settings)))
     except (LabError, OSError) as fault:
-        error = fault if isinstance(fault, LabError) else from_os_error(fault)
+        error = explained(fault)
         state = "warning" if isinstance(error, _Concern) else bad
         return Finding(name, state, redact(error.message), error.advice)
 

@@ -72,3 +72,10 @@ def test_a_shell_has_the_cases_variables_links_and_empty_folders(lab):
     line = 'cat link/file; echo " $MODE"; test -d empty && exit 7'
     done = lab("shell", "case", *USUAL, "--runtime", "local", "-c", line)
     assert (done.code, done.stdout) == (7, "held it's\n")
+
+
+def test_a_search_path_goes_before_the_environments_own(lab, runtime):
+    script = lab.script("import sys, tvm; print(sys.path[1])")
+    flags = [*USUAL, "--runtime", runtime, "--env", "PYTHONPATH=/mine", "--env", "PATH=/mine"]
+    done = lab("shell", script, *flags, "-c", "python repro.py")
+    assert (done.code, done.stdout) == (0, "/mine\n"), done.stderr

@@ -1,6 +1,7 @@
 import pytest
 
 from lab.case.model import Case, CaseFile, Pins
+from lab.case.onnx import ModelOptions, case_of_model
 from lab.settings import Settings
 from lab.trial import Trial, record
 from tests.support.results import result
@@ -41,3 +42,16 @@ def test_a_fix_and_a_return_are_bisected_from_the_last_run_that_differed(store):
 def test_only_a_newer_tvm_under_the_same_case_is_a_change(store, other):
     store("passed", 5)
     assert store("reproduced", **other) is None
+
+
+def test_a_model_that_passes_with_another_tolerance_is_not_fixed(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(b"\x08\x07")
+    model = case_of_model(tmp_path / "m.onnx")
+
+    def store(verdict, day, rtol):
+        trial = Trial(ModelOptions(rtol=rtol).apply(model))
+        return record.store(Settings(tmp_path), trial, result(verdict, day=day)).change
+
+    store("reproduced", 1, rtol=0.5)
+    assert store("passed", 2, rtol=9.0) is None
+    assert store("passed", 3, rtol=0.5).bisect.endswith("--rtol 0.5")

@@ -49,9 +49,8 @@ class Metric:
         return value if math.isfinite(value) else None
 
     def show(self, value: float) -> str:
-        return {"time": f"{value:.3g} s", "memory": format_size(value)}.get(
-            self.name, f"{value:.4g}"
-        )
+        units = {"time": f"{value:.3g} s", "memory": format_size(value)}
+        return units.get(self.name, f"{value:.4g}")
 
     def _pattern(self) -> re.Pattern[str]:
         given = re.compile(self.name, re.MULTILINE)

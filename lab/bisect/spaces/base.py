@@ -11,7 +11,7 @@ from packaging.version import Version
 from lab.bisect.search.graph import Graph, chain, first_parents, path
 from lab.bisect.search.line import Diff
 from lab.bisect.spaces.diffs import Suspects
-from lab.build.inventory import Includes
+from lab.build.inventory import Includes, Inventory
 from lab.case.model import Pins
 from lab.environment.spec import EnvironmentSpec
 from lab.errors import InputError, LabError
@@ -63,6 +63,11 @@ class Space:
         with suppress(LabError):
             return open_runtime(self.settings, trusted=False).capacity()
         return None
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        assert self.repository, "only a space that compiles has builds"
+        return Inventory(self.settings, self.repository)
 
     def line(self) -> list[str]:
         """From the good end, or else from the oldest ref, to the bad end."""

@@ -6,6 +6,7 @@ Together they look like a checkout after `make`, which is where every TVM looks 
 import io
 import tomllib
 from dataclasses import replace
+from functools import partial
 
 from lab import state
 from lab.build.builder import Build, Builder
@@ -58,19 +59,12 @@ def tree_layers(
 def builder_for(
     settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, toolchain: Layer
 ) -> Builder:
-    repository = Repository(settings.home, tree.address, offline=settings.offline)
-    return Builder(settings, repository, _tools(settings, runtime, toolchain), recipe)
-
-
-def _tools(settings: Settings, runtime: Runtime, toolchain: Layer) -> Tools:
     listed = tomllib.loads((scripts() / "clang.toml").read_text())["package"]
-
-    def inputs() -> Files:
-        files = [Artifact(name="clang", version="19", subdir="linux-64", **f) for f in listed]
-        return conda_inputs(settings, files, "clang")
-
+    files = [Artifact(name="clang", version="19", subdir="linux-64", **f) for f in listed]
+    inputs = partial(conda_inputs, settings, files, "clang")
     clang = Layer("clang", toolchain, _CLANG, state.digest(listed), inputs, "clang and mold")
-    return Tools(runtime, toolchain, clang)
+    repository = Repository(settings.home, tree.address, offline=settings.offline)
+    return Builder(settings, repository, Tools(runtime, toolchain, clang), recipe)
 
 
 def _library_layer(parent: Layer, build: Build) -> Layer:

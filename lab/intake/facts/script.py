@@ -9,11 +9,12 @@ from lab.intake.text import indentation
 from lab.intake.text.blocks import MAX_SCRIPT_BYTES, script_too_large
 from lab.intake.text.statements import split
 from lab.intake.text.wrapping import unwrap
-from lab.python_source import parse, syntax_error, undefined_names
+from lab.python_source import bound_names, parse, syntax_error, undefined_names
 
 _IMPORTS_TVM = re.compile(r"^\s*(?:import (?:[\w. ]+, *)*tvm\b|from tvm\b)", re.M)
 _USES_TVM = re.compile(r"^[^#\n]*\b(?:tvm|relay|relax)\.\w", re.M)
 _STEPS = re.compile(r"repro|steps|script|minimal", re.I)
+_DEFINING = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign)
 _MAGIC = re.compile(r"(\s*)([%!].*)")
 
 
@@ -91,16 +92,9 @@ def _undefined(parts: list[Script]) -> set[str]:
 
 
 def _defined(script: Script) -> set[str]:
-    names = set()
-    for node in (parse(script.text) or ast.Module([], [])).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.add(node.name)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            names |= {(alias.asname or alias.name).split(".")[0] for alias in node.names}
-        elif isinstance(node, ast.Assign):
-            stored = (each for target in node.targets for each in ast.walk(target))
-            names |= {each.id for each in stored if isinstance(each, ast.Name)}
-    return names
+    """A loop's variable or a `with` block's is set again in the course of things."""
+    body = (parse(script.text) or ast.Module([], [])).body
+    return {name for node in body if isinstance(node, _DEFINING) for name in bound_names(node)}
 
 
 def _joined(parts: list[Script]) -> Script:

@@ -37,7 +37,7 @@ def find_signature(report: Report, script: Script | None) -> Found[Signature] | 
         post = [each for each in every if each.reply == reply]
         for found in filter(None, _candidates(post, titles, comments, prints)):
             signature = _if_caught(found.value, post, prints)
-            return Found(signature.model_copy(update={"guess": True}), found.line, _DOUBT)
+            return Found(signature.replace(guess=True), found.line, _DOUBT)
     return None
 
 

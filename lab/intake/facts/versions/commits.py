@@ -30,11 +30,10 @@ _SUSPECTED = re.compile(r"\b(?:since|after|regress\w*|added|merged|chang\w+)\b[^
 def commits_in(sentence: Sentence, named: list[Mention], above: str) -> Iterator[Claim]:
     """`above` is the subject of the nearest labelled line before."""
     links = list(_LINK.finditer(sentence.text))
-    found: list[tuple[str, int, Weight | None]] = [
-        (link[2], link.start(), _weight_of_link(sentence, _owner(named, link.start()), link))
-        for link in links
-        if _UPSTREAM.fullmatch(link[1])
-    ]
+    found: list[tuple[str, int, Weight | None]] = []
+    for link in (link for link in links if _UPSTREAM.fullmatch(link[1])):
+        owner = _owner(named, start := link.start())
+        found.append((link[2], start, owner.weight if owner else sentence.weight_at(start)))
     found += [
         (bare[0], bare.start(), _weight_of_hash(sentence, _owner(named, bare.start()), bare, above))
         for bare in _HASH.finditer(sentence.text)
@@ -43,10 +42,6 @@ def commits_in(sentence: Sentence, named: list[Mention], above: str) -> Iterator
     for commit, position, weight in found:
         if weight and not _SUSPECTED.search(sentence.text[:position]):
             yield sentence.claim("commit", commit, weight)
-
-
-def _weight_of_link(sentence: Sentence, owner: Mention | None, link: re.Match[str]) -> Weight:
-    return owner.weight if owner else sentence.weight_at(link.start())
 
 
 def _weight_of_hash(
