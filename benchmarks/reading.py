@@ -24,12 +24,15 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from lab.intake.draft import Draft
-from lab.intake.facts.frames import python_frames
+from lab.intake.facts.frames import native_functions, python_frames
 from lab.intake.importer import import_report
 from lab.intake.remote import Sites
 from lab.intake.report import Line
+from lab.outcome.frames import is_library
 from lab.outcome.model import Frame, Outcome
+from lab.outcome.parse import abort_message
 from lab.outcome.signature import mismatch
+from lab.python_source import statement_at
 from lab.settings import Settings
 
 VERDICTS = (
@@ -92,20 +95,30 @@ def judge(label: dict, read: dict[str, tuple[str, bool]]) -> dict[str, str]:
     return verdicts
 
 
-def signature_fault(label: dict, draft: Draft) -> str | None:
+def outcome_in(run: dict, script: str) -> Outcome:
+    """A real run has its frames and its statement from the harness; a label, from its output."""
+    printed, fields = run.get("output", ""), {k: v for k, v in run.items() if k != "output"}
+    lines = [Line(0, text.strip()) for text in printed.splitlines()]
+    pasted = python_frames(lines)[:: -1 if "most recent call first" in printed else 1]
+    frames = [Frame(function=frame.function) for frame in pasted]
+    if run["kind"] == "signal":
+        frames += [Frame(function=name, native=True) for name in native_functions(lines)[::-1]]
+        fields["message"] = abort_message(printed) if run["type"] == "SIGABRT" else None
+    own = [x.source.partition("  #")[0] for x in pasted if not (x.path or is_library(x.file))]
+    statement = own[-1] if own else None
+    for number, text in enumerate(script.splitlines(), 1):
+        if own and text.strip() == own[-1]:
+            statement = statement_at(script.encode(), number)
+    return Outcome(**fields, frames=frames, statement=statement)
+
+
+def signature_fault(label: dict, draft: Draft, script: str) -> str | None:
     if draft.signature is None:
         return "missed"
-    signature = draft.signature.value
 
     def differs(run: dict) -> str | None:
-        printed, fields = run.get("output", ""), {k: v for k, v in run.items() if k != "output"}
-        # A real run has its frames and its statement from the harness; a label, from its traceback.
-        lines = [Line(0, text.strip()) for text in printed.splitlines()]
-        pasted = python_frames(lines)[:: -1 if "most recent call first" in printed else 1]
-        frames = [Frame(function=frame.function) for frame in pasted]
-        own = [frame.source.partition("  #")[0] for frame in pasted if not frame.path]
-        outcome = Outcome(**fields, frames=frames, statement=own[0] if own else None)
-        return mismatch(signature, outcome, f"{printed}\n{run.get('message', '')}")
+        printed = f"{run.get('output', '')}\n{run.get('message', '')}"
+        return mismatch(draft.signature.value, outcome_in(run, script), printed)
 
     if reason := next(filter(None, map(differs, label["same"])), None):
         return f"misses the reported failure: {reason}"
@@ -123,7 +136,7 @@ def main(folder: Path) -> None:
             file = label["file"]
             done = import_report(str(folder / file), settings, Sites(), output=Path(scratch, file))
             if "same" in label:
-                fault = signature_fault(label, done.draft)
+                fault = signature_fault(label, done.draft, (done.folder / "repro.py").read_text())
                 signatures.append(fault is None)
                 if fault:
                     print(f"{file}: signature {fault}")

@@ -13,6 +13,7 @@ from lab.folders import new_folder, require_new
 from lab.intake.draft import Draft
 from lab.intake.facts.data_files import missing_files
 from lab.intake.facts.failure.find import find_signature
+from lab.intake.facts.failure.prints import Prints
 from lab.intake.facts.script import Script, find_script
 from lab.intake.facts.versions.stated import stated_versions
 from lab.intake.pins import add_needs_of, add_pins
@@ -93,6 +94,11 @@ def _add_signature(draft: Draft, report: Report, script: Script | None) -> None:
         draft.missing["signature"] = f"Add a [signature] to {CASE_FILE}, or run with --match REGEX."
         return
     seen = draft.signature.value
+    if script and (seen.output or "").startswith(("^", r"\A")) and Prints(script.text).is_silent:
+        draft.warnings.append(
+            "The failure is in output that the script never prints, so a run will pass. "
+            f"Make {SCRIPT_FILE} print it."
+        )
     has_words = seen.output or (seen.message and seen.kind == "exception")
     if not (has_words or seen.frames or seen.statement):
         what = " or ".join(seen.types) or seen.kind

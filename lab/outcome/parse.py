@@ -139,7 +139,7 @@ def _main(ending: Ending, output: str, events: Events, oom: bool) -> Outcome:
         return failure.replace(exit_code=ending.code, signal=name)
     if ending.signal:
         too_many = "It started too many processes." if ending.limit else None
-        message = too_many or (_abort_message(output) if name == "SIGABRT" else None)
+        message = too_many or (abort_message(output) if name == "SIGABRT" else None)
         frames = (*python_stack(ending.stack), *native_stack(ending.native))
         return killed_by(ending.signal, message=message, frames=frames, test=test)
     if ending.code:
@@ -156,7 +156,7 @@ def _raised(text: str) -> dict[str, Any] | None:
     return raised if isinstance(raised, dict) and "frames" in raised else None
 
 
-def _abort_message(output: str) -> str | None:
+def abort_message(output: str) -> str | None:
     """All aborts look alike but for what glibc, libstdc++ or LLVM said just before."""
     marks = ("what():", "LLVM ERROR", "Assertion", "free(", "malloc", "corrupt", "terminate called")
     lines = reversed(output[-20_000:].splitlines())

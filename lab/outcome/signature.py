@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from lab.case.model import Signature
 from lab.outcome.model import Frame, Outcome
@@ -68,11 +68,17 @@ def _one_line(statement: str) -> str:
     return textwrap.shorten(statement, 160, placeholder=" ...")
 
 
-def _first_missing(wanted: Iterable[str], frames: Iterable[Frame]) -> str | None:
+def _first_missing(wanted: Iterable[str], frames: Sequence[Frame]) -> str | None:
+    """`a|b` is either. `??` is a crash in code that has no names here, and so may be in any."""
     remaining = iter(frames)
-    for name in wanted:
-        if not any(f.function == name or f.function.endswith(f"::{name}") for f in remaining):
-            return name
+    is_nameless = not (frames and frames[-1].native and frames[-1].named)
+    for entry in wanted:
+        names = entry.split("|")
+        if is_nameless and "??" in names:
+            continue
+        endings = tuple(f"::{name}" for name in (entry, *names))
+        if not any(f"::{frame.function}".endswith(endings) for frame in remaining):
+            return entry
     return None
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from lab.intake.facts.failure.find import find_signature
 from lab.intake.facts.script import find_script
 from lab.intake.text.parse import clean_lines, read_report
-from lab.outcome.model import Outcome
+from lab.outcome.model import Frame, Outcome
 from lab.outcome.signature import mismatch
 
 
@@ -34,6 +34,15 @@ def dies(name, message=None):
     return Outcome(kind="signal", type=name, message=message), message or ""
 
 
+def dies_in(*functions):
+    frames = [Frame(function=name, native=True) for name in functions]
+    return Outcome(kind="signal", type="SIGSEGV", frames=frames), ""
+
+
+def raises_in(function):
+    return Outcome(kind="exception", type="KeyError", frames=[Frame(function=function)]), ""
+
+
 FUSE = "ScheduleError: ScheduleError: An error occurred in the schedule primitive 'fuse'."
 WRAPPED = """It ends like this:
 > Traceback (most recent call last):
@@ -48,6 +57,15 @@ During handling of the above exception, another exception occurred:
 Traceback (most recent call last):
 ValueError: no such attribute"""
 NOT_EQUAL = "AssertionError: \nNot equal to tolerance rtol=1e-07, atol=0\n\n"
+GDB = """Thread 1 received signal SIGSEGV, Segmentation fault.
+#0  tvm::Array<int>::size (this=0x0) at /tvm/array.h:3
+#1  0x00007f01 in tvm::tir::Tiler::Split(int) const () from /tvm/libtvm.so"""
+CUT = """Traceback (most recent call last):
+  File "a.py", line 2, in <module>
+    tvm.go()
+  File "/tvm/python/tvm/relay/frontend/keras.py", line 9, in _convert_crop
+    return"""
+OLD_LOG = "[10:00:01] logging.h:3: [10:00:01] src/vm.h:38: No slot for int4\nStack trace returned"
 CATCHING = "try:\n    tvm.go()\nexcept Exception as error:\n    print({})"
 
 KINDS = {
@@ -138,6 +156,48 @@ KINDS = {
         actual("error: Undefined variable: rows\n --> a.py:3:1"),
         raises("DiagnosticError: see above\nerror: Undefined variable: rows"),
         raises("DiagnosticError: see above\nerror: Undefined variable: T"),
+    ),
+    "crash-site": (
+        actual(GDB),
+        dies_in("tvm::Pass::Run", "tvm::s_tir::Tiler::Split", "tvm::Inlined::Otherwise"),
+        dies_in("tvm::Pass::Run", "tvm::tir::Fuser::Fuse"),
+    ),
+    "crash-site-with-no-names": (actual(GDB), dies_in("libtvm.so+0x1f"), dies("SIGFPE")),
+    "core-dump": ("# Tiling dumps\nI get a core dump.", dies("SIGSEGV"), raises("KeyError: 1")),
+    "windows": (actual("OSError: access violation"), dies("SIGSEGV"), dies("SIGFPE")),
+    "llvm-exits": (
+        actual("LLVM ERROR: Cannot select: f16"),
+        (Outcome(kind="exit", exit_code=1), "LLVM ERROR: Cannot select: f16"),
+        dies("SIGABRT", "LLVM ERROR: out of registers"),
+    ),
+    "cut-traceback": (actual(CUT), raises_in("_convert_crop"), raises_in("_convert_pad")),
+    "words-only-in-the-title": (
+        actual(
+            "TVMError: Traceback (most recent call last):\n  3: tvm::Go", "Check failed: a.empty()"
+        ),
+        raises("TVMError: Check failed: a.empty() : why"),
+        raises("TVMError: Check failed: b.empty() : why"),
+    ),
+    "old-log": (actual(OLD_LOG), raises("TVMError: No slot for int4"), raises("TVMError: No")),
+    "single-quotes": (
+        "# Tiling\nI met the error 'no room for the tile' twice.",
+        raises("RuntimeError: There is no room for the tile"),
+        raises("RuntimeError: There is no room for the loop"),
+    ),
+    "known-words": (
+        "# [Bug] 'tvm.relax.op' has no attribute 'tile_rows' in a printed script",
+        raises("AttributeError: module 'tvm.relax.op' has no attribute 'tile_rows'"),
+        raises("AttributeError: module 'tvm.relax.op' has no attribute 'tile'"),
+    ),
+    "curly-quotes": (
+        actual("RuntimeError: Compilation error:\na.c:4:1: error: \u2018n\u2019 was not declared"),
+        raises("RuntimeError: Compilation error:\na.c:9:1: error: \u2018n\u2019 was not declared"),
+        raises("RuntimeError: Compilation error:\na.c:9:1: error: \u2018m\u2019 was not declared"),
+    ),
+    "end-of-a-comparison": (
+        actual("...\n(mismatch 50.0%)\n x: array([1, 2])"),
+        raises(NOT_EQUAL + "Mismatched elements: 1 / 2 (50%)"),
+        raises(NOT_EQUAL + "(shapes (2,), (3,) mismatch)"),
     ),
     "hang": (
         "# Simplify never returns\nThere is no segfault.",
@@ -232,6 +292,32 @@ def test_a_failure_is_told_from_its_neighbour(kind):
             "Check failed: ok : Assert fail: the rank is wrong",
             "Check failed: ok : Assert fail: the type is wrong",
         ),
+        (
+            "# Tiling\nI get this:\n\nfor (i, 0, 9) {\n  B[i] = 0\n}\nIs that what you meant?",
+            "print(tvm.go())",
+            "for (i, 0, 9) {\n  B[i] = 0\n}",
+            "for (i, 0, 8) {\n  B[i] = 0\n}",
+        ),
+        ("# Folding", "print(tvm.go())\nprint(x)\nOutput:\n(n - n)\n4", "(n - n)\n4", "0\n4"),
+        (
+            "# Sums",
+            "print(a)  # [1, 2]\nprint(b)  # [1, 0], should be [1, 2]",
+            "[1. 2.]\n[1. 0.]",
+            "[1. 2.]\n[1. 2.]",
+        ),
+        (
+            "# Sums",
+            "print(a)\n# Correct result:\n# [4, 2]\n# Wrong result:\n# [4, 4]",
+            "[4. 4.]",
+            "[4. 2.]",
+        ),
+        (
+            "# Printing\nThe text contains `T.let(None)` in the body.",
+            "print(a)\nprint(b)",
+            "x = 1\n  y = T.let(None)",
+            "x = 1\n  y = T.let(0)",
+        ),
+        ("# Softmax gives NaN", "print(np.random.rand(), tvm.go())", "0.3 [nan 1.]", "0.3 [0. 1.]"),
     ],
     ids=[
         "labelled",
@@ -247,6 +333,12 @@ def test_a_failure_is_told_from_its_neighbour(kind):
         "comment",
         "own-line",
         "next-line",
+        "no-fence",
+        "inside-the-scripts-fence",
+        "beside-one-of-two-prints",
+        "typed-in-comments",
+        "part-of-the-output",
+        "not-finite",
     ],
 )
 def test_a_failure_that_is_only_printed(text, code, wrong, right):
@@ -286,6 +378,11 @@ def test_a_script_that_is_cut_short_keeps_the_output_that_was_pasted():
 )
 def test_no_signature_is_better_than_a_false_one(text, code):
     assert signature_in(text, code) is None
+
+
+def test_a_console_prints_the_values_that_it_showed():
+    report = read_report(clean_lines("```\n>>> import tvm\n>>> tvm.go()\n>>> tvm.x  # 1\n-7\n```"))
+    assert find_script(report).text == "import tvm\ntvm.go()\nprint(repr(tvm.x))\n"
 
 
 def test_a_bare_assertion_keeps_its_statement():

@@ -125,7 +125,7 @@ def test_after_a_kill_in_a_build_four_labs_build_the_layer_once(lab, usual_base)
             process.kill()
         four = [finish(process, None) for process in [start("1") for _ in range(4)]]
         assert [ended.code for ended in four] == [0] * 4
-        assert "".join(ended.stderr for ended in four).count("Installing one") == 1
+        assert "".join(ended.stderr for ended in four).count("Installing a layer") == 1
         assert engine.containers_of(killed) == []
 
 

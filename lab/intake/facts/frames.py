@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from lab.intake.report import Line
-from lab.outcome.frames import frame_of
+from lab.outcome.frames import frame_of, function_name
 from lab.outcome.signature import last_tvm_function
 from lab.project.layout import tree_path
 
@@ -22,6 +22,11 @@ _NO_SOURCE = re.compile(
 _NATIVE_CHECK = re.compile(
     r'(?:File\s+"|\]\s+)(\S+\.(?:cc|h))(?:",\s+line\s+|:)(\d+)(?:,\s+in\s.*)?:?\s+'
     r"(?:[\w.]+Error:\s+)?Check\s+failed:\W+(\w+)"
+)
+# As gdb, lldb, a sanitizer and TVM's own handlers print them, which is innermost first.
+_NATIVE_FRAME = re.compile(
+    r'(?:#\d+ +(?:0x\w+ in )?|\W*frame #\d+: 0x\w+ \S+`|File ".*",(?: line \d+,)? in '
+    r"|\[bt\] \(\d+\) [^(]*\()(.*?::.*?)(?: at \S+| from \S+| /\S+| \+ \d+|\+0x\w+\).*)*$"
 )
 
 
@@ -74,6 +79,13 @@ def failed_checks(lines: list[Line]) -> list[PastedFrame]:
         )
         for x in list(_NATIVE_CHECK.finditer(text))[:5]
     ]
+
+
+def native_functions(lines: list[Line]) -> list[str]:
+    """The C++ functions in the backtrace of a crash, innermost first."""
+    found = (_NATIVE_FRAME.match(line.text) for line in lines)
+    names = (function_name(frame[1]) for frame in found if frame)
+    return [name for name in names if re.fullmatch(r"[\w:~]+(\(\))?", name)]
 
 
 def last_function(outermost_first: list[PastedFrame]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal
 
 from lab.errors import InputError
@@ -19,7 +20,8 @@ _HEADING = re.compile(
     r"|(?:expected|actual) behaviou?r|description):?)\s*$",
     re.I,
 )
-_TRACEBACK = re.compile(r"\s*(?:Traceback \(most recent call last\)|!!!!!!!)")
+# What follows a script inside its own fence.
+_OUTPUT = re.compile(r"\s*(?:Traceback \(most recent call last\)|!!!!!!!|(?i:output|result)s?:$)")
 _FRAME = re.compile(r'File "|\bline \d+, in \S+$')
 _CODE_SHAPED = re.compile(
     r"\s*(?:[\w.\[\], ]{1,80}? ?[-+*/]?= ?\S|[\w.]+\(|(?:def|class) \w+ ?[(:]|from [\w.]+ import)"
@@ -102,12 +104,12 @@ def _fenced(lines: list[Line]) -> Iterator[Block]:
 
 def _inside_fence(lines: list[Line]) -> Iterator[Block]:
     if lines and lines[0].text.startswith(">>> "):
-        typed = [line for line in lines if _PROMPT.match(line.text)]
-        yield Block("code", [Line(line.number, _PROMPT.sub("", line.text, 1)) for line in typed])
+        pairs = pairwise([*lines, Line(0, "")])
+        yield Block("code", [_typed(*pair) for pair in pairs if _PROMPT.match(pair[0].text)])
         yield Block("output", [line for line in lines if not _PROMPT.match(line.text)])
         return
     whole = parse("\n".join(line.text for line in lines)) is not None
-    cut = next((i for i, line in enumerate(lines) if _TRACEBACK.match(line.text)), len(lines))
+    cut = next((i for i, line in enumerate(lines) if _OUTPUT.match(line.text)), len(lines))
     cut = len(lines) if whole else cut
     statements = [each for each in split(unwrap(lines[: min(cut, _SAMPLE)])) if not each.is_filler]
     code = sum(map(_is_code, statements))
@@ -117,6 +119,16 @@ def _inside_fence(lines: list[Line]) -> Iterator[Block]:
             yield Block("output", lines[cut:])
     else:
         yield from _unfenced(lines, "output")
+
+
+def _typed(line: Line, answer: Line) -> Line:
+    """A console shows the value of an expression, which a script has to print."""
+    text = _PROMPT.sub("", line.text, 1)
+    tree = parse(text) if line.text.startswith(">>> ") and "print" not in text else None
+    is_shown = answer.text and not (_PROMPT.match(answer.text) or _OUTPUT.match(answer.text))
+    if is_shown and tree and tree.body and isinstance(node := tree.body[0], ast.Expr):
+        text = f"print(repr({ast.get_source_segment(text, node)}))"
+    return Line(line.number, text)
 
 
 def _unfenced(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:

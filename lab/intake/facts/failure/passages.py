@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lab.intake.facts.script import Script
 from lab.intake.report import Line, Report
 from lab.intake.text.lines import LONG_LINE
 
@@ -13,7 +14,7 @@ Role = Literal["actual", "other", "setup", "expected"]
 _EXPECTED = re.compile(r"\W*(?:the )?(?:expect(?!.*\b(?:actual|observed))|correct|desired)", re.I)
 _ACTUAL = re.compile(
     r"\W*(?:the |full )?(?:actual|observed|current|reality|instead|however|error|crash|output"
-    r"|result|traceback|what happen|expected.*\bactual)",
+    r"|result|traceback|what happen|expected.*\bactual|incorrect|wrong|buggy|got\b|prints\b)",
     re.I,
 )
 # How the last sentence before a fence introduces it.
@@ -22,10 +23,14 @@ _SHOWS_RIGHT = re.compile(
     r"|\b(?:after|with) (?:the|this|my) (?:fix|patch)|workaround",
     re.I,
 )
-_SHOWS_OUTPUT = re.compile(r"\b(?:output|result|print|produc|return|g[eo]t\b|give)", re.I)
+_SHOWS_OUTPUT = re.compile(
+    r"\b(?:output|result|print|produc|return|g[eo]t\b|give|observ|yield)", re.I
+)
 _SHOWS_SEEN = re.compile(
     r"^\W*(?:which|this|but it) (?:yields|gives|prints)|\b(?:I|we) g[eo]t\b", re.I
 )
+_IS_SENTENCE = re.compile(r"(?:\b[A-Za-z']+,? ){4}|^#|\?( @\w+)*$|^(?:cc|Thanks?)\b")
+_REMARKS = re.compile(r'(?ms)^[ \t]*r?("""|\'\'\')(.*?)(?:\1|\Z)|(?:^[ \t]*#[^\n]*\n)+')
 _PYTEST_MARK = re.compile(r"^E(?: +|$)")
 
 
@@ -51,6 +56,23 @@ def passages(report: Report, script: Collection[int]) -> list[Passage]:
     return [passage for passage in found if passage.lines]
 
 
+def remarks(script: Script) -> list[Passage]:
+    """A script's comments, and the strings that stand alone, in which people keep its output."""
+    found: list[Passage] = []
+    for remark in _REMARKS.finditer(script.text):
+        first = script.text.count("\n", 0, remark.start())
+        found.append(Passage(True, "other", False))
+        for line in script.lines[first : first + remark[0].rstrip().count("\n") + 1]:
+            text = re.sub(r"^\s*(?:#+|r?\"{3}|'{3})|(?:\"{3}|'{3})$", "", line.text).strip()
+            label, colon, rest = text.partition(":")
+            if colon and len(label) < 40 and (role := _role_of(label)) and "rror" not in label:
+                found.append(Passage(True, role, False))
+                text = rest.strip()
+            if text:
+                found[-1].lines.append(Line(line.number, text[:LONG_LINE]))
+    return [passage for passage in found if passage.lines]
+
+
 def _marked(report: Report) -> Iterator[tuple[tuple[bool, Role, bool], Line]]:
     heading, before = "", ""
     role: Role = "other"
@@ -65,16 +87,26 @@ def _marked(report: Report) -> Iterator[tuple[tuple[bool, Role, bool], Line]]:
             # Some tell the whole story under the template's first heading.
             shown = "other" if role == "expected" and _SHOWS_SEEN.search(before) else shown
             shown = "expected" if _SHOWS_RIGHT.search(before) and role != "actual" else shown
+            first = block.lines[0].text.strip() if block.lines else ""
+            is_labelled = re.fullmatch(r"(?i)(output|result)s?:", first) is not None
+            shown = "actual" if is_labelled else shown
             is_quoted = all(line.text[:2] in ("> ", "") for line in block.lines)
-            lines = (Line(line.number, line.text[2 * is_quoted :]) for line in block.lines)
+            lines = (
+                Line(line.number, line.text[2 * is_quoted :]) for line in block.lines[is_labelled:]
+            )
             yield from (((True, shown, block.reply), line) for line in lines)
             continue
+        is_output = False
         # A blank line, so that two fences with nothing between them stay apart.
         for line in (Line(0, ""), *block.lines):
             before = line.text[-200:] if line.text.strip() else before
             own = _role_of(line.text) if re.match(r"[^:]{0,30}:|\W*However", line.text) else None
             role = "actual" if own == "actual" else role
-            yield (False, own or role, block.reply), line
+            # People who use no fences announce their output, and go on with a sentence.
+            is_output &= not (own or _IS_SENTENCE.search(line.text.strip()))
+            yield (is_output, "actual" if is_output else own or role, block.reply), line
+            if line.text.rstrip("* ").endswith(":") and (own or role) not in ("expected", "setup"):
+                is_output = bool(_SHOWS_OUTPUT.search(before)) and not _SHOWS_RIGHT.search(before)
 
 
 def _role_of(label: str) -> Role | None:

@@ -6,7 +6,13 @@ from lab.outcome.signature import masked
 
 # Further on, messages tend to quote the program.
 _MESSAGE_LENGTH = 200
-_LOG_PREFIX = re.compile(r"^(?:\[\d\d:\d\d:\d\d\] \S+: |[\w.]*Error: +)+|^.*?(?=Check failed: )")
+# A bracket this far in opens shapes or code, which print differently from version to version.
+_BEFORE_DATA = 110
+# What the reporter left out, and a template's arguments that a browser took for a tag.
+_GAP = re.compile(r"[\[(]?\.{3,}[\])]?|: :")
+_LOG_PREFIX = re.compile(
+    r"^(?:\[\d\d:\d\d:\d\d\] \S+(?:: |$)|[\w.]*Error: +)+|^.*?(?=Check failed: )"
+)
 # Where TVM puts two spaces, or mail a line break.
 _JOINT = re.compile(r"(?<=[:)])\s+|\s{2,}|\n")
 # What a reporter wrote beside a line.
@@ -24,9 +30,12 @@ def pattern_of(message: str) -> str | None:
     message = REMARK.sub("", _LOG_PREFIX.sub("", message))
     if len(message) > _MESSAGE_LENGTH:
         message = message[:_MESSAGE_LENGTH].rsplit(" ", 1)[0]
-    pieces = (piece.strip(" :;.\n") for piece in re.split(r"[\[(]?\.{3,}[\])]?", message)[:3])
+    message = message[:_BEFORE_DATA] + re.split(r"[\[{](?!['\"])", message[_BEFORE_DATA:])[0]
+    pieces = (piece.strip(" :;.\n") for piece in _GAP.split(message)[:3])
     patterns = (r"\s+".join(map(masked, _JOINT.split(piece))) for piece in pieces if piece)
-    return r"[\s\S]*?".join(patterns) or None
+    pattern = r"[\s\S]*?".join(patterns)
+    # A compiler's quotation marks are curly, and the report's have been straightened.
+    return (pattern.replace("'", ".") if "error: " in message else pattern) or None
 
 
 def affirmed(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:

@@ -15,6 +15,7 @@ _ALARM = re.compile(r"(?i)(?<!no )(?<!not )\b(?:bug|mismatch|inconsisten\w+|wron
 class Prints:
     def __init__(self, source: str) -> None:
         self.source = source
+        self.code = re.sub(r'#.*|(?ms:^ *""".*?""")', "", source)  # less its remarks
         tree = parse(source)
         self._nodes = list(ast.walk(tree or ast.Module([], [])))
         lines = [
@@ -23,13 +24,29 @@ class Prints:
         labelled = {x for x in lines if len(re.findall(r"[^\W\d]", x)) >= 3}
         self._labels = re.compile("|".join(map(_matcher, labelled)) or "(?!)")
         bare = [line for line in lines if _ANY in line and line not in labelled]
-        # A script that is cut short or damaged may, once mended, print anything.
-        self.prints_bare_values = bool(bare) or ".show(" in source or tree is None
+        last = tree.body[-1] if tree and tree.body else None
+        dangles = isinstance(last, ast.Expr) and isinstance(last.value, ast.Name | ast.Attribute)
+        # One that is missing, cut short or damaged may, once mended, do anything.
+        self.is_partial = last is None or dangles
+        self.is_silent = not lines and ".show(" not in source
+        self.prints_bare_values = bool(bare) or ".show(" in source or self.is_partial
         self.prints_one_value = lines == [_ANY]
 
     def is_own(self, text: str) -> bool:
         """Whether the line has the words of one of the script's own prints."""
         return bool(self._labels.match("".join(text.split())))
+
+    def holds(self, text: str) -> bool:
+        """Whether its code has this text, which it may then print as an input."""
+        spaced = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", text)))
+        return bool(re.search(rf"(?<!\w){spaced}(?!\w)", self.code))
+
+    def as_written(self, statement: str) -> str | None:
+        """A traceback's line as the script has it, which may be with other spaces or a comment."""
+        lines = (line.partition("  #")[0].strip() for line in self.source.splitlines())
+        wanted = "".join(statement.partition("  #")[0].split())
+        same = (line for line in lines if "".join(line.split()) == wanted)
+        return next(same, statement if self.is_partial else None)
 
     @cached_property
     def catches(self) -> bool:
@@ -59,13 +76,6 @@ class Prints:
             or (isinstance(node, ast.Expr) and re.match(r"[\w.]*\bassert\w+\(", ast.unparse(node)))
         ]
         return ast.get_source_segment(self.source, checks[0]) if len(checks) == 1 else None
-
-    @cached_property
-    def notes(self) -> set[str]:
-        """The lines of the strings that stand alone, which people use as long comments."""
-        alone = (node.value for node in self._nodes if isinstance(node, ast.Expr))
-        texts = (str(x.value) for x in alone if isinstance(x, ast.Constant))
-        return {line.strip() for text in texts for line in text.splitlines() if line.strip()}
 
     @cached_property
     def alarm(self) -> str | None:
