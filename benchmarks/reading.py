@@ -11,7 +11,7 @@ is not judged.
 
 `same` lists runs that show the reported failure, and `other` runs that do not, each as {"kind",
 "type", "message", "output"}. A signature is right if it matches every one of `same`, none of
-`other`, and not a silent pass.
+`other`, and not a silent pass, unless that is the failure.
 """
 
 import json
@@ -122,7 +122,9 @@ def signature_fault(label: dict, draft: Draft, script: str) -> str | None:
 
     if reason := next(filter(None, map(differs, label["same"])), None):
         return f"misses the reported failure: {reason}"
-    loose = [run for run in (*label.get("other", ()), {"kind": "ok"}) if not differs(run)]
+    is_silent = any(run["kind"] == "ok" and not run.get("output") for run in label["same"])
+    others = [*label.get("other", ()), *[{"kind": "ok"}] * (not is_silent)]
+    loose = [run for run in others if not differs(run)]
     return f"also matches {loose[0]}" if loose else None
 
 

@@ -94,7 +94,7 @@ def _add_signature(draft: Draft, report: Report, script: Script | None) -> None:
         draft.missing["signature"] = f"Add a [signature] to {CASE_FILE}, or run with --match REGEX."
         return
     seen = draft.signature.value
-    if script and (seen.output or "").startswith(("^", r"\A")) and Prints(script.text).is_silent:
+    if script and (seen.output or "").startswith((r"^\s", r"\A")) and Prints(script.text).is_silent:
         draft.warnings.append(
             "The failure is in output that the script never prints, so a run will pass. "
             f"Make {SCRIPT_FILE} print it."

@@ -12,7 +12,7 @@ _NUMBER = r"-?\d+(?:\.\d+)*(?:e[-+]?\d+)?"
 # What differs between two runs of one bug, and the pattern that stands for each.
 _VOLATILE = re.compile(
     r"(?P<address>\b0x[0-9a-fA-F]+\b)"
-    r"|(?P<path>(?<![\w/])/?(?:[\w.+@-]+/)+[\w+@-]+\.\w+|(?<![\w/])(?:/[\w.+@-]+){2,})"
+    r"|(?P<path>(?<![\w/])(?:~?/)?(?:[\w.+@-]+/)+[\w+@-]+\.\w+|(?<![\w/])(?:/[\w.+@-]+){2,})"
     r"|(?P<hash>\b(?=\d*[a-df])(?=[a-f]*\d)[0-9a-f]{7,}\b)"
     # A number that starts a word may have units, as in 1m30.5s. One that ends a name is part of it.
     rf"|(?P<number>(?<![\w.])(?:(?>{_NUMBER})(?:[^\W\d_]{{1,3}}(?>{_NUMBER}))*|-?(?:nan|inf)\b))"

@@ -199,6 +199,21 @@ KINDS = {
         raises(NOT_EQUAL + "Mismatched elements: 1 / 2 (50%)"),
         raises(NOT_EQUAL + "(shapes (2,), (3,) mismatch)"),
     ),
+    "home-folder": (
+        actual("OSError: ~/tvm/libtvm.so: no such symbol"),
+        raises("OSError: /opt/tvm/libtvm.so: no such symbol"),
+        raises("OSError: /opt/tvm/libtvm.so: wrong class"),
+    ),
+    "prompt-after-a-long-message": (
+        actual(f"ValueError: {'no entry ' * 6}for tile_rows\n>>>"),
+        raises(f"ValueError: {'no entry ' * 6}for tile_rows"),
+        raises(f"ValueError: {'no entry ' * 6}for main"),
+    ),
+    "accepted": (
+        "# Bad axis\n### Expected\nIt should raise an error.\n### Actual\nIt passes.",
+        prints(""),
+        raises("ValueError: bad axis"),
+    ),
     "hang": (
         "# Simplify never returns\nThere is no segfault.",
         (Outcome(kind="timeout"), ""),
@@ -371,17 +386,21 @@ def test_a_script_that_is_cut_short_keeps_the_output_that_was_pasted():
     ("text", "code"),
     [
         ("# Docs are unclear\nIt does not hang, and there is no segfault.", "tvm.go()"),
+        ("# Odd\nIt should build without error. On 0.9 it passes.", "tvm.go()"),
         (actual("[0.1234 0.5678]", "Wrong sums"), "print(tvm.go(np.random.rand(2)))"),
         ("ann opened on Jun 3, 2023\nOdd.\nbob commented on Jun 4, 2023\nKeyError: 'x'", ""),
     ],
-    ids=["denied", "random-numbers", "another-person"],
+    ids=["denied", "error-not-wanted", "random-numbers", "another-person"],
 )
 def test_no_signature_is_better_than_a_false_one(text, code):
     assert signature_in(text, code) is None
 
 
-def test_a_console_prints_the_values_that_it_showed():
-    report = read_report(clean_lines("```\n>>> import tvm\n>>> tvm.go()\n>>> tvm.x  # 1\n-7\n```"))
+@pytest.mark.parametrize("form", ["```\n{}\n```", "```\n$ python\n{}\n```", "See:\n{}\n\nWhy?"])
+def test_a_console_prints_the_values_that_it_showed(form):
+    report = read_report(
+        clean_lines(form.format(">>> import tvm\n>>> tvm.go()\n>>> tvm.x  # 1\n-7"))
+    )
     assert find_script(report).text == "import tvm\ntvm.go()\nprint(repr(tvm.x))\n"
 
 

@@ -50,8 +50,7 @@ def find_script(report: Report) -> Script | None:
     candidates = whole or [block for block in blocks if _USES_TVM.search(block.text)]
     if not candidates:
         return None
-    # The opening post's script is the report's; later ones tend to be workarounds.
-    chosen = min(candidates, key=lambda block: (block.reply, not _STEPS.search(block.heading)))
+    chosen = min(candidates, key=_rank)
     script = _with_neighbours(chosen, [block for block in blocks if block.reply == chosen.reply])
     used = {line.number for line in script.lines}
     others = [str(block.lines[0].number) for block in whole if block.lines[0].number not in used]
@@ -61,6 +60,12 @@ def find_script(report: Report) -> Script | None:
             f"Lab took the one from line {script.lines[0].number}."
         )
     return script
+
+
+def _rank(block: Block) -> tuple[bool, bool, bool]:
+    """The opening post's script is the report's; later ones tend to be workarounds."""
+    asks_version = "__version__" in block.text and len(block.lines) < 5
+    return block.reply, asks_version, not _STEPS.search(block.heading)
 
 
 def _with_neighbours(chosen: Block, blocks: list[Block]) -> Script:

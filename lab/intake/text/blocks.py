@@ -103,10 +103,8 @@ def _fenced(lines: list[Line]) -> Iterator[Block]:
 
 
 def _inside_fence(lines: list[Line]) -> Iterator[Block]:
-    if lines and lines[0].text.startswith(">>> "):
-        pairs = pairwise([*lines, Line(0, "")])
-        yield Block("code", [_typed(*pair) for pair in pairs if _PROMPT.match(pair[0].text)])
-        yield Block("output", [line for line in lines if not _PROMPT.match(line.text)])
+    if any(line.text.startswith(">>> ") for line in lines[:1]) or _is_console(lines):
+        yield from _console(lines, "output")
         return
     whole = parse("\n".join(line.text for line in lines)) is not None
     cut = next((i for i, line in enumerate(lines) if _OUTPUT.match(line.text)), len(lines))
@@ -119,6 +117,19 @@ def _inside_fence(lines: list[Line]) -> Iterator[Block]:
             yield Block("output", lines[cut:])
     else:
         yield from _unfenced(lines, "output")
+
+
+def _is_console(lines: list[Line]) -> bool:
+    starts = (line.text.lstrip() for line in lines if _IMPORT.match(_PROMPT.sub("", line.text, 1)))
+    return {text.startswith(">>> ") for text in starts} == {True}
+
+
+def _console(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:
+    first = next(at for at, line in enumerate(lines) if line.text.lstrip().startswith(">>> "))
+    pairs = pairwise([*lines[first:], Line(0, "")])
+    yield Block(kind, lines[:first])
+    yield Block("code", [_typed(*pair) for pair in pairs if _PROMPT.match(pair[0].text)])
+    yield Block(kind, [line for line in lines[first:] if not _PROMPT.match(line.text)])
 
 
 def _typed(line: Line, answer: Line) -> Line:
@@ -135,6 +146,9 @@ def _unfenced(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[B
     """Blocks of `kind`, and between them the runs of lines that are Python."""
     if kind == "prose":
         lines = [Line(x.number, strip_quotes(x.text, quote_depth(x.text))) for x in lines]
+    if _is_console(lines):
+        yield from _console(lines, kind)
+        return
     start = index = 0
     while index < len(lines):
         end = _code_run(lines, index)

@@ -28,7 +28,8 @@ _WORDS = re.compile(r"[A-Za-z][\w'-]*:?(?: +\S+)+")
 # What follows a message without being part of it.
 AFTERMATH = re.compile(
     r"Traceback|Stack trace|During handling|The above exc|\[bt\]|\d+: |File \"|at \S+:\d|note: "
-    r"|Aborted|Segmentation|Process finished|Exception ignored|FAILED|[-=_]{5}|\S*[$#>] |\[?\d\d"
+    r"|Aborted|Segmentation|Process finished|Exception ignored|FAILED|[-=_]{5}|\S*[$#>](?: |$)"
+    r"|In \[|\[?\d\d"
     r"|\S+@\S+|\(\w+\) |\S+\.py:\d|\w*Warning|[Ee]xit(?:ed with)? (?:code|status)"
     r"|[\w ]{1,20}: v?\d+\.\d+\.",
 )
@@ -105,7 +106,8 @@ def _exception(
         if later := _first(_CAUSE, rest if message.endswith((".", ":")) else following):
             output = pattern_of(later[1])
         elif following and is_pasted and _WORDS.fullmatch(following[0].text):
-            output = pattern_of(following[0].text)
+            is_next = following[0].number == lines[end - 1].number + 1
+            output = pattern_of(following[0].text) if is_next or message.endswith(":") else None
     pattern = pattern_of(message)
     # TVM renames its own classes, so with a message to go by the class would only get in the way.
     kept = None if pattern and name in GENERIC else name
@@ -125,6 +127,8 @@ def _exception(
 
 def _unwrapped(lines: list[Line], index: int, message: str) -> tuple[str, int]:
     """The message with the lines that mail wrapped it onto, and the index after them."""
+    if any(" " in line.text[_MAIL_WIDTHS.stop :] for line in lines[max(index - 6, 0) : index]):
+        return message, index + 1  # Mail would have wrapped that line too.
     while message and index + 1 < len(lines):
         line, tail = lines[index], lines[index + 1]
         width = len(line.text) + 1 + len(tail.text.split()[0])

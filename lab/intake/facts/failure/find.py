@@ -10,7 +10,7 @@ from lab.intake.facts.failure import crashes, exceptions, told
 from lab.intake.facts.failure.passages import Passage, passages, remarks
 from lab.intake.facts.failure.patterns import affirmed, pattern_of
 from lab.intake.facts.failure.prints import Prints
-from lab.intake.facts.failure.wrong_output import is_telling, told_value, wrong_output
+from lab.intake.facts.failure.wrong_output import accepted, is_telling, told_value, wrong_output
 from lab.intake.facts.script import Script
 from lab.intake.report import Found, Line, Report
 
@@ -121,6 +121,7 @@ def _candidates(
     for each in post:
         if each.role == "expected" and any("Traceback" in line.text for line in each.lines):
             yield exceptions.raised(each.lines, each.is_pasted, script)
+    yield accepted([line for each in post if not each.is_pasted for line in each.lines], script)
     yield from map(told.named_only, seen)
     yield crashes.bare_crash([*actual, *seen, *titles])
 

@@ -32,6 +32,15 @@ _TOLD_VALUE = re.compile(
     re.I,
 )
 _PROSE = re.compile(r"(?:\b[a-z]+,? ){6}.*\.$")
+_SHOULD_REJECT = re.compile(
+    r"(?i)\b(?:should|must|expect\w*)\b (?:not (?:pass|be accepted|compile)"
+    r"|(?:(?!not?\b|without\b)\w+ ){0,4}(?:raise|throw|reject|fail|error|exception))"
+)
+_LETS_THROUGH = re.compile(
+    r"(?i)\b(?:passes|accept(?:s|ed)|silently|succe(?:eds|ssfully))\b"
+    r"|\b(?:no|without(?: any)?) (?:error|exception)"
+    r"|(?:not|n't) (?:reject|check|raise|throw|report)"
+)
 _NOT_FINITE = re.compile(r"(?i)\b(?:nan|inf)(?=s?\b)")
 # A traceback, another script or a heading of the report, inside a fence.
 _NO_OUTPUT = re.compile(r"Traceback|File \"|\d+: \w+::|\[bt\]|at /|import \w|from \S+ import|##+ ")
@@ -111,6 +120,15 @@ def _typed_pattern(text: str) -> str:
         for x in tokens
     )
     return r"(?<![\w.-])" + r"[\s,]*".join(parts)
+
+
+def accepted(lines: list[Line], script: Prints) -> Found[Signature] | None:
+    """The failure is that TVM lets a bad program through, so that the script runs to its end."""
+    wanted = next((line for line in lines if _SHOULD_REJECT.search(line.text)), None)
+    if wanted is None or script.asserts or script.catches or script.is_partial:
+        return None
+    told = any(_LETS_THROUGH.search(line.text) for line in lines)
+    return Found(Signature(kind="ok", output="^"), wanted) if told else None
 
 
 def is_telling(found: Found[Signature]) -> bool:
