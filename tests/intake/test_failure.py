@@ -214,6 +214,26 @@ KINDS = {
         prints(""),
         raises("ValueError: bad axis"),
     ),
+    "announced": (
+        "# Rows\nIt fails with\n```\nno slot is left for rows\n```",
+        raises("TVMError: no slot is left for rows"),
+        raises("TVMError: no slot is left for columns"),
+    ),
+    "announced-with-no-fence": (
+        "# Rows\nThe error is:\n\n> no slot is left for rows",
+        raises("TVMError: no slot is left for rows"),
+        raises("TVMError: no slot is left for columns"),
+    ),
+    "title-and-actual-agree": (
+        "# [Bug] No slot is left here\n### Actual behavior\nNo slot is left here (3)",
+        raises("TVMError: No slot is left here (3)"),
+        raises("TVMError: No slot"),
+    ),
+    "pytest-summary": (
+        actual("FAILED test_a.py::test_b - ValueError: no such axis"),
+        raises("ValueError: no such axis"),
+        raises("ValueError: no such name"),
+    ),
     "hang": (
         "# Simplify never returns\nThere is no segfault.",
         (Outcome(kind="timeout"), ""),
@@ -332,6 +352,12 @@ def test_a_failure_is_told_from_its_neighbour(kind):
             "x = 1\n  y = T.let(None)",
             "x = 1\n  y = T.let(0)",
         ),
+        (
+            "# Tiling\n```\nB[0] = 1 }\n```\nIt should look like this:\n```\nB[0] = 2 }\n```",
+            "print(tvm.go())",
+            "B[0] = 1 }",
+            "B[0] = 2 }",
+        ),
         ("# Softmax gives NaN", "print(np.random.rand(), tvm.go())", "0.3 [nan 1.]", "0.3 [0. 1.]"),
     ],
     ids=[
@@ -353,6 +379,7 @@ def test_a_failure_is_told_from_its_neighbour(kind):
         "beside-one-of-two-prints",
         "typed-in-comments",
         "part-of-the-output",
+        "no-label",
         "not-finite",
     ],
 )

@@ -38,7 +38,8 @@ _ABORT_CAUSE = re.compile(
 )
 _CRASHES = re.compile(
     r"(?:program|process|python|interpreter|kernel|tvm|script|it) (?:will |just |then )?crash"
-    r"|core[ -]?dump|stack overflow|kernel (?:dies|died)|\bcrash\w* (?:silently|without)",
+    r"|core[ -]?dump|stack overflow|kernel (?:dies|died)"
+    r"|\bcrash\w* (?:silently|without|here)|^crash\w*\W*$",
     re.I,
 )
 _NO_SITE = re.compile(r"^(?:std|__\w+|dmlc)::|(?i:backtrace|segfault)|PackedFunc")

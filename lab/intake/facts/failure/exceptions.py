@@ -15,13 +15,16 @@ CLASS = (
     r"(?:\w+\.)*((?:[A-Z]\w*)?(?:Error|Exception)|OpNotImplemented|StopIteration"
     r"|OpAttribute(?:Invalid|UnImplemented|Required))"
 )
-_RAISED = re.compile(rf"(?:.{{0,40}}?[:\]] +)??{CLASS}(?::\s*(.*))?$")
+_RAISED = re.compile(rf"(?:.{{0,40}}?[:\]] +|FAILED \S+ - )??{CLASS}(?::\s*(.*))?$")
 _CHECK = re.compile(r"Check failed: .+", re.S)
 _CHAINED = re.compile(r"During handling of the above|The above exception was the direct cause")
 _TRACEBACK = "Traceback (most recent call last)"
 # These messages only point to what was printed before them.
 _SEE_DIAGNOSTICS = re.compile(r"error diagnostics were emitted|Error\(s\) have occurred")
-_DIAGNOSTIC = re.compile(r"In particular .+|(?<=^error: ).+|(?<=Error: ).+ does not match .+")
+_DIAGNOSTIC = re.compile(
+    r"In particular .+|(?<=^error: ).+|(?<=Error: ).+ does not match .+"
+    r"|unable to unify.+|Incompatible broadcast type.+|requires all tensors.+"
+)
 # A line that tells the cause, wherever it stands in a message that starts as many others do.
 _CAUSE = re.compile(r"(?<=^Error message: ).+|Check failed: .+|\berror: .+|\((?:shapes|dtypes) .+")
 _WORDS = re.compile(r"[A-Za-z][\w'-]*:?(?: +\S+)+")

@@ -10,14 +10,20 @@ from lab.intake.facts.failure import crashes, exceptions, told
 from lab.intake.facts.failure.passages import Passage, passages, remarks
 from lab.intake.facts.failure.patterns import affirmed, pattern_of
 from lab.intake.facts.failure.prints import Prints
-from lab.intake.facts.failure.wrong_output import accepted, is_telling, told_value, wrong_output
+from lab.intake.facts.failure.wrong_output import (
+    accepted,
+    is_telling,
+    told_value,
+    unlabelled_output,
+    wrong_output,
+)
 from lab.intake.facts.script import Script
 from lab.intake.report import Found, Line, Report
 
 _WRONG_RESULT = re.compile(
     r"wrong|incorrect|mismatch|inconsisten|differ|silently|miscompil|unexpected (?:res|out|val)"
     r"|\b(?:nan|inf)\b|instead of|not (?:\w+ )?(?:correct|equal|the same|match)|n't match|corrupt"
-    r"|\b(?:ignores|drops|discrepanc|diverge|garbage)",
+    r"|\b(?:ignores|drops|discrepanc|diverge|garbage|disagree)|not agree",
     re.I,
 )
 _FAILS_CHECK = re.compile(r"(?i)\b(?:assert\w*|test|check)\b.{0,40}\bfail|\bfail.{0,30}\bassert")
@@ -85,6 +91,7 @@ def _candidates(
     for lines in pasted:
         yield exceptions.raised(lines, True, script) or crashes.crash(lines, True)
     yield from map(told.fragment, pasted)
+    yield from map(told.logged, pasted)
     # Text with no fences has its traceback among the prose, in pieces.
     if not any("`" in line.text[:1] for line in prose) or any("Traceback" in x.text for x in prose):
         yield exceptions.raised([_unmarked(line) for line in prose], False, script)
@@ -98,13 +105,15 @@ def _candidates(
     if not is_wrong_result:
         yield from map(told.sentence, prose)
     yield from (told.sentence(line, is_title=True) for line in titles)
-    yield told.fragment([*prose, *titles])
+    yield told.fragment([*prose, *titles]) or told.logged(prose)
     if not is_wrong_result:
         yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
     yield from (exceptions.raised(x, True, script) for x in noted if "Traceback" in x[0].text)
+    yield told.announced(post, script)
+    yield from (told.echoed(title, actual) for title in titles)
     yield told.phrase([*chain(*pasted), *actual, *titles, *seen])
     yield from (exceptions.cut_short(lines, script) for lines in (*pasted, prose))
-    yield printed or told_value([*seen, *comments, *titles], script) or told.set_apart(seen)
+    yield printed or told_value([*seen, *comments, *titles], script)
     yield from map(told.sentence, (*comments, *chain(*noted)))
     yield from map(told.fragment, (*noted, comments))
     yield from (exceptions.raised(lines, False, script) for lines in noted)
@@ -114,16 +123,18 @@ def _candidates(
     if script.alarm and (output := pattern_of(script.alarm)):
         yield Found(Signature(output=output))
     fails_check = any(affirmed(_FAILS_CHECK, x.text) for x in (*titles, *seen, *comments))
-    if script.asserts and (may_be_wrong or fails_check):
-        failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
-        yield Found(failing, next(iter(titles), None))
+    failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
+    assertion = Found(failing, next(iter(titles), None))
+    yield assertion if script.asserts and (may_be_wrong or fails_check) else None
     # People paste under the template's first heading, whatever it says.
     for each in post:
         if each.role == "expected" and any("Traceback" in line.text for line in each.lines):
             yield exceptions.raised(each.lines, each.is_pasted, script)
     yield accepted([line for each in post if not each.is_pasted for line in each.lines], script)
     yield from map(told.named_only, seen)
-    yield crashes.bare_crash([*actual, *seen, *titles])
+    yield unlabelled_output(post, script) if not crashes.bare_crash(titles) else None
+    yield crashes.bare_crash([*actual, *seen, *titles, *comments])
+    yield assertion if script.only_check else None
 
 
 def _unmarked(line: Line) -> Line:

@@ -19,12 +19,13 @@ _ACTUAL = re.compile(
 )
 # How the last sentence before a fence introduces it.
 _SHOWS_RIGHT = re.compile(
-    r"(?<!un)expected[^,.]*$|\bshould (?:be|give|print|output|return)\W*$"
+    r"(?<!un)expected[^,.]*$|\bshould (?:be|give|print|output|return|look)(?: \w+){0,3}\W*$"
+    r"|\b(?:I|we) (?:would )?(?:expect|want|like)[^,.]*$|\bcorrect(?: \w+){0,3}\W*$"
     r"|\b(?:after|with) (?:the|this|my) (?:fix|patch)|workaround",
     re.I,
 )
 _SHOWS_OUTPUT = re.compile(
-    r"\b(?:output|result|print|produc|return|g[eo]t\b|give|observ|yield)", re.I
+    r"\b(?:output|result|print|produc|return|g[eo]t\b|give|observ|yield|generat)", re.I
 )
 _SHOWS_SEEN = re.compile(
     r"^\W*(?:which|this|but it) (?:yields|gives|prints)|\b(?:I|we) g[eo]t\b", re.I

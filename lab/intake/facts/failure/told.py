@@ -5,7 +5,9 @@ from itertools import pairwise
 
 from lab.case.model import Signature
 from lab.intake.facts.failure.exceptions import AFTERMATH, CLASS, GENERIC
+from lab.intake.facts.failure.passages import Passage
 from lab.intake.facts.failure.patterns import affirmed, pattern_of
+from lab.intake.facts.failure.prints import Prints
 from lab.intake.report import Found, Line
 
 _IN_SENTENCE = re.compile(rf"\b(?=\w[\w.]*(?:Error|Exception)|Op[A-Z]){CLASS}\b(?:`?: +(.+))?")
@@ -14,9 +16,20 @@ _FRAGMENT = re.compile(
     r"Check failed: .+|Not equal to tolerance|Arrays are not (?:almost )?equal|LLVM ERROR: .+"
     r"|(?<=^error: ).{10,}|(?<=^Error message: ).+|In particular .+ does not match .+"
     r"|The Relay type checker is unable to show .+match:$|Assert fail: .+"
+    r"|(?<=^\*\*Error\*\*: ).{10,}|(?<=^Error: ).{10,}"
 )
 _COMPARISON = re.compile(r"^\(mismatch [\d.]+%\)|^Mismatch(?:ed elements)?: [\d.]+")
 _LOGGED = re.compile(r"(?:.*\[\d\d:\d\d:\d\d\] \S+:\d+: )(.{8,})")
+_ANNOUNCES = re.compile(
+    r"(?i)\b(?:error|exception|warning|fail(?:s|ed|ure)?|crash(?:es|ed)?|throws|raises|complains)\b"
+    r"(?: (?:is|was|with|message|msg|log|info|as|like|follows|below|this|here|occurs|appears))*\W*$"
+    r"|following (?:error|exception|warning)"
+)
+# Code, a command, a frame or a link.
+_NO_MESSAGE = re.compile(
+    r"^(?:[$#%@!]|File |Traceback|import |from \S+ import|def |fn |https?:)|[{,]$|\S@\S+[:$] ?"
+)
+_SHORT, _NEAR = 6, 4  # lines
 _QUOTED = re.compile(
     r"\b(?:message|error|exception|assertion|fail(?:s|ed|ure)?|raise[sd]?|throws?|complain\w*)"
     r"(?:[ :,]+(?:is|with|like|as|of|that|saying|the|an?|message|error))*[ :,]+"
@@ -49,12 +62,8 @@ _CIRCUMSTANCE = re.compile(
 
 def fragment(lines: list[Line]) -> Found[Signature] | None:
     for line, below in pairwise([*lines, Line(0, "")]):
-        # Old TVM logs its error, and then the stack.
-        logged = _LOGGED.match(line.text) if below.text.startswith("Stack trace") else None
         if found := _FRAGMENT.search(line.text):
             text = found[0].partition("`")[0] if "`Check" in line.text else found[0]
-        elif logged:
-            text = logged[1]
         elif _COMPARISON.match(line.text):
             return Found(Signature(type="AssertionError", message=r"(?i)mismatch\D{0,14}\d"), line)
         else:
@@ -74,18 +83,43 @@ def phrase(lines: list[Line]) -> Found[Signature] | None:
     return None
 
 
-def set_apart(prose: list[Line]) -> Found[Signature] | None:
-    """A code span or a quotation on a line of its own, after a sentence that announces an error."""
-    for before, line in pairwise(prose):
-        span = re.fullmatch(r"([`\"])([^`]+ [^`]+ [^`]+)\1\.?", line.text)
-        if span and announces_error(before.text):
-            words = (re.escape(word) for word in span[2].split())
-            return Found(Signature(output="`? `?".join(words)), line)
+def announced(post: list[Passage], script: Prints) -> Found[Signature] | None:
+    """What a sentence announces as the error, and then stands apart from it."""
+    rows = [
+        (line, each) for each in post if each.role in ("actual", "other") for line in each.lines
+    ]
+    for (before, lead), (line, passage) in pairwise(rows):
+        is_next = not lead.is_pasted and line.number - before.number <= _NEAR
+        is_log = passage.role == "actual" and _LOGGED.match(line.text)
+        if not is_next or not (is_log or affirmed(_ANNOUNCES, before.text)):
+            continue
+        if passage.is_pasted and len(passage.lines) <= _SHORT:
+            line = next((x for x in reversed(passage.lines) if _LOGGED.match(x.text)), line)
+        elif not (before.text.endswith(":") or re.fullmatch(r"([`\"]).*\1\.?", line.text)):
+            continue
+        text = re.sub(r"^([`\"])(.*)\1\.?$|^\S+:\d+: (?=\w+Warning)", r"\2", line.text)
+        is_words = re.search(r"[A-Za-z]{2} +\S*[A-Za-z]{2}", text) and not _NO_MESSAGE.search(text)
+        if is_words and text not in script.source and (words := pattern_of(text)):
+            # A span cannot hold the backticks that its message has around a name.
+            is_span = line.text.startswith("`") and text != line.text
+            return Found(Signature(output=words.replace(" ", "`? `?") if is_span else words), line)
     return None
 
 
-def announces_error(text: str) -> bool:
-    return bool(re.search(r"(?i)following error|\b(?:error|fails|exception)[\w ]{0,20}\W*$", text))
+def logged(lines: list[Line]) -> Found[Signature] | None:
+    """Old TVM logs an error before it raises it, with its own place in front of the error's."""
+    for line, below in pairwise([*lines, Line(0, "")]):
+        is_error = "logging.h:" in line.text or below.text.startswith("Stack trace")
+        if is_error and (found := _LOGGED.match(line.text)):
+            return Found(Signature(output=_either_way(found[1])), line)
+    return None
+
+
+def echoed(title: Line, actual: list[Line]) -> Found[Signature] | None:
+    """A title that is all of a line under the actual behaviour quotes a message."""
+    words = re.sub(r"^(?:\W*\[[^\]]*\])*\W*", "", title.text).rstrip(". ")
+    same = (x for x in actual if words.count(" ") > 3 and x.text.strip("`").startswith(words))
+    return next((Found(Signature(output=_either_way(words)), line) for line in same), None)
 
 
 def sentence(line: Line, is_title: bool = False) -> Found[Signature] | None:

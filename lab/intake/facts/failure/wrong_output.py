@@ -1,6 +1,7 @@
 """A failure that only shows in what the script prints."""
 
 import re
+from dataclasses import replace
 from itertools import takewhile
 
 from lab.case.model import Signature
@@ -41,6 +42,7 @@ _LETS_THROUGH = re.compile(
     r"|\b(?:no|without(?: any)?) (?:error|exception)"
     r"|(?:not|n't) (?:reject|check|raise|throw|report)"
 )
+_SETUP = re.compile(r"[$+] |(?:pip|git|cmake|make|conda|cd|export|python\d?|diff) |set\(|@@|#inc")
 _NOT_FINITE = re.compile(r"(?i)\b(?:nan|inf)(?=s?\b)")
 # A traceback, another script or a heading of the report, inside a fence.
 _NO_OUTPUT = re.compile(r"Traceback|File \"|\d+: \w+::|\[bt\]|at /|import \w|from \S+ import|##+ ")
@@ -81,6 +83,15 @@ def wrong_output(
     ]
     all_parts = r"\A" + "".join(rf"(?=[\s\S]*?{part})" for part in parts)
     return Found(Signature(output=parts[0] if len(parts) == 1 else all_parts), chosen[0])
+
+
+def unlabelled_output(post: list[Passage], script: Prints) -> Found[Signature] | None:
+    """The last fence that nothing introduces as output, beside a script that prints bare values."""
+    fences = [x for x in post if x.is_pasted and x.role == "other"]
+    fences = [x for x in fences if not any(_SETUP.match(line.text) for line in x.lines)]
+    if not script.prints_bare_values or script.is_partial or len(fences) > 2:
+        return None
+    return wrong_output([replace(x, role="actual") for x in fences[-1:]], script, is_told=False)
 
 
 def told_value(lines: list[Line], script: Prints) -> Found[Signature] | None:
