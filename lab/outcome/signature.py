@@ -71,7 +71,8 @@ def _one_line(statement: str) -> str:
 def _first_missing(wanted: Iterable[str], frames: Sequence[Frame]) -> str | None:
     """`a|b` is either. `??` is a crash in code that has no names here, and so may be in any."""
     remaining = iter(frames)
-    is_nameless = not (frames and frames[-1].native and frames[-1].named)
+    cxx = [frame for frame in frames if frame.native and (frame.in_tvm or "::" in frame.function)]
+    is_nameless = not (cxx and cxx[-1].named)
     for entry in wanted:
         names = entry.split("|")
         if is_nameless and "??" in names:

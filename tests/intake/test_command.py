@@ -1,5 +1,7 @@
 import pytest
 
+from lab import state
+
 REPORT = """\
 # An unknown type is not caught early
 
@@ -37,3 +39,19 @@ def test_import_and_then_run_is_the_whole_of_the_work(lab):
     said = lab("import", lab.script(REPORT, "report.md"), "--offline").stdout
     assert "Next: lab run cases/case-report" in said
     assert lab("run", "case-report", "--json").json["verdict"] == "reproduced"
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(
+    ("function", "verdict"), [("StorageObj::AllocTensor", "reproduced"), ("Tiler::Split", "failed")]
+)
+def test_a_pasted_crash_site_is_held_against_a_wheels_own(lab, function, verdict):
+    script = (state.bundled("cases") / "case-20191/repro.py").read_text()
+    crash = (
+        f"Segmentation fault\n#0  tvm::Inlined::size ()\n#1  0x7f in tvm::runtime::{function} ()"
+    )
+    report = (
+        f"# Branch\nTVM 0.26.0\n```\n{crash}\n```\n```\nimport onnx, onnxruntime\n{script}```\n"
+    )
+    lab("import", "-", "--offline", "-o", "crash", stdin=report)
+    assert lab("run", "./crash", "--json").json["verdict"] == verdict

@@ -234,6 +234,11 @@ KINDS = {
         raises("ValueError: no such axis"),
         raises("ValueError: no such name"),
     ),
+    "message-under-its-class": (
+        actual("InternalError:\nRanks differ here."),
+        raises("InternalError: Ranks differ here. One is 2"),
+        raises("InternalError: Types differ here."),
+    ),
     "hang": (
         "# Simplify never returns\nThere is no segfault.",
         (Outcome(kind="timeout"), ""),
@@ -429,6 +434,21 @@ def test_a_console_prints_the_values_that_it_showed(form):
         clean_lines(form.format(">>> import tvm\n>>> tvm.go()\n>>> tvm.x  # 1\n-7"))
     )
     assert find_script(report).text == "import tvm\ntvm.go()\nprint(repr(tvm.x))\n"
+
+
+def test_printed_expressions_do_not_carry_the_script_on():
+    text = "```\nimport tvm\nn = tvm.var()\nprint(n)\n```\nIt gives\n```\nmin(n, 1)\n(n/2)\n```"
+    report = read_report(clean_lines(text))
+    script = find_script(report)
+    assert script.text.endswith("print(n)\n")
+    assert mismatch(find_signature(report, script).value, *prints("min(n, 1)\n(n/2)")) is None
+
+
+@pytest.mark.parametrize(
+    "code", ["import nnvm.compiler", "a = topi.sum(b)", "torch.compile(f, backend='tvm')(x)"]
+)
+def test_a_script_need_not_import_tvm_by_name(code):
+    assert find_script(read_report(clean_lines(f"```\n{code}\n```"))).text == f"{code}\n"
 
 
 def test_a_bare_assertion_keeps_its_statement():

@@ -11,8 +11,8 @@ from lab.intake.text.statements import split
 from lab.intake.text.wrapping import unwrap
 from lab.python_source import bound_names, parse, syntax_error, undefined_names
 
-_IMPORTS_TVM = re.compile(r"^\s*(?:import (?:[\w. ]+, *)*tvm\b|from tvm\b)", re.M)
-_USES_TVM = re.compile(r"^[^#\n]*\b(?:tvm|relay|relax)\.\w", re.M)
+_IMPORTS_TVM = re.compile(r"^\s*(?:import (?:[\w. ]+, *)*|from )(?:tvm|nnvm)\b", re.M)
+_USES_TVM = re.compile(r"""^[^#\n]*\b(?:(?:tvm|relay|relax|nnvm|topi)\.\w|backend=["']tvm)""", re.M)
 _STEPS = re.compile(r"repro|steps|script|minimal", re.I)
 _DEFINING = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign)
 _MAGIC = re.compile(r"(\s*)([%!].*)")
@@ -78,7 +78,7 @@ def _with_neighbours(chosen: Block, blocks: list[Block]) -> Script:
             parts.insert(0, part)
     for block in blocks[position + 1 :]:
         part = _mended(block.lines)
-        if block.heading != chosen.heading or syntax_error(part.text):
+        if block.heading != chosen.heading or syntax_error(part.text) or _is_printed(part):
             break
         carries_on = _undefined([part]) and _undefined([*parts, part]) <= _undefined(parts)
         # A block that sets a name again is another way to do it, not the next step.
@@ -90,6 +90,12 @@ def _with_neighbours(chosen: Block, blocks: list[Block]) -> Script:
         starts = ", ".join(str(part.lines[0].number) for part in parts)
         script.repairs.append(f"joined the code blocks that start on lines {starts}")
     return script
+
+
+def _is_printed(part: Script) -> bool:
+    """Expressions that TVM prints parse too, but a script has no use for a bare one."""
+    bare = (node.value for node in ast.parse(part.text).body if isinstance(node, ast.Expr))
+    return any(isinstance(value, ast.BinOp | ast.Compare) for value in bare)
 
 
 def _undefined(parts: list[Script]) -> set[str]:

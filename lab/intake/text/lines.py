@@ -24,7 +24,7 @@ _QUOTE = re.compile(r"^ {0,3}>(?!>> |>>$) ?")
 
 def as_typed(text: str) -> str:
     """Text without colour codes and typographic spaces and quotes."""
-    return without_escapes(_COLOUR.sub("", text)).translate(_TYPOGRAPHY)
+    return without_escapes(_COLOUR.sub("", text)).translate(_TYPOGRAPHY).replace("\\>>> ", ">>> ")
 
 
 def split_lines(text: str) -> list[Line]:

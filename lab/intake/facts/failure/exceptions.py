@@ -102,6 +102,8 @@ def _exception(
             message = check[1]
         elif detail := _first(_DIAGNOSTIC, lines):
             output = pattern_of(detail[1])
+        elif not message and is_pasted and following and _WORDS.fullmatch(following[0].text):
+            message = following[0].text
     else:
         if not message and following and (is_pasted or "not" in following[0].text.lower()):
             message = following.pop(0).text
