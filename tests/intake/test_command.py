@@ -41,7 +41,7 @@ def test_import_and_then_run_is_the_whole_of_the_work(lab):
     assert lab("run", "case-report", "--json").json["verdict"] == "reproduced"
 
 
-@pytest.mark.integration
+@pytest.mark.docker
 @pytest.mark.parametrize(
     ("function", "verdict"), [("StorageObj::AllocTensor", "reproduced"), ("Tiler::Split", "failed")]
 )
