@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 
 from lab.case.model import Signature
@@ -30,21 +31,19 @@ _FAILS_CHECK = re.compile(r"(?i)\b(?:assert\w*|test|check)\b.{0,40}\bfail|\bfail
 _GIVES_UP = re.compile(
     r"(?i)memory ?error|bad_alloc|out of memory|time(?:d )?out|recursion|ion fault"
 )
+_Candidates = Iterator[Found[Signature] | None]
 _DOUBT = "read from the report, and not yet seen in a run"
 
 
 def find_signature(report: Report, script: Script | None) -> Found[Signature] | None:
-    own = script.lines if script and not script.attached else []
-    every = passages(report, {line.number for line in own if not report.is_notebook})
-    prints = Prints(script.text if script else "")
+    own = script.lines if script and not (script.attached or report.is_notebook) else []
+    every = passages(report, {line.number for line in own})
     title = report.title
     titles = [Line(title.line.number, title.value)] if title and title.line else []
-    notes = remarks(script) if script and own else []
-    comments = [Line(x.number, x.text.partition("# ")[2]) for x in own if "# " in x.text]
     for reply in (False, True):
-        post = [each for each in every if each.reply == reply]
-        if found := _firmest(filter(None, _candidates(post, titles, notes, comments, prints))):
-            signature = _if_caught(found.value, post, prints)
+        post = _Post([each for each in every if each.reply == reply], titles, script)
+        if found := _firmest(post.candidates()):
+            signature = _if_caught(found.value, post.post, post.script)
             return Found(signature.replace(guess=True), found.line, _DOUBT)
     return None
 
@@ -54,10 +53,10 @@ def _firmest(candidates: Iterator[Found[Signature]]) -> Found[Signature] | None:
     first = next(candidates, None)
     if first is None or first.value.kind != "exception" or _words(first.value):
         return first
-    if first.value.types and first.value.types[0] not in exceptions.GENERIC:
-        is_placed = first.value.frames or first.value.statement
-        return first if is_placed else next((x for x in candidates if _words(x.value)), first)
-    return next((x for x in candidates if _words(x.value)), first)
+    is_own_class = set(first.value.types) - set(exceptions.GENERIC)
+    if is_own_class and (first.value.frames or first.value.statement):
+        return first
+    return next((found for found in candidates if _words(found.value)), first)
 
 
 def _words(signature: Signature) -> bool:
@@ -66,75 +65,105 @@ def _words(signature: Signature) -> bool:
     return signature.kind != "signal" and not said.startswith(("^", r"\A"))
 
 
-def _candidates(
-    post: list[Passage],
-    titles: list[Line],
-    notes: list[Passage],
-    comments: list[Line],
-    script: Prints,
-) -> Iterator[Found[Signature] | None]:
-    """The firmest first: what was pasted outweighs what was told, and the body its title."""
-    shown = sorted((x for x in post if x.role != "expected"), key=lambda x: x.role != "actual")
-    skipped = {line.number for line in titles}
-    shown = [replace(x, lines=[y for y in x.lines if y.number not in skipped]) for x in shown]
-    pasted = [[x for x in p.lines if not script.is_own(x.text)] for p in shown if p.is_pasted]
-    prose = [line for each in shown if not each.is_pasted for line in each.lines]
-    actual = [x for p in shown if p.role == "actual" and not p.is_pasted for x in p.lines]
-    seen = [x for p in shown if p.role != "setup" and not p.is_pasted for x in p.lines]
-    noted = [each.lines for each in notes if each.role != "expected"]
-    is_wrong_result = any(affirmed(_WRONG_RESULT, line.text) for line in titles)
-    # Beside a title that tells of a hang or a crash, an exception is that of another attempt.
-    if not any(_GIVES_UP.search(line.text) for lines in (titles, *pasted) for line in lines):
-        yield crashes.runaway(titles) and crashes.runaway([*titles, *prose])
-    if crashes.crash(titles):
-        yield from (crashes.crash(lines, True) for lines in pasted)
-    for lines in pasted:
-        yield exceptions.raised(lines, True, script) or crashes.crash(lines, True)
-    yield from map(told.fragment, pasted)
-    yield from map(told.logged, pasted)
-    # Text with no fences has its traceback among the prose, in pieces.
-    if not any("`" in line.text[:1] for line in prose) or any("Traceback" in x.text for x in prose):
-        yield exceptions.raised([_unmarked(line) for line in prose], False, script)
-    may_be_wrong = is_wrong_result or any(affirmed(_WRONG_RESULT, line.text) for line in seen)
-    printed = wrong_output(post, script, may_be_wrong)
-    if printed and (is_wrong_result or is_telling(printed)):
-        yield printed
-    yield crashes.crash(titles) and crashes.crash([*prose, *titles])
-    yield from map(told.sentence, actual)
-    yield crashes.crash(actual)
-    if not is_wrong_result:
-        yield from map(told.sentence, prose)
-    yield from (told.sentence(line, is_title=True) for line in titles)
-    yield told.fragment([*prose, *titles]) or told.logged(prose)
-    if not is_wrong_result:
-        yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
-    yield from (exceptions.raised(x, True, script) for x in noted if "Traceback" in x[0].text)
-    yield told.announced(post, script)
-    yield from (told.echoed(title, actual) for title in titles)
-    yield told.phrase([*chain(*pasted), *actual, *titles, *seen])
-    yield from (exceptions.cut_short(lines, script) for lines in (*pasted, prose))
-    yield printed or told_value([*seen, *comments, *titles], script)
-    yield from map(told.sentence, (*comments, *chain(*noted)))
-    yield from map(told.fragment, (*noted, comments))
-    yield from (exceptions.raised(lines, False, script) for lines in noted)
-    yield wrong_output([x for x in notes if x.role != "other"], script, may_be_wrong, typed=True)
-    yield from map(told.named_only, [*titles, *actual])
-    yield crashes.crash(comments)
-    if script.alarm and (output := pattern_of(script.alarm)):
-        yield Found(Signature(output=output))
-    fails_check = any(affirmed(_FAILS_CHECK, x.text) for x in (*titles, *seen, *comments))
-    failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
-    assertion = Found(failing, next(iter(titles), None))
-    yield assertion if script.asserts and (may_be_wrong or fails_check) else None
-    # People paste under the template's first heading, whatever it says.
-    for each in post:
-        if each.role == "expected" and any("Traceback" in line.text for line in each.lines):
-            yield exceptions.raised(each.lines, each.is_pasted, script)
-    yield accepted([line for each in post if not each.is_pasted for line in each.lines], script)
-    yield from map(told.named_only, seen)
-    yield unlabelled_output(post, script) if not crashes.bare_crash(titles) else None
-    yield crashes.bare_crash([*actual, *seen, *titles, *comments])
-    yield assertion if script.only_check else None
+class _Post:
+    """The opening post or the replies, with the title and the script, sorted by kind of text."""
+
+    def __init__(self, post: list[Passage], titles: list[Line], script: Script | None) -> None:
+        self.post, self.titles, self.script = post, titles, Prints(script.text if script else "")
+        own = script.lines if script and not script.attached else []
+        self.notes = remarks(script) if script and own else []
+        self.comments = [Line(x.number, x.text.partition("# ")[2]) for x in own if "# " in x.text]
+        shown = sorted((x for x in post if x.role != "expected"), key=lambda x: x.role != "actual")
+        skipped = {line.number for line in titles}
+        shown = [replace(x, lines=[y for y in x.lines if y.number not in skipped]) for x in shown]
+        is_own = self.script.is_own
+        self.pasted = [[x for x in p.lines if not is_own(x.text)] for p in shown if p.is_pasted]
+        prose = [(each.role, line) for each in shown if not each.is_pasted for line in each.lines]
+        self.prose = [line for _, line in prose]
+        self.actual = [line for role, line in prose if role == "actual"]
+        self.story = [line for role, line in prose if role != "setup"]
+        self.is_wrong_result = _says(_WRONG_RESULT, titles)
+        self.may_be_wrong = self.is_wrong_result or _says(_WRONG_RESULT, self.story)
+
+    def candidates(self) -> Iterator[Found[Signature]]:
+        """The firmest first: what was pasted outweighs what was told, and the body its title."""
+        return filter(None, chain(self._shown(), self._told(), self._noted(), self._implied()))
+
+    @cached_property
+    def _printed(self) -> Found[Signature] | None:
+        return wrong_output(self.post, self.script, self.may_be_wrong)
+
+    def _shown(self) -> _Candidates:
+        titles, pasted, prose = self.titles, self.pasted, self.prose
+        # Beside a title that tells of a hang or a crash, an exception is that of another attempt.
+        if not any(_GIVES_UP.search(line.text) for line in chain(titles, *pasted)):
+            yield crashes.runaway(titles) and crashes.runaway([*titles, *prose])
+        if crashes.crash(titles):
+            yield from (crashes.crash(lines, True) for lines in pasted)
+        for lines in pasted:
+            yield exceptions.raised(lines, True, self.script) or crashes.crash(lines, True)
+        yield from map(told.fragment, pasted)
+        yield from map(told.logged, pasted)
+        # Text with no fences has its traceback among the prose, in pieces.
+        has_spans = any(line.text.startswith("`") for line in prose)
+        if not has_spans or any("Traceback" in line.text for line in prose):
+            yield exceptions.raised([_unmarked(line) for line in prose], False, self.script)
+        if self._printed and (self.is_wrong_result or is_telling(self._printed)):
+            yield self._printed
+
+    def _told(self) -> _Candidates:
+        titles, pasted, prose, script = self.titles, self.pasted, self.prose, self.script
+        yield crashes.crash(titles) and crashes.crash([*prose, *titles])
+        yield from map(told.sentence, self.actual)
+        yield crashes.crash(self.actual)
+        if not self.is_wrong_result:
+            yield from map(told.sentence, prose)
+        yield from (told.sentence(line, is_title=True) for line in titles)
+        yield told.fragment([*prose, *titles]) or told.logged(prose)
+        if not self.is_wrong_result:
+            yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
+        yield told.announced(self.post, script)
+        yield from (told.echoed(title, self.actual) for title in titles)
+        yield told.phrase([*chain(*pasted), *self.actual, *titles, *self.story])
+        yield from (exceptions.cut_short(lines, script) for lines in (*pasted, prose))
+        yield self._printed or told_value([*self.story, *self.comments, *titles], script)
+
+    def _noted(self) -> _Candidates:
+        """In the script itself."""
+        noted = [each.lines for each in self.notes if each.role != "expected"]
+        tracebacks = (lines for lines in noted if "Traceback" in lines[0].text)
+        yield from (exceptions.raised(lines, True, self.script) for lines in tracebacks)
+        yield from map(told.sentence, chain(self.comments, *noted))
+        yield from map(told.fragment, (*noted, self.comments))
+        yield from (exceptions.raised(lines, False, self.script) for lines in noted)
+        labelled = [each for each in self.notes if each.role != "other"]
+        yield wrong_output(labelled, self.script, self.may_be_wrong, typed=True)
+
+    def _implied(self) -> _Candidates:
+        """With none of the failure's own words."""
+        post, titles, script = self.post, self.titles, self.script
+        words = [*self.actual, *self.story, *titles, *self.comments]
+        yield from map(told.named_only, [*titles, *self.actual])
+        yield crashes.crash(self.comments)
+        if script.alarm and (output := pattern_of(script.alarm)):
+            yield Found(Signature(output=output))
+        failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
+        assertion = Found(failing, next(iter(titles), None))
+        if script.asserts and (self.may_be_wrong or _says(_FAILS_CHECK, words)):
+            yield assertion
+        # People paste under the template's first heading, whatever it says.
+        for each in post:
+            if each.role == "expected" and any("Traceback" in line.text for line in each.lines):
+                yield exceptions.raised(each.lines, each.is_pasted, script)
+        yield accepted([line for each in post if not each.is_pasted for line in each.lines], script)
+        yield from map(told.named_only, self.story)
+        yield None if crashes.bare_crash(titles) else unlabelled_output(post, script)
+        yield crashes.bare_crash(words)
+        yield assertion if script.only_check else None
+
+
+def _says(pattern: re.Pattern[str], lines: list[Line]) -> bool:
+    return any(affirmed(pattern, line.text) for line in lines)
 
 
 def _unmarked(line: Line) -> Line:
