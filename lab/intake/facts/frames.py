@@ -26,8 +26,9 @@ _NATIVE_CHECK = re.compile(
 # As gdb, lldb, a sanitizer and TVM's own handlers print them, which is innermost first.
 _NATIVE_FRAME = re.compile(
     r'(?:#\d+ +(?:0x\w+ in )?|\W*frame #\d+: 0x\w+ \S+`|File ".*",(?: line \d+,)? in '
-    r"|\[bt\] \(\d+\) [^(]*\()(.*?::.*?)(?: at \S+| from \S+| /\S+| \+ \d+|\+0x\w+\).*)*$"
+    r"|\[bt\] \(\d+\) [^(]*\()(.*::.*)"
 )
+_AFTER_SYMBOL = re.compile(r" at | from | /| \+ \d|\+0x")
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def failed_checks(lines: list[Line]) -> list[PastedFrame]:
 def native_functions(lines: list[Line]) -> list[str]:
     """The C++ functions in the backtrace of a crash, innermost first."""
     found = (_NATIVE_FRAME.match(line.text) for line in lines)
-    names = (function_name(frame[1]) for frame in found if frame)
+    names = (function_name(_AFTER_SYMBOL.split(frame[1])[0]) for frame in found if frame)
     return [name for name in names if re.fullmatch(r"[\w:~]+(\(\))?", name)]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from lab.intake.facts.script import Script
@@ -32,6 +33,7 @@ _SHOWS_SEEN = re.compile(
 )
 _IS_SENTENCE = re.compile(r"(?:\b[A-Za-z']+,? ){4}|^#|\?( @\w+)*$|^(?:cc|Thanks?)\b")
 _REMARKS = re.compile(r'(?ms)^[ \t]*r?("""|\'\'\')(.*?)(?:\1|\Z)|(?:^[ \t]*#[^\n]*\n)+')
+_MOST_REMARKS = 200  # A script with more is generated.
 _PYTEST_MARK = re.compile(r"^E(?: +|$)")
 
 
@@ -60,8 +62,9 @@ def passages(report: Report, script: Collection[int]) -> list[Passage]:
 def remarks(script: Script) -> list[Passage]:
     """A script's comments, and the strings that stand alone, in which people keep its output."""
     found: list[Passage] = []
-    for remark in _REMARKS.finditer(script.text):
-        first = script.text.count("\n", 0, remark.start())
+    source = script.text
+    for remark in islice(_REMARKS.finditer(source), _MOST_REMARKS):
+        first = source.count("\n", 0, remark.start())
         found.append(Passage(True, "other", False))
         for line in script.lines[first : first + remark[0].rstrip().count("\n") + 1]:
             text = re.sub(r"^\s*(?:#+|r?\"{3}|'{3})|(?:\"{3}|'{3})$", "", line.text).strip()

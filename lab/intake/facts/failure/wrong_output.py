@@ -11,6 +11,7 @@ from lab.intake.facts.failure.prints import Prints
 from lab.intake.report import Found, Line
 
 _MOST_LINES = 24
+_MOST_SENTENCES = 300  # Each is looked for in the whole script.
 _TELLING = re.compile(
     r"\b(?:false|nan|inf|bug|wrong|incorrect)\b|mismatch|fail|error|differ|crash|inconsisten|\u274c",
     re.I,
@@ -98,6 +99,7 @@ def told_value(lines: list[Line], script: Prints) -> Found[Signature] | None:
     """What a sentence or a comment calls the result, if no other print could show the same."""
     if script.is_silent:
         return None
+    lines = lines[:_MOST_SENTENCES]
     for line in () if script.is_random else lines:
         found = affirmed(_TOLD_VALUE, line.text)
         clause = (
