@@ -11,7 +11,7 @@ at once describes a piece that is there.
 import json
 import time
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -170,12 +170,10 @@ class Archive:
         return self._settings.home / "builds" / piece.sha256
 
     def _fetch(self, piece: Piece) -> bytes:
-        read = (
-            partial(read_url, self._settings, self.address)
-            if self.is_read_only
-            else self._files.read
-        )
-        data = read(piece.name)
+        if self.is_read_only:
+            data = read_url(self._settings, self.address, piece.name)
+        else:
+            data = self._files.read(piece.name)
         if sha256_of(data) != piece.sha256:
             raise ValueError(f"{piece.name} does not have its recorded hash")
         return data

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import progress
+from lab.case.model import Case
 from lab.case.onnx import is_model
 from lab.errors import NoAnswer
 from lab.export.attachment import write_attachment
@@ -46,7 +47,7 @@ def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = T
     """Run the case, so that the report tells what was seen, and write the folder."""
     require_new(folder)
     result = run_trial(trial, settings)
-    failure = _failure_of(result)
+    seen = failure = _failure_of(result)
     prepared = prepare(set_up(trial, settings))
     variant = prepared.setup.variant
     case = prepared.setup.trial.case
@@ -63,7 +64,7 @@ def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = T
         write_case(staging / "case", case)
         write_files(staging, {"requirements.txt": requirements(result).encode()})
         left_out = write_attachment(staging)
-        bisects = _bisects(trial, result, settings)
+        bisects = _bisects(trial.case, result.variant, seen, settings)
         issue = Issue(result, failure, case, prepared.setup, system, test, left_out, bisects)
         write_files(staging, {"issue.md": issue.text().encode(errors="replace")})
         if docker:
@@ -96,11 +97,10 @@ def _system(box: WarmContainer) -> str:
     return "Linux" if run.ending.code else run.output.strip()
 
 
-def _bisects(trial: Trial, result: Result, settings: Settings) -> list[BisectReport]:
+def _bisects(case: Case, variant: str, seen: Failure, settings: Settings) -> list[BisectReport]:
     """Those that found where this very failure came or went: the newest of each kind."""
     kinds: dict[tuple[str, str], BisectReport] = {}
-    seen = _failure_of(result)
-    for report in finished(settings.home, trial.case, result.variant):
+    for report in finished(settings.home, case, variant):
         verdict = judge(seen.outcome, seen.output, report.signature).verdict
         if verdict == "reproduced" and report.status != "no-change":
             kinds.setdefault((report.axis, report.looking_for), report)

@@ -41,10 +41,8 @@ def _calls_exit(source: str) -> bool:
 
 def _split(source: str, tree: ast.Module) -> tuple[list[str], list[str]]:
     """The opening imports, and the statements after them with the guard of `__main__` opened."""
-    lines, end = (
-        _lines(source),
-        max((x.end_lineno or 0 for x in opening_imports(source)), default=0),
-    )
+    lines = _lines(source)
+    end = max((node.end_lineno or 0 for node in opening_imports(source)), default=0)
     for node in reversed(tree.body):
         if isinstance(node, ast.If) and _MAIN.fullmatch(ast.unparse(node.test)) and not node.orelse:
             margin, inside = node.body[0].col_offset, lines[node.lineno : node.end_lineno]

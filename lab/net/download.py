@@ -1,5 +1,6 @@
 """Downloads, kept under their hash and checked against it at every use."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -64,15 +65,17 @@ def _fetch_one(
     with state.locked(settings.home, f"download-{file.sha256[:16]}", file.filename):
         if abandoned.is_set() or _whole(path):
             return
+        seen = hashlib.sha256()
         try:
             with partial.open("wb") as out:
                 for chunk in _chunks(settings, file):
                     if abandoned.is_set():
                         return
+                    seen.update(chunk)
                     step.advance(out.write(chunk))
-            if (seen := state.file_sha256(partial)) != file.sha256:
+            if seen.hexdigest() != file.sha256:
                 raise NetworkError(
-                    f"{file.filename} came with the hash {seen}, not {file.sha256}.",
+                    f"{file.filename} came with the hash {seen.hexdigest()}, not {file.sha256}.",
                     "It was thrown away. Run again; if it repeats, the mirror serves another file.",
                 )
             partial.replace(path)

@@ -16,7 +16,7 @@ from lab.build.inventory import Includes
 from lab.errors import InputError
 from lab.project.refs import tags_of
 from lab.project.releases import known_wheels
-from lab.project.repository import Repository, address_for
+from lab.project.repository import Repository
 from lab.report.bisect.model import Point
 from lab.settings import Settings
 from lab.trial import Trial, set_up
@@ -24,8 +24,7 @@ from lab.trial import Trial, set_up
 
 def between_commits(request: Request, settings: Settings, journal: Journal) -> Space:
     named = [end for end in (request.good, request.bad) if end]
-    address = address_for(settings.repo, *named)
-    repository = Repository(settings.home, address, offline=settings.offline)
+    repository = Repository.holding(settings, *named)
     mirror = repository.mirror
     if mirror.local:  # An end may be a checkout, in which the probes must then be found.
         settings = replace(settings, repo=mirror.address)

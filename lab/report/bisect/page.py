@@ -39,9 +39,8 @@ def page(report: BisectReport) -> str:
     from markdown_it import MarkdownIt
 
     render = MarkdownIt("commonmark", {"html": False}).enable("table").render
-    search = f'<h3>The search</h3><p class="legend faint">{legend()}{_BAND}</p>' * bool(
-        report.lines
-    )
+    heading = f'<h3>The search</h3><p class="legend faint">{legend()}{_BAND}</p>'
+    search = heading if report.lines else ""
     search += "".join(f'<div class="wide">{picture}</div>' for picture in pictures(report))
     return f"""\
 <!doctype html><html lang="en"><meta charset="utf-8">
