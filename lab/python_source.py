@@ -48,10 +48,15 @@ def imports_of(source: str) -> frozenset[str]:
     return frozenset(names)
 
 
+def body_of(source: str) -> list[ast.stmt]:
+    """Its top-level statements; none if it does not parse."""
+    return tree.body if (tree := parse(source)) else []
+
+
 def opening_imports(source: str) -> list[ast.Import | ast.ImportFrom]:
     """Those that come before anything else but a docstring."""
     imports = []
-    for node in (parse(source) or ast.Module([], [])).body:
+    for node in body_of(source):
         if isinstance(node, ast.Import | ast.ImportFrom):
             imports.append(node)
         elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):

@@ -9,7 +9,7 @@ from lab.intake.text import indentation
 from lab.intake.text.blocks import MAX_SCRIPT_BYTES, script_too_large
 from lab.intake.text.statements import split
 from lab.intake.text.wrapping import unwrap
-from lab.python_source import bound_names, parse, syntax_error, undefined_names
+from lab.python_source import body_of, bound_names, syntax_error, undefined_names
 
 _IMPORTS_TVM = re.compile(r"^\s*(?:import (?:[\w. ]+, *)*|from )(?:tvm|nnvm)\b", re.M)
 _USES_TVM = re.compile(r"""^[^#\n]*\b(?:(?:tvm|relay|relax|nnvm|topi)\.\w|backend=["']tvm)""", re.M)
@@ -94,7 +94,7 @@ def _with_neighbours(chosen: Block, blocks: list[Block]) -> Script:
 
 def _is_printed(part: Script) -> bool:
     """Expressions that TVM prints parse too, but a script has no use for a bare one."""
-    bare = (node.value for node in ast.parse(part.text).body if isinstance(node, ast.Expr))
+    bare = (node.value for node in body_of(part.text) if isinstance(node, ast.Expr))
     return any(isinstance(value, ast.BinOp | ast.Compare) for value in bare)
 
 
@@ -104,7 +104,7 @@ def _undefined(parts: list[Script]) -> set[str]:
 
 def _defined(script: Script) -> set[str]:
     """A loop's variable or a `with` block's is set again in the course of things."""
-    body = (parse(script.text) or ast.Module([], [])).body
+    body = body_of(script.text)
     return {name for node in body if isinstance(node, _DEFINING) for name in bound_names(node)}
 
 

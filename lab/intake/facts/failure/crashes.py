@@ -4,7 +4,7 @@ import re
 from itertools import dropwhile, takewhile
 
 from lab.case.model import Signature
-from lab.intake.facts.failure.patterns import affirmed, pattern_of
+from lab.intake.facts.failure.patterns import pattern_of, saying
 from lab.intake.facts.frames import last_function, native_functions, python_frames
 from lab.intake.report import Found, Line
 from lab.outcome.model import Frame
@@ -61,10 +61,10 @@ _HANG = re.compile(
 
 def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None:
     frames = _dumped_frames(lines)
-    if line := _saying(_CORRUPT_HEAP, lines):
+    if line := saying(_CORRUPT_HEAP, lines):
         return Found(Signature(kind="signal", type=("SIGABRT", "SIGSEGV"), frames=frames), line)
     for name, pattern in _SIGNALS.items():
-        if line := _saying(pattern, lines):
+        if line := saying(pattern, lines):
             frames += _crash_site(lines) if name != "SIGABRT" else ()
             if name == "SIGSEGV" and not (is_pasted or frames or _SHELL.search(line.text)):
                 return Found(_ANY_BAD_ACCESS, line)
@@ -77,20 +77,16 @@ def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None
 
 def bare_crash(lines: list[Line]) -> Found[Signature] | None:
     """People call an exception a crash too, so this is for a report that shows none."""
-    line = _saying(_CRASHES, lines)
+    line = saying(_CRASHES, lines)
     return Found(_ANY_BAD_ACCESS, line) if line else None
 
 
 def runaway(lines: list[Line]) -> Found[Signature] | None:
     """Memory comes first: what eats it never finishes either."""
-    if line := _saying(_MEMORY, lines):
+    if line := saying(_MEMORY, lines):
         return Found(Signature(kind="oom"), line)
-    line = _saying(_HANG, lines)
+    line = saying(_HANG, lines)
     return Found(Signature(kind="timeout"), line) if line else None
-
-
-def _saying(pattern: re.Pattern[str], lines: list[Line]) -> Line | None:
-    return next((line for line in lines if affirmed(pattern, line.text)), None)
 
 
 def _crash_site(lines: list[Line]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from itertools import chain
 from lab.case.model import Signature
 from lab.intake.facts.failure import crashes, exceptions, told
 from lab.intake.facts.failure.passages import Passage, passages, remarks
-from lab.intake.facts.failure.patterns import affirmed, pattern_of
+from lab.intake.facts.failure.patterns import pattern_of, saying
 from lab.intake.facts.failure.prints import Prints
 from lab.intake.facts.failure.wrong_output import (
     accepted,
@@ -36,14 +36,17 @@ _DOUBT = "read from the report, and not yet seen in a run"
 
 
 def find_signature(report: Report, script: Script | None) -> Found[Signature] | None:
-    own = script.lines if script and not (script.attached or report.is_notebook) else []
-    every = passages(report, {line.number for line in own})
+    own = script.lines if script and not script.attached else []
+    every = passages(report, {line.number for line in own if not report.is_notebook})
+    prints = Prints(script.text if script else "")
+    notes = remarks(script) if script and own else []
+    comments = [Line(x.number, x.text.partition("# ")[2]) for x in own if "# " in x.text]
     title = report.title
     titles = [Line(title.line.number, title.value)] if title and title.line else []
     for reply in (False, True):
-        post = _Post([each for each in every if each.reply == reply], titles, script)
-        if found := _firmest(post.candidates()):
-            signature = _if_caught(found.value, post.post, post.script)
+        post = [each for each in every if each.reply == reply]
+        if found := _firmest(_Post(post, titles, prints, notes, comments).candidates()):
+            signature = _if_caught(found.value, post, prints)
             return Found(signature.replace(guess=True), found.line, _DOUBT)
     return None
 
@@ -68,22 +71,27 @@ def _words(signature: Signature) -> bool:
 class _Post:
     """The opening post or the replies, with the title and the script, sorted by kind of text."""
 
-    def __init__(self, post: list[Passage], titles: list[Line], script: Script | None) -> None:
-        self.post, self.titles, self.script = post, titles, Prints(script.text if script else "")
-        own = script.lines if script and not script.attached else []
-        self.notes = remarks(script) if script and own else []
-        self.comments = [Line(x.number, x.text.partition("# ")[2]) for x in own if "# " in x.text]
+    def __init__(
+        self,
+        post: list[Passage],
+        titles: list[Line],
+        script: Prints,
+        notes: list[Passage],
+        comments: list[Line],
+    ) -> None:
+        self.post, self.titles, self.script = post, titles, script
+        self.notes, self.comments = notes, comments
         shown = sorted((x for x in post if x.role != "expected"), key=lambda x: x.role != "actual")
         skipped = {line.number for line in titles}
         shown = [replace(x, lines=[y for y in x.lines if y.number not in skipped]) for x in shown]
-        is_own = self.script.is_own
+        is_own = script.is_own
         self.pasted = [[x for x in p.lines if not is_own(x.text)] for p in shown if p.is_pasted]
         prose = [(each.role, line) for each in shown if not each.is_pasted for line in each.lines]
         self.prose = [line for _, line in prose]
         self.actual = [line for role, line in prose if role == "actual"]
         self.story = [line for role, line in prose if role != "setup"]
-        self.is_wrong_result = _says(_WRONG_RESULT, titles)
-        self.may_be_wrong = self.is_wrong_result or _says(_WRONG_RESULT, self.story)
+        self.is_wrong_result = bool(saying(_WRONG_RESULT, titles))
+        self.may_be_wrong = self.is_wrong_result or bool(saying(_WRONG_RESULT, self.story))
 
     def candidates(self) -> Iterator[Found[Signature]]:
         """The firmest first: what was pasted outweighs what was told, and the body its title."""
@@ -149,7 +157,7 @@ class _Post:
             yield Found(Signature(output=output))
         failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
         assertion = Found(failing, next(iter(titles), None))
-        if script.asserts and (self.may_be_wrong or _says(_FAILS_CHECK, words)):
+        if script.asserts and (self.may_be_wrong or saying(_FAILS_CHECK, words)):
             yield assertion
         # People paste under the template's first heading, whatever it says.
         for each in post:
@@ -160,10 +168,6 @@ class _Post:
         yield None if crashes.bare_crash(titles) else unlabelled_output(post, script)
         yield crashes.bare_crash(words)
         yield assertion if script.only_check else None
-
-
-def _says(pattern: re.Pattern[str], lines: list[Line]) -> bool:
-    return any(affirmed(pattern, line.text) for line in lines)
 
 
 def _unmarked(line: Line) -> Line:

@@ -2,6 +2,7 @@
 
 import re
 
+from lab.intake.report import Line
 from lab.outcome.signature import masked
 
 # Further on, messages tend to quote the program.
@@ -44,3 +45,7 @@ def affirmed(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
         if not _DENIED.search(re.split(r"[.,;:] | but ", text[: found.start()][-80:])[-1]):
             return found
     return None
+
+
+def saying(pattern: re.Pattern[str], lines: list[Line]) -> Line | None:
+    return next((line for line in lines if affirmed(pattern, line.text)), None)

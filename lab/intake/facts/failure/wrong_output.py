@@ -33,6 +33,7 @@ _TOLD_VALUE = re.compile(
     rf"|^({_VALUE})\W+(?:but |which )?(?:should|expected|instead|wrong|incorrect|is wrong)",
     re.I,
 )
+_OF_THE_RIGHT_VALUE = re.compile(r"(?i)\b(?:expect|correct|right|numpy|torch|onnxr|ort\b)")
 _PROSE = re.compile(r"(?:\b[a-z]+,? ){6}.*\.$")
 _SHOULD_REJECT = re.compile(
     r"(?i)\b(?:should|must|expect\w*)\b (?:not (?:pass|be accepted|compile)"
@@ -48,7 +49,8 @@ _NOT_FINITE = re.compile(r"(?i)\b(?:nan|inf)(?=s?\b)")
 # A traceback, another script or a heading of the report, inside a fence.
 _NO_OUTPUT = re.compile(r"Traceback|File \"|\d+: \w+::|\[bt\]|at /|import \w|from \S+ import|##+ ")
 _SENTENCE = re.compile(r"^[^:=]{30}|^[^:=]*$")
-_TOKEN = re.compile(r"\s+|\.{3}|0x[0-9a-f]{6,}|(?<![\w.])-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|\w+|.")
+_NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
+_TOKEN = re.compile(rf"\s+|\.{{3}}|0x[0-9a-f]{{6,}}|(?<![\w.]){_NUMBER}|\w+|.")
 _ANY_NUMBER = r"-?\d[-+.e\d]*"
 _DIGITS = 3  # Beyond these, the last digits of a float depend on the processor.
 _DISTINCT = 6  # A value of so many characters is not printed by chance.
@@ -101,15 +103,10 @@ def told_value(lines: list[Line], script: Prints) -> Found[Signature] | None:
         return None
     lines = lines[:_MOST_SENTENCES]
     for line in () if script.is_random else lines:
-        found = affirmed(_TOLD_VALUE, line.text)
-        clause = (
-            re.split(r"[,;.] | but ", line.text[: found.end(found.lastindex or 0)])[-1]
-            if found
-            else ""
-        )
-        if not found or re.search(
-            r"(?i)\b(?:expect|correct|right|numpy|torch|onnxr|ort\b)", clause
-        ):
+        if not (found := affirmed(_TOLD_VALUE, line.text)):
+            continue
+        clause = re.split(r"[,;.] | but ", line.text[: found.end(found.lastindex or 0)])[-1]
+        if _OF_THE_RIGHT_VALUE.search(clause):
             continue
         value = (found[1] or found[2]).strip("`")
         if script.prints_one_value and len(value) < _DISTINCT:
@@ -187,7 +184,7 @@ def _token_pattern(token: str, varies: bool, is_error: bool) -> str:
         return " *" if token.isspace() else ".*"
     if token.startswith("0x"):
         return "0x[0-9a-f]+"
-    if not re.fullmatch(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?", token):
+    if not re.fullmatch(_NUMBER, token):
         return re.escape(token) if token in r"\.^$*+?{}[]|()" else token
     if varies:
         return f" *{_ANY_NUMBER} *"
