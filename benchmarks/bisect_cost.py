@@ -37,7 +37,7 @@ from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs
 from lab.bisect.search.narrow import Search
-from lab.bisect.spaces.diffs import Suspects, diff_of, short
+from lab.bisect.spaces.diffs import ScriptFiles, diff_of, short
 from lab.project.layout import Role, reach, role
 
 OBJECTS, OBJECT_SECONDS, LINK_SECONDS, RUN_SECONDS = 600, 3, 60, 5
@@ -113,7 +113,7 @@ class Replay:
         self.pointed_at = decoy if hints == "misleading" else culprit
         file = rng.choice(live(commits[self.pointed_at]))
         self.python_side = role(file) is Role.PYTHON
-        suspects = Suspects() if hints == "none" else self.suspects(commits, file)
+        suspects = ScriptFiles() if hints == "none" else self.suspects(commits, file)
         self.known = [diff_of(paths, suspects) for paths in commits[1:]]
 
     def suspects(self, commits, file):
@@ -124,7 +124,7 @@ class Replay:
         python = sorted(set(having(files, Role.PYTHON)) - {file})
         called = [path for path in python if self.rng.random() < 0.15]
         called += [file] * (self.rng.random() < self.accuracy)
-        return Suspects(frozenset(map(short, frames)), frozenset(map(short, called)))
+        return ScriptFiles(frozenset(map(short, frames)), frozenset(map(short, called)))
 
     def run(self, probes):
         return [

@@ -18,7 +18,8 @@ from lab.case.script import import_only
 from lab.environment.stack import toolchain_layer
 from lab.runtime.choose import open_runtime
 from lab.settings import load_settings
-from lab.trial import Trial, plan
+from lab.trial import Trial
+from lab.trial.planning import draft_spec
 from tests.support import tvm_trees
 from tests.support.tvm_repo import CPP_BUG, PYTHON_BUG
 
@@ -57,7 +58,7 @@ def with_git(folder, repo, good, bad, toolchain):
 
 def toolchain_folder(repo):
     settings = load_settings(repo=str(repo.path), runtime="local")
-    spec = plan(Trial(import_only(), tvm=repo.head), settings)
+    spec = draft_spec(Trial(import_only(), tvm=repo.head), settings)
     runtime = open_runtime(settings, trusted=False)
     layer = toolchain_layer(settings, runtime.base(spec.base), spec.lock)
     runtime.ensure(layer)

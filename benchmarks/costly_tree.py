@@ -16,7 +16,8 @@ from lab.case.lookup import find_case
 from lab.net.download import Download, fetch
 from lab.net.index import address_of
 from lab.settings import load_settings
-from lab.trial import Trial, plan
+from lab.trial import Trial
+from lab.trial.planning import draft_spec
 from tests.support import tvm_trees
 from tests.support.tvm_repo import SCRIPT, TvmRepo
 
@@ -114,7 +115,7 @@ class CostlyRepo(TvmRepo):
 def headers():
     """The files under include/ in the two wheels."""
     settings = load_settings()
-    spec = plan(Trial(find_case("case-20117", settings), tvm=RELEASE), settings)
+    spec = draft_spec(Trial(find_case("case-20117", settings), tvm=RELEASE), settings)
     downloads = [
         Download(f.filename, f.sha256, f.size, lambda f=f: address_of(settings, f.name, f.filename))
         for f in spec.lock.tvm

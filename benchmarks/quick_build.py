@@ -20,7 +20,8 @@ from lab.environment.source.options import SourceOptions
 from lab.project.repository import Repository
 from lab.runtime.choose import open_runtime
 from lab.settings import load_settings
-from lab.trial import Trial, plan
+from lab.trial import Trial
+from lab.trial.planning import draft_spec
 from tests.support.tvm_repo import PYTHON_BUG
 
 
@@ -32,7 +33,9 @@ def cpu_seconds():
 def foretold(settings, commit, paths):
     """The price that a bisect would put on this build."""
     repository = Repository(settings.home, settings.repo)
-    recipe = plan(Trial(import_only(), tvm=commit, source=SourceOptions("quick")), settings).recipe
+    recipe = draft_spec(
+        Trial(import_only(), tvm=commit, source=SourceOptions("quick")), settings
+    ).recipe
     capacity = open_runtime(settings, trusted=False).capacity()
     time = forecast(settings.home, repository, commit, "quick", capacity)
     share = Inventory(settings, repository).includes(recipe).share(paths)

@@ -62,3 +62,31 @@ void lab_watch(int report_to, int python_stack_signal) {
     if (old.sa_sigaction != on_signal) displaced[fatal[i]] = old;
   }
 }
+
+/* Calls `observer(frame, exc_info)` for each exception that passes through a frame of this thread.
+ * Python's headers are not included, since one file has to serve every version. */
+extern void PyEval_SetTrace(int (*)(void *, void *, int, void *), void *);
+extern void *PyObject_CallFunctionObjArgs(void *, ...);
+extern int PyErr_ExceptionMatches(void *);
+extern void PyErr_Clear(void), Py_DecRef(void *), *PyExc_RecursionError, *PyExc_MemoryError;
+enum { TRACE_EXCEPTION = 1 };
+static void *error_observer;
+
+static int on_trace(void *unused, void *frame, int event, void *exc_info) {
+  if (event != TRACE_EXCEPTION) return 0;
+  void *result = PyObject_CallFunctionObjArgs(error_observer, frame, exc_info, NULL);
+  if (result) {
+    Py_DecRef(result);
+  } else if (PyErr_ExceptionMatches(PyExc_RecursionError) ||
+             PyErr_ExceptionMatches(PyExc_MemoryError)) {
+    PyErr_Clear(); /* the observer's own trouble */
+  } else {
+    return -1; /* one of the script's signal handlers has raised it */
+  }
+  return 0;
+}
+
+void lab_trace_errors(void *observer) {
+  error_observer = observer;
+  PyEval_SetTrace(on_trace, NULL);
+}

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 
 from lab import state
-from lab.case.lock import Request
+from lab.case.lock import LockRequest
 from lab.case.variants import plain_command
 from lab.environment.locks import lock_for
 from lab.environment.stack import conda_prefix, toolchain_layer
@@ -15,7 +15,9 @@ from lab.runtime.protocol import Base, Layer
 from lab.trial import Prepared
 
 # The Python is gdb's own. No wheel is asked for, so the date only keeps the lock's key fixed.
-_REQUEST = Request(python="3.13", conda=("gdb>=16",), packages=(), date=datetime.date(2026, 1, 1))
+_REQUEST = LockRequest(
+    python="3.13", conda=("gdb>=16",), packages=(), date=datetime.date(2026, 1, 1)
+)
 _INSTALL = f"""\
 {conda_prefix("$LAB_GDB", "--no-pyc")}\
 mkdir "$LAB_GDB/bin"
@@ -31,8 +33,8 @@ def open_shell(prepared: Prepared, line: str | None) -> int:
 
 def open_gdb(prepared: Prepared, line: str | None) -> int:
     """The script under gdb. Where it stops, gdb takes `line`, or else the user's commands."""
-    setup = prepared.setup
-    own = toolchain_layer(setup.settings, Base(""), lock_for(setup.settings, _REQUEST))
+    setup, settings = prepared.setup, prepared.settings
+    own = toolchain_layer(settings, Base(""), lock_for(settings, _REQUEST))
     top = prepared.installed.layer  # gdb has a prefix of its own, so nothing else moves.
     layer = replace(own, name="gdb", parent=top, script=_INSTALL, title="gdb", env={})
     prepared.runtime.ensure(layer)

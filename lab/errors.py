@@ -3,7 +3,9 @@
 import difflib
 import errno
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from types import UnionType
+from typing import get_args
 
 FREE_SPACE = "Free some space, for example with `lab prune`"
 _DISK_FULL = re.compile(r"no space left|disk quota exceeded|quota exceeded \(os error", re.I)
@@ -105,3 +107,21 @@ def root_cause(error: BaseException) -> BaseException:
     while deeper := error.__cause__ or error.__context__:
         error = deeper
     return error
+
+
+def require_type(name: str, value: object, wanted: type | UnionType) -> None:
+    """Refuse an argument of the Python interface that has the wrong type."""
+    if not isinstance(value, wanted):
+        names = (getattr(each, "__name__", "") for each in get_args(wanted) or [wanted])
+        kinds = " or ".join(names).replace("NoneType", "None")
+        raise InputError(f"`{name}` is of type {type(value).__name__}.", f"Give {kinds}.")
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise InputError(f"`{name}` is {value!r}.", f"Give one of {', '.join(map(repr, choices))}.")
+
+
+def require_count(name: str, value: object) -> None:
+    if not isinstance(value, int) or value < 1:
+        raise InputError(f"`{name}` is {value!r}.", "Give a whole number above 0.")

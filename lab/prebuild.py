@@ -18,8 +18,9 @@ from lab.project.repository import Repository
 from lab.runtime.choose import open_runtime
 from lab.settings import Settings
 from lab.text import redact
-from lab.trial import Trial, plan
+from lab.trial import Trial
 from lab.trial.cluster import spread
+from lab.trial.planning import draft_spec
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _each(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
     archive, neighbour = _writable(settings), None
     held = archive.records()
     for commit in stretch.commits:
-        spec = plan(replace(stretch.trial, tvm=commit), settings)
+        spec = draft_spec(replace(stretch.trial, tvm=commit), settings)
         stored = held.get(spec.build_key())
         status: Literal["built", "reused"] = "reused"
         if not (stored and archive.holds(stored)):

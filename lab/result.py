@@ -9,7 +9,7 @@ from pydantic import Field
 from lab.case.fields import Device, Model, Verdict
 from lab.case.model import Deviation, Signature
 from lab.environment.constraints import BuildKind
-from lab.outcome.model import Outcome
+from lab.outcome.model import Outcome, TestResult
 from lab.outcome.triage import Category
 from lab.runtime.gpu import Gpu
 from lab.settings import RuntimeName
@@ -53,17 +53,15 @@ class Tally(Model):
 
 
 class VerdictChange(Model):
-    """The verdict differs from that of an earlier TVM."""
+    """The verdict differs from that of the same case on the nearest other TVM."""
 
     kind: Literal["fixed", "regressed"]
-    since: str = Field(description="The TVM of the last run that differed.")
+    since: str = Field(description="The older TVM of the two. The change came after it.")
     bisect: str = Field(description="The command that finds the commit.")
 
     def __str__(self) -> str:
-        return f"{'Fixed' if self.kind == 'fixed' else 'Came back'} since TVM {self.since[:12]}"
-
-
-Change = VerdictChange  # as release 0.1 exports it
+        words = "Fixed since" if self.kind == "fixed" else "A regression after"
+        return f"{words} TVM {self.since[:12]}"
 
 
 class Result(Model):
@@ -72,6 +70,7 @@ class Result(Model):
     variant: str
     ref: str = Field(description="The TVM, by a name that does not move.")
     tvm_date: datetime.date | None = Field(None, description="The day of its upload or its commit.")
+    spec: str | None = Field(None, description="The key of the environment that it ran in.")
     verdict: Verdict
     expected: Verdict | None = None
     reason: str | None = None
@@ -82,6 +81,7 @@ class Result(Model):
     tallies: tuple[Tally, ...] = Field((), description="The ways in which the runs ended.")
     kept: tuple[str, ...] = Field((), description="The files that --keep brought back.")
     outcome: Outcome | None = Field(None, description="Null if nothing ran.")
+    tests: tuple[TestResult, ...] = Field((), description="How each test ended, if any ran.")
     signature: Signature | None = Field(None, description="The one that the run was judged by.")
     observed: Signature | None = Field(None, description="The one taken from the outcome.")
     category: Category | None = Field(None, description="The kind of a model's failure.")

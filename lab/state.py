@@ -37,11 +37,15 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_atomic(path: Path, data: str | bytes | IO[bytes]) -> None:
-    """Replace `path`, so that a kill or a full disk leaves the old content as it was."""
+def write_atomic(path: Path, data: str | bytes | IO[bytes], private: bool = False) -> None:
+    """Replace `path`, so that a kill or a full disk leaves the old content as it was.
+
+    Only its owner can read a `private` file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
+        partial.touch(0o600 if private else 0o666)
         with partial.open("wb") as file:
             if isinstance(data, str | bytes):
                 file.write(data.encode() if isinstance(data, str) else data)
@@ -52,8 +56,8 @@ def write_atomic(path: Path, data: str | bytes | IO[bytes]) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, document: dict[str, Any]) -> None:
-    write_atomic(path, json.dumps({"format": FORMAT, **document}, indent=1) + "\n")
+def write_json(path: Path, document: dict[str, Any], private: bool = False) -> None:
+    write_atomic(path, json.dumps({"format": FORMAT, **document}, indent=1) + "\n", private)
 
 
 def check_format(version: object, path: Path) -> None:

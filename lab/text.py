@@ -31,6 +31,11 @@ def decode(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
+def from_output(data: bytes | bytearray) -> str:
+    """What a program printed. A byte that is not UTF-8 becomes the replacement character."""
+    return data.decode(errors="replace")
+
+
 def is_hash(text: str) -> bool:
     """Whether it has the shape of a commit's hash, whole or abbreviated."""
     return re.fullmatch(r"[0-9a-fA-F]{7,40}", text) is not None
@@ -59,3 +64,8 @@ def last_lines(text: str, count: int = 12) -> str:
 def listed(lines: Sequence[str], most: int, separator: str = "\n") -> str:
     more = [f"and {len(lines) - most} more"] if len(lines) > most else []
     return separator.join([*lines[:most], *more])
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 run" and "2 runs"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"

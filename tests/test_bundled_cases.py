@@ -8,9 +8,9 @@ import pytest
 from lab.case.load import load_case
 from lab.case.variants import variant_names, variant_of
 from lab.project.releases import wheel_table
+from lab.trial.model import Trial
 from lab.trial.planning import own_locks
-from lab.trial.setup import set_up
-from lab.trial.spec import Trial
+from lab.trial.resolving import resolve_trial
 from tests.support.cli import ROOT
 
 FOLDERS = sorted((ROOT / "cases").glob("case-*"))
@@ -60,9 +60,9 @@ def test_a_signature_is_a_guess_until_the_case_is_confirmed(case):
 @each_form(WHEEL_CASES)
 def test_a_wheel_case_ships_a_current_lock(case, variant, settings):
     trial = Trial(case, variant=variant)
-    setup = set_up(trial, settings)
+    resolved = resolve_trial(trial, settings)
     locked = [lock.request for lock in own_locks(trial)]
-    assert setup.tvm.plan(setup.constraints).request in locked, f"run `lab lock {case.name}`"
+    assert resolved.requirements().request in locked, f"run `lab lock {case.name}`"
 
 
 def run(lab, case, runtime, *options):

@@ -26,6 +26,7 @@ def set_variables(plan):
         CCACHE_BASEDIR=steps.WORK,
         CCACHE_COMPILERCHECK="string:{toolchain}-{epoch}".format(**plan),
         CCACHE_MAXSIZE="10G",
+        CCACHE_NODIRECT="1",  # The direct mode is safe only with the key from lookups.py.
         CCACHE_SLOPPINESS="include_file_ctime,include_file_mtime",  # They were just written.
         CCACHE_STATSLOG=steps.STATISTICS,
         CMAKE_BUILD_PARALLEL_LEVEL=str(plan["jobs"]),

@@ -44,7 +44,7 @@ class Ninja:
                 found.append(Unit(output, source, flags, folders, headers.weight(source, folders)))
         return found
 
-    def make(self, rounds, units):
+    def make(self, rounds, units, variables):
         """Make each list of targets in turn, and tell the share of the work that is done."""
         due = set(BUILT.findall(self.ask("-n", *rounds[-1])))
         left = {unit.output: unit.weight for unit in units if unit.output in due}
@@ -53,6 +53,7 @@ class Ninja:
             with subprocess.Popen(
                 self.command + targets,
                 cwd=self.build,
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
             ) as process:
@@ -65,6 +66,11 @@ class Ninja:
             if process.returncode:
                 return process.returncode
         return 0
+
+    def inputs(self, targets):
+        """Every file that a rule for these targets names, and those that CMake's own rule does."""
+        graph = self.ask("-t", "graph", "build.ninja", *targets)
+        return set(map(self._path, re.findall(r'\[label="(.*)"\]', graph)))
 
     def readers(self, units):
         """Each file that the compiler read, with a bit set for each unit that read it."""

@@ -11,11 +11,11 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 
 import headers
 import launcher
+import lookups
 import tree
 
 # A precompiled header costs more than one file does, and saves each file over half of its time.
@@ -54,6 +54,7 @@ def plan_headers(units, source, helpers):
                 tree.write(os.path.join(build, name), text)
             prefixes.update((unit.output, name) for unit in members)
     _remove_stale(build, set(prefixes.values()))
+    _remove_regrouped(build, prefixes)
     plan = {"clang": _clang(), "prefixes": prefixes}
     tree.write(os.path.join(helpers, "quick.json"), json.dumps(plan))
     return sorted({name: output for output, name in sorted(prefixes.items())}.values())
@@ -73,15 +74,23 @@ def _remove_stale(build, used):
             os.unlink(made)
 
 
+def _remove_regrouped(build, prefixes):
+    """An object that was made with another precompiled header may differ from a new one."""
+    record = os.path.join(build, "prefixes.json")
+    before = json.loads(os.fsdecode(tree.read(record))) if os.path.exists(record) else {}
+    for output, _ in set(before.items()) ^ set(prefixes.items()):
+        tree.remove(os.path.join(build, output))
+    tree.write(record, json.dumps(prefixes))
+
+
 def _clang():
     """With the headers and the default standard of the period's g++, and none of the host's."""
-    said = tree.ask(["g++", "-v", "-dM", "-E", "-x", "c++", os.devnull], errors=subprocess.STDOUT)
-    listed = said.partition("<...> search starts here:")[2].partition("End of search list")[0]
+    said = tree.ask(["g++", "-dM", "-E", "-x", "c++", os.devnull])
     standard = STANDARDS[re.search(r"__cplusplus (\d{4})", said).group(1)]
     command = [_program("clang-19"), "--driver-mode=g++", "--no-default-config", "-nostdlibinc"]
     command += ["-std=gnu++" + standard, "-Wno-everything"]
     command.append("-fclang-abi-compat=17")  # Later ones mangle some templates as no g++ does.
-    for folder in (os.path.normpath(line.strip()) for line in listed.strip().splitlines()):
+    for folder in lookups.system_folders():
         if "/c++" in folder:
             command += ["-cxx-isystem", folder]
         elif "/lib/gcc/" not in folder:  # Those are for g++'s own built-in functions.

@@ -12,6 +12,7 @@ import zipfile
 import configure
 import isolation
 import launcher
+import lookups
 import pack
 import quick
 import tree
@@ -27,6 +28,13 @@ LIBRARY = re.compile(r"(lib/)?lib(tvm|nnvm)(?!\w*(allvisible|test))\w*\.so$")
 SHARED = re.compile(r"\.so[.\d]*$")
 # The tree's own build of its Cython binding, where there is no other binding.
 CYTHON_TARGET = "tvm_cython"
+# What a new configuration leaves of build/. All else there is made anew, as in a new tree.
+OBJECTS = re.compile(
+    r"(.*/)?CMakeFiles/.*\.o({})?$|{}".format(re.escape(launcher.BY_GCC), launcher.PREFIX)
+)
+RECORDS = (".ninja_deps", ".ninja_log", "lookups", "prefixes.json")
+# CMake reads these files by itself, and does not tell ninja.
+CMAKE_READS = re.compile(rb"(?i)(?:file\s*\(\s*(?:READ|STRINGS|MD5|SHA\w+)|execute_process)[^)]*")
 LOAD = "import ctypes, sys; [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in sys.argv[1:]]"
 # The statuses that tell lab that the tree is at fault, or that the quick profile may be.
 DOES_NOT_BUILD, NOT_QUICKLY = 3, 4
@@ -88,18 +96,35 @@ class Build:
     def configure(self):
         """From scratch, or CMake would keep the defaults of the commit built before."""
         chosen = configure.options(self.plan, SOURCE, HELPERS, self.options)
-        names = (n for n in self.tracked if not n.startswith(("python/", "tests/", "docs/")))
+        self.read_by_cmake = read_by_cmake(self.tracked)
+        names = [
+            name
+            for name in self.tracked
+            if name.endswith(lookups.SOURCES + (".cmake", "CMakeLists.txt"))
+            or not (name.startswith(("tests/", "docs/")) or re.match(r"python/.*\.py$", name))
+        ]
         wanted = tree.digest(SOURCE, names, by_name=(".cc", ".h")) + repr(sorted(chosen.items()))
+        wanted += tree.digest(SOURCE, self.read_by_cmake)
         mark = os.path.join(BUILD, "configured")
-        if os.path.exists(mark) and tree.read(mark) == wanted.encode():
+        before = json.loads(os.fsdecode(tree.read(mark))) if os.path.exists(mark) else {}
+        # The sync has removed whatever CMake wrote among the sources.
+        is_whole = all(name.startswith("build/") for name in before.get("generated", ()))
+        if before.get("wanted") == wanted and is_whole:
+            self.generated = before["generated"]
             self.call("configure", ["ninja", "build.ninja"], BUILD)
             return
-        tree.remove(mark)
-        tree.remove(os.path.join(BUILD, "CMakeCache.txt"))
+        for name in list(tree.walk(BUILD)):
+            if not (OBJECTS.match(name) or name in RECORDS):
+                os.unlink(os.path.join(BUILD, name))
         configure.write_config(SOURCE, chosen)
         cmake = ["cmake", "-GNinja", "-Wno-dev", "--no-warn-unused-cli"]
         self.call("configure", cmake + defines(chosen) + [".."], BUILD)
-        tree.write(mark, wanted)
+        self.generated = [
+            name
+            for name in set(tree.walk(SOURCE)) - self.tracked
+            if "CMakeFiles/" not in name and not OBJECTS.match(os.path.basename(name))
+        ]
+        tree.write(mark, json.dumps({"wanted": wanted, "generated": self.generated}))
 
     def compile(self):
         """Only the libraries that Python loads, whatever this tree calls them."""
@@ -111,12 +136,19 @@ class Build:
             say("error: this tree's CMake makes no libtvm*.so")
             raise StepFailed("configure")
         cython = [CYTHON_TARGET] if self.plan["cython"] and CYTHON_TARGET in rules else []
-        self.units = self.ninja.units(libraries)
+        self.targets = libraries + cython
+        self.units = self.ninja.units(self.targets)
+        made = (os.path.relpath(os.path.join(BUILD, name), SOURCE) for name in real)
+        made = [name for name in made if "CMakeFiles/" not in name and not name.startswith("..")]
+        self.lookups = lookups.Lookups(SOURCE, self.tracked.union(self.generated, made), self.units)
+        variables = self.drop_stale_objects()
         # One file of each folder first, so that no job waits for another's precompiled header.
         first = quick.plan_headers(self.units, SOURCE, HELPERS) if self.quick else []
-        self.check("compile", self.ninja.make([first, libraries + cython], self.units))
-        # The runtime's own library repeats a part of the main one, and cannot load beside it.
-        self.load([os.path.join(BUILD, name) for name in libraries if "runtime" not in name])
+        self.check("compile", self.ninja.make([first, self.targets], self.units, variables))
+        # Some repeat a part of the main one and cannot load beside it, and others need it first.
+        main = [os.path.join(BUILD, x) for x in libraries if os.path.basename(x) == "libtvm.so"]
+        for path in (os.path.join(BUILD, name) for name in libraries if "runtime" not in name):
+            self.load([path], main + [path])
         if self.plan["cython"] and not cython and not find_ffi():
             setup = [sys.executable, "setup.py", "build_ext", "--inplace"]
             self.call("cython", setup, os.path.join(SOURCE, "python"))
@@ -124,10 +156,25 @@ class Build:
         shared = filter(SHARED.search, real)
         return [os.path.join("build", name) for name in shared if not name.startswith(("/", ".."))]
 
-    def load(self, libraries):
-        """Unoptimised code can link, and still refer to a symbol that nothing defines."""
+    def drop_stale_objects(self):
+        """Remove them all if an include may now find another file. Returns ccache's variables."""
+        key, mark = self.lookups.key(), os.path.join(BUILD, "lookups")
+        if not os.path.exists(mark) or tree.read(mark) != key.encode():
+            for name in filter(OBJECTS.match, list(tree.walk(BUILD))):
+                os.unlink(os.path.join(BUILD, name))
+            tree.write(mark, key)
+        variables = dict(os.environ, CCACHE_COMPILERCHECK=os.environ["CCACHE_COMPILERCHECK"] + key)
+        del variables["CCACHE_NODIRECT"]
+        return variables
+
+    def load(self, *orders):
+        """Check that the libraries of one of these lists load, in a process of their own.
+
+        Unoptimised code can link, and still refer to a symbol that nothing defines.
+        """
         env = dict(os.environ, LD_LIBRARY_PATH=os.path.join(isolation.TOOLCHAIN, "no-driver"))
-        if self.quick and subprocess.call([sys.executable, "-c", LOAD] + libraries, env=env):
+        commands = ([sys.executable, "-c", LOAD] + libraries for libraries in orders)
+        if self.quick and all(subprocess.call(command, env=env) for command in commands):
             raise StepFailed("load", NOT_QUICKLY)
 
     def build_ffi(self):
@@ -163,6 +210,7 @@ class Build:
             sys.exit("lab: the tree includes this machine's {}; pin it with `conda`".format(path))
         own = {os.path.relpath(p, SOURCE): bits for p, bits in readers.items()}
         own = {name: "{:x}".format(bits) for name, bits in own.items() if name in self.tracked}
+        others = {os.path.relpath(path, SOURCE) for path in self.ninja.inputs(self.targets)}
         log = os.fsdecode(tree.read(STATISTICS)) if os.path.exists(STATISTICS) else ""
         missed = re.findall(r"(?m)^# (.*)\n(?:\w+\n)*?cache_miss$", log)
         missed = {os.path.normpath(os.path.join(BUILD, name)) for name in missed}
@@ -173,10 +221,22 @@ class Build:
             "compiler": clang if self.quick else "g++",
             "share": compiled / max(1, sum(unit.weight for unit in self.units)),
             "seconds": self.ninja.compile_seconds,
+            "read": sorted(self.tracked & set(own).union(others, self.read_by_cmake)),
+            "folders": sorted(self.lookups.folders),
+            "probed": sorted(self.lookups.probed),
             "includes": {"weights": [unit.weight for unit in self.units], "readers": own},
         }
         tree.write(os.path.join(OUTPUT, "facts.json"), json.dumps(facts))
         return own
+
+
+def read_by_cmake(tracked):
+    """The files that the tree's CMake names in a command that reads a file or runs a program."""
+    scripts = (name for name in tracked if name.endswith((".cmake", "CMakeLists.txt")))
+    paths = filter(os.path.isfile, (os.path.join(SOURCE, name) for name in scripts))
+    commands = b" ".join(found for path in paths for found in CMAKE_READS.findall(tree.read(path)))
+    words = set(re.findall(r"[\w.+-]+", os.fsdecode(commands)))
+    return sorted(name for name in tracked if os.path.basename(name) in words)
 
 
 def defines(options):

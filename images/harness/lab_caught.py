@@ -1,62 +1,142 @@
-"""Errors that the case's own code catches. Each of its `except` blocks first reports its error.
+"""Reports the errors that the case's own code catches, without changing that code.
 
-The call is put into the compiled code, so that the files and their line numbers stay as they are.
+The interpreter tells an observer whenever an exception passes through a frame. If that line of the
+case is inside a `try` with a matching `except`, the error is reported. Watching slows pure Python
+before 3.12, so it is only turned on for a case that has an `except`.
 """
 
+import ast
+import builtins
+import ctypes
 import os
+import re
 import sys
-from importlib.machinery import SourceFileLoader
+import types
+import warnings
 
 import lab_events
 
-# It needs no name of ours, since a function may be pickled and sent to another process.
-_CALL = "getattr(__import__('sys'), 'lab_caught', id)(%r)"
-# A handler that names only other classes is there for an error that the script expects.
-_CATCH_ALL = {
-    *("Exception", "BaseException", "RuntimeError", "AssertionError"),
-    *("TVMError", "InternalError", "DiagnosticError", "Error"),
-}
+_BROAD = (Exception, BaseException)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_TVM_FILE = re.compile(r"/(site-packages|(?<!/tests/)python)/(tvm|tvm_ffi|topi|vta)/")
+_TVM_MODULE = re.compile(r"(tvm|tvm_ffi|topi|vta)(\.|$)")
+_NAMES_TVM_MODULE = re.compile(r"(module|named|from) '(tvm|tvm_ffi|topi|vta)[.']")
+_MONITORING_TOOL = 4  # an ID of sys.monitoring that Python has not set aside for anything
+
+# For each file and line, the `except` clauses that guard it, innermost first.
+_handlers = {}
+_thread_starters = []
 
 
-def install():
-    work, plain = os.path.join(os.getcwd(), ""), SourceFileLoader.source_to_code
-
-    def source_to_code(loader, data, path, *more, **options):
-        if isinstance(data, bytes) and str(path).startswith(work):
-            return compile_source(data, path)
-        return plain(loader, data, path, *more, **options)
-
-    SourceFileLoader.source_to_code = source_to_code
-    sys.lab_caught = _caught
-
-
-def compile_source(source, path):
-    if b"except" in source:
-        try:
-            return compile(_reporting(source, path), path, "exec", dont_inherit=True)
-        except RecursionError:  # A tree may not be nested as deeply as text may.
-            pass
-    return compile(source, path, "exec", dont_inherit=True)
+def install(library):
+    """Start watching this process. `library` is crash.c, loaded."""
+    for folder, _, names in os.walk(os.getcwd()):
+        for name in names:
+            if name.endswith(".py"):
+                _read_handlers(os.path.join(folder, name))
+    if not _handlers:
+        return
+    if hasattr(sys, "monitoring"):
+        monitoring = sys.monitoring
+        monitoring.use_tool_id(_MONITORING_TOOL, "lab")
+        monitoring.register_callback(_MONITORING_TOOL, monitoring.events.RAISE, _on_raise)
+        monitoring.set_events(_MONITORING_TOOL, monitoring.events.RAISE)
+    else:
+        # Unlike sys.settrace, this calls no Python but for exceptions, and copies no variables.
+        _thread_starters.append(lambda: library.lab_trace_errors(ctypes.py_object(_on_trace)))
+        watch_this_thread()
 
 
-def _reporting(source, path):
-    import ast
-
-    tree = ast.parse(source, path)
-    for handler in [node for node in ast.walk(tree) if isinstance(node, ast.ExceptHandler)]:
-        classes = getattr(handler.type, "elts", [handler.type])
-        names = {getattr(node, "id", None) or getattr(node, "attr", None) for node in classes}
-        call = ast.parse(_CALL % names.isdisjoint(_CATCH_ALL | {None})).body[0]
-        for node in ast.walk(call):
-            ast.copy_location(node, handler)
-        handler.body.insert(0, call)
-    return tree
+def watch_this_thread():
+    for start in _thread_starters:
+        start()
 
 
-def _caught(expected):
-    _, error, trace = sys.exc_info()
+def _read_handlers(path):
     try:
-        if isinstance(error, Exception) and not isinstance(error, StopIteration):
-            lab_events.report_error("caught", error, trace, tolerated=expected)
+        with open(path, "rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            source = file.read()
+            if re.search(rb"\bexcept\b", source):
+                _note_handlers(ast.parse(source), path)
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        pass  # If the script loads this file, it meets the fault itself.
+
+
+def _note_handlers(tree, path):
+    waiting = [(tree, ())]
+    while waiting:
+        node, handlers = waiting.pop()
+        if handlers and hasattr(node, "lineno"):
+            lines = _handlers.setdefault(path, {})
+            lines[node.lineno] = max(lines.get(node.lineno, ()), handlers, key=len)
+        handlers = () if isinstance(node, _SCOPES) else handlers
+        guarded = node.body if hasattr(node, "handlers") else ()
+        for child in ast.iter_child_nodes(node):
+            waiting.append((child, (*node.handlers, *handlers) if child in guarded else handlers))
+
+
+def _on_raise(code, offset, error):
+    if code.co_filename in _handlers:
+        _on_trace(sys._getframe(1), (type(error), error, error.__traceback__))
+
+
+def _on_trace(frame, raised):
+    _, error, trace = raised
+    handlers = _handlers.get(frame.f_code.co_filename, {}).get(frame.f_lineno)
+    if not handlers or not isinstance(error, Exception) or isinstance(error, StopIteration):
+        return
+    try:
+        for handler in handlers:
+            caught_as = _caught_as(handler, error, frame.f_globals)
+            if caught_as and not _raises_again(handler):
+                broad, from_tvm = caught_as in _BROAD, _is_from_tvm(error, trace)
+                lab_events.report_error(
+                    "caught", error, trace, from_tvm=from_tvm, tolerated=not (broad and from_tvm)
+                )
+                return
     except (RecursionError, MemoryError):
         pass
+
+
+def _caught_as(handler, error, variables):
+    """The class in the `except` clause that `error` is an instance of, or None."""
+    if handler.type is None:
+        return BaseException
+    for node in getattr(handler.type, "elts", [handler.type]):
+        named = _value_of(node, variables)
+        classes = named if isinstance(named, tuple) else (named,)
+        # A local variable cannot be read without side effects, so its name has to do.
+        name = getattr(node, "id", None) or getattr(node, "attr", None)
+        for ancestor in type(error).__mro__:
+            if ancestor.__name__ == name if named is None else ancestor in classes:
+                return ancestor
+    return None
+
+
+def _value_of(node, variables):
+    """What a global name such as `tvm.error.InternalError` stands for, or None."""
+    if isinstance(node, ast.Name):
+        return variables.get(node.id, vars(builtins).get(node.id))
+    owner = _value_of(node.value, variables) if isinstance(node, ast.Attribute) else None
+    return vars(owner).get(node.attr) if isinstance(owner, types.ModuleType) else None
+
+
+def _raises_again(handler):
+    return isinstance(handler.body[-1], ast.Raise) and handler.body[-1].exc is None
+
+
+def _is_from_tvm(error, trace):
+    """Whether TVM raised the error, or lacks a module or an attribute that the script wanted."""
+    lacks = isinstance(error, (ImportError, AttributeError))
+    classes = (type(error), type(getattr(error, "obj", None)) if lacks else object)
+    if any(_TVM_MODULE.match(str(each.__module__)) for each in classes):
+        return True
+    if lacks and _NAMES_TVM_MODULE.search(str(error)):
+        return True
+    while trace:
+        code, variables = trace.tb_frame.f_code, trace.tb_frame.f_globals
+        if _TVM_FILE.search(code.co_filename) or _TVM_MODULE.match(str(variables.get("__name__"))):
+            return True
+        trace = trace.tb_next
+    return False

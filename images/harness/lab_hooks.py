@@ -8,13 +8,16 @@ import functools
 import os
 import signal
 import sys
+import types
 from importlib.machinery import PathFinder
 
+import lab_caught
 import lab_events
 import lab_unittest
 
 # Any other signal is how one process asks another to end.
 FATAL = {getattr(signal, "SIG" + name) for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "KILL")}
+_STOPPING = [getattr(signal, "SIG" + name) for name in ("HUP", "INT", "QUIT", "KILL", "TERM")]
 _killed = set()
 
 
@@ -28,6 +31,8 @@ def wrap(owner, name):
         def wrapper(*args, **options):
             return function(original, *args, **options)
 
+        if isinstance(owner, types.ModuleType):
+            wrapper.__module__ = owner.__name__  # where pickle looks for it
         setattr(owner, name, wrapper)
 
     return replace
@@ -60,6 +65,7 @@ def _watch_threads(threading):
     def _(start, thread):
         @wrap(thread, "run")
         def _(run):
+            lab_caught.watch_this_thread()
             try:
                 run()
             except Exception as error:
@@ -76,6 +82,12 @@ def _ended(pid, number):
         lab_events.report("worker", signal=number, frames=lab_events.stack())
 
 
+def _report_own_signal(number):
+    """So that lab can tell a script that ends itself from one that is killed from outside."""
+    if number in _STOPPING:
+        lab_events.report("own-signal", signal=int(number))
+
+
 def _watch_workers():
     def waited(wait, *args):
         found = wait(*args)
@@ -86,7 +98,16 @@ def _watch_workers():
     def kill(send, pid, number):
         if number == signal.SIGKILL:
             _killed.add(abs(pid))
+        if isinstance(pid, int) and abs(pid) in (0, 1, os.getpid(), os.getsid(0)):
+            _report_own_signal(number)
         return send(pid, number)
+
+    def signal_self(send, *args):
+        _report_own_signal(args[-1] if args else None)
+        return send(*args)
+
+    for name in {"raise_signal", "pthread_kill"} & set(dir(signal)):
+        wrap(signal, name)(signal_self)
 
     for name, hook in (("wait", waited), ("waitpid", waited), ("kill", kill), ("killpg", kill)):
         wrap(os, name)(hook)

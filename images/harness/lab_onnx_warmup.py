@@ -1,7 +1,8 @@
 """Imported once by a harness that will run many models, so that each process finds this done.
 
 The imports are those of onnx_case.py, in its order. ONNX, TVM and LLVM each fill their registries
-on first use, so a model is compiled too. It is not run: threads do not survive a fork.
+on first use, so a model is compiled too. Threads do not survive a fork, so the model is not run.
+onnxruntime is left out for the same reason: at its exit, a process would wait for its thread.
 """
 
 import contextlib
@@ -9,7 +10,7 @@ import gc
 import importlib
 import os
 
-_, onnx, _, tvm = map(importlib.import_module, ("numpy", "onnx", "onnxruntime", "tvm"))
+_, onnx, tvm = map(importlib.import_module, ("numpy", "onnx", "tvm"))
 
 
 def compile_one():

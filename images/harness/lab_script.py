@@ -1,5 +1,6 @@
 """The child's side: run the script as `python repro.py` would, and record how it fails."""
 
+import ctypes
 import faulthandler
 import json
 import os
@@ -9,6 +10,7 @@ import types
 
 import lab_caught
 import lab_events
+import lab_tests
 
 # Asks for the Python stack. A real-time signal, since scripts use the others themselves.
 STACK_SIGNAL = signal.SIGRTMIN + 9
@@ -40,10 +42,7 @@ class CrashWatch:
     It poses as an import finder because an import is what follows the loading of a library.
     """
 
-    def __init__(self, report):
-        import ctypes
-
-        library = ctypes.CDLL(os.path.join(os.environ["LAB_TOOLCHAIN"], "lib/liblab_crash.so"))
+    def __init__(self, library, report):
         self._arm = sys.lab_watch_crashes = lambda: library.lab_watch(report, STACK_SIGNAL)
         self._arm()
 
@@ -89,11 +88,8 @@ def _look_in_first(folder):
 def _load_pytest_plugin():
     harness = os.path.dirname(os.path.abspath(__file__))
     sys.path.append(harness)
-    for name, separator, value in (
-        ("PYTHONPATH", ":", harness),
-        ("PYTEST_PLUGINS", ",", "lab_pytest"),
-    ):
-        os.environ[name] = separator.join(filter(None, (os.environ.get(name), value)))
+    os.environ["PYTHONPATH"] = ":".join(filter(None, (os.environ.get("PYTHONPATH"), harness)))
+    lab_tests.load_plugin(True)
 
 
 def _execute(request, script):
@@ -109,7 +105,7 @@ def _execute(request, script):
     path = script.__file__ = os.path.abspath(first)
     sys.argv = [path, *arguments]
     with open(path, "rb") as file:
-        code = lab_caught.compile_source(file.read(), path)
+        code = compile(file.read(), path, "exec", dont_inherit=True)
     _look_in_first(os.path.dirname(path))
     exec(code, script.__dict__)
 
@@ -121,9 +117,11 @@ def run(request, reports):
     # What is left once the interpreter has shut down, when a library's destructor may yet crash.
     signal.signal(STACK_SIGNAL, signal.SIG_IGN)
     faulthandler.register(STACK_SIGNAL, reports["stack"], all_threads=True)
-    sys.meta_path.insert(0, CrashWatch(reports["native"]))
-    lab_events.connect(reports["events"])
-    lab_caught.install()
+    library = ctypes.PyDLL(os.path.join(os.environ["LAB_TOOLCHAIN"], "lib/liblab_crash.so"))
+    sys.meta_path.insert(0, CrashWatch(library, reports["native"]))
+    lab_events.connect(reports["events"], request["signature"])
+    if request["watch_caught"]:
+        lab_caught.install(library)
     _load_pytest_plugin()
     own = os.getpid()
     try:
@@ -137,12 +135,12 @@ def run(request, reports):
         sys.setprofile(None)
         trace = error.__traceback__
         if os.getpid() == own:  # not a process that the script forked
+            lab_tests.report_interrupt(error, trace)
             os.write(reports["exception"], json.dumps(lab_events.describe(error, trace)).encode())
-        while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "lab_caught", "ast"):
+        while trace and trace.tb_frame.f_globals.get("__name__") == __name__:
             trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         status = 1
-    # A preloaded library's threads stayed behind at the fork, and its shutdown would wait for them.
-    if request["preload"] and (status is None or isinstance(status, int)):
+    if request["skip_shutdown"] and (status is None or isinstance(status, int)):
         os._exit(status or 0)
     sys.exit(status)

@@ -1,6 +1,7 @@
 """The parent's side: hold one run to its limits, and leave none of its processes behind."""
 
 import ctypes
+import json
 import os
 import resource
 import select
@@ -15,7 +16,7 @@ import lab_processes
 from lab_script import STACK_SIGNAL
 
 _REPORTS = ("exception", "stack", "native", "coverage", "events")
-_MAX_REPORT = 32 << 20
+_MAX_REPORT = 256 << 20
 # A longer gap between two looks at the script means that lab or the machine stood still.
 _LONGEST_GAP = 1.0
 _POLL_SECONDS = 0.1
@@ -41,7 +42,8 @@ class Run:
 
     def __init__(self, request, answer):
         self._request = request
-        self._output = lab_output.Output(request["watch"], answer)
+        self._output = lab_output.Output(request["watch"], self._new_errors, answer)
+        self._events_read = 0
         self._oom_before = lab_processes.oom_counts()
         pipes = {name: os.pipe() for name in (*_REPORTS, "output")}
         self._seconds, self._looked = 0, time.monotonic()
@@ -64,7 +66,7 @@ class Run:
         lab_processes.kill_descendants()
         while self._open:
             self._read(None)
-        self._output.finish()
+        output_cut = self._output.finish()
         signalled = os.WIFSIGNALED(status)
         oom = lab_processes.oom_cause(self._oom_before)
         strays = (os.WTERMSIG(stray) for stray in self._strays if os.WIFSIGNALED(stray))
@@ -82,9 +84,22 @@ class Run:
             oom=oom,
             strays=[x for x in strays if x in lab_hooks.FATAL and x != signal.SIGKILL],
             seconds=seconds,
+            output_cut=output_cut,
             peak_memory=usage.ru_maxrss * 1024,
         )
         return end
+
+    def _new_errors(self):
+        """The errors that the script has caught since the last call."""
+        events = self._reports["events"]
+        start, self._events_read = self._events_read, events.rfind(b"\n") + 1
+        for line in events[start : self._events_read].splitlines():
+            try:
+                event = json.loads(line.decode())
+                if event["event"] == "caught":
+                    yield event
+            except (ValueError, LookupError, TypeError):  # Two processes may write at once.
+                continue
 
     def _elapsed(self):
         now = time.monotonic()

@@ -1,28 +1,36 @@
-"""Reports what unittest's runners tell their result."""
+"""Reports how each test ended, from what unittest's runners tell their `TestResult`."""
 
 import lab_events
+import lab_tests
 
 
-def watch(result, wrap):
+def watch(result_class, wrap):
     def on(name, hook):
-        @wrap(result, name)
-        def _(original, self, *args, **options):
-            hook(*args, **options)
-            return original(self, *args, **options)
+        @wrap(result_class, name)
+        def _(original, result, *args, **options):
+            if not lab_tests.is_nested(result):
+                hook(result, *args, **options)
+            return original(result, *args, **options)
 
-    on("startTestRun", lambda: lab_events.report("tests"))
-    on("startTest", lambda test: lab_events.report("running", test=_name(test)))
-    on("stopTest", lambda test: lab_events.report("running", test=None))
-    on("addSuccess", lambda test: lab_events.report("passed"))
-    on("addSkip", lambda test, reason: lab_events.report("skipped", test=_name(test), why=reason))
-    on("addError", _failed)
-    on("addFailure", _failed)
-    on("addExpectedFailure", lambda test, err: _failed(test, err, tolerated=True))
-    on("addSubTest", lambda test, subtest, err: err and _failed(subtest, err))
+    on("startTestRun", lambda _: lab_events.report("tests"))
+    on("startTest", lambda result, test: lab_tests.begin(result, _name(test)))
+    on("stopTest", lambda _, test: lab_tests.end())
+    on("addSuccess", lambda _, test: lab_tests.report(_name(test), "passed"))
+    on("addSkip", lambda _, test, reason: lab_tests.report(_name(test), "skipped", why=str(reason)))
+    on("addError", lambda _, test, err: _raised(test, err, "failed"))
+    on("addFailure", lambda _, test, err: _raised(test, err, "failed"))
+    on("addExpectedFailure", lambda _, test, err: _raised(test, err, "xfailed"))
+    on("addSubTest", lambda _, test, subtest, err: err and _raised(subtest, err, "failed"))
+    on("addUnexpectedSuccess", _passed_unexpectedly)
 
 
-def _failed(test, err, tolerated=False):
-    lab_events.report_error("failed", err[1], err[2], test=_name(test), tolerated=tolerated)
+def _raised(test, err, outcome):
+    error = lab_tests.describe(_name(test), err[1], err[2], expected=outcome == "xfailed")
+    lab_tests.report(_name(test), outcome, error)
+
+
+def _passed_unexpectedly(result, test):
+    lab_tests.report(_name(test), "failed", {"type": "Failed", "message": "Unexpected success"})
 
 
 def _name(test):

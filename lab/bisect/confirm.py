@@ -1,11 +1,14 @@
-"""A change is named only if the last pair differs in nothing else, on builds that can tell."""
+"""Proving an answer. Its bounds must be run as `lab run` would, and differ in nothing but TVM."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from lab import progress
 from lab.bisect.finding import Finding, examine, search_with
+from lab.bisect.journal import HARNESS_EPOCH
+from lab.bisect.probers import Prober, open_prober
 from lab.bisect.runner import Runner
+from lab.bisect.search.find import bad_end_reproduces
 from lab.bisect.search.graph import chain
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.text import listed
@@ -13,43 +16,68 @@ from lab.text import listed
 _MOST_NAMED = 5
 
 
-def confirm(finding: Finding) -> bool:
-    """Run the last pair again if need be, and make the answer a range if it does not hold.
+def confirm(finding: Finding) -> Finding | None:
+    """The finding as far as it can be proved. Its bounds run again if need be.
 
-    False if quick builds are to blame, and the search has to be repeated on release builds.
+    None if a shortcut misled the search, which must then be repeated without any.
     """
-    prober, answer = finding.prober, finding.answer
-    runner = prober.runner
-    if answer.status != "found" or prober.request.axis != "tvm":
-        return True
-    refs = _witnesses(finding)
-    moved, builds = _moved(runner, refs), _builds(runner, refs)
-    profile = runner.profile
-    if profile == "quick" and (prober.optimiser_may_matter() or _compilers_differ(runner, refs)):
-        profile = "release"
-    if not moved and builds in ({profile}, {"release"}):
-        return True
-
-    held = runner.space.hold(refs) if moved else runner.held
-    again = replace(runner, profile=profile, held=held, strict=True)
+    prober, answer, refs = finding.prober, finding.answer, _witnesses(finding)
+    runner, is_plain = prober.runner, not rests_on_shortcuts(finding)
+    if answer.status == "no-change":
+        return finding if is_plain or prober.lacks_an_input() else None
+    is_named = answer.status == "found" and prober.request.axis == "tvm"
+    moved = _moved(runner, refs) if is_named else ""
+    if is_plain and not moved:
+        return finding
+    plain = replace(prober, runner=without_shortcuts(runner))
+    if prober.learns_signature() and not _ran_plainly(runner, runner.space.bad):
+        plain = open_prober(prober.request, plain.runner)
+        progress.notice(f"Checking the bad end's failure on a {plain.runner.profile} build")
+        if not bad_end_reproduces(None, runner.space.bad, search_with(plain)):
+            return None
+        finding = _with_runs(finding, plain, [runner.space.bad])
+    if not moved:
+        return _run_again(finding, plain, refs)
     differ = f"They also differ in {moved}"
-    if moved and (held is None or _moved(again, refs)):
-        return _only_a_range(finding, f"{differ}, and no environment serves both.")
-    if not _holds(finding, again, refs):
-        if moved:
-            return _only_a_range(
-                finding, f"{differ}, and on one environment they do not behave so."
-            )
-        if runner.profile == "quick":
-            return False
-        return _only_a_range(finding, "Their saved runs differ, and new ones do not.")
-    if moved:
-        finding.notes.append(f"The last pair also differed in {moved}, so both ran again without.")
-    return True
+    shared = runner.space.shared_environment(refs)
+    alike = replace(plain, runner=replace(plain.runner, shared=shared))
+    if shared is None or _moved(alike.runner, refs):
+        why = f"{differ}, and no environment serves both."
+    elif proved := _run_again(finding, alike, refs):
+        note = f"The last pair also differed in {moved}, so both ran again without."
+        return replace(proved, notes=(*proved.notes, note))
+    else:
+        why = f"{differ}, and on one environment they do not behave so."
+        finding = _with_runs(finding, alike, refs)
+    # Even as a range, the bounds must hold without shortcuts.
+    bounded = finding if is_plain else _run_again(finding, plain, refs)
+    return bounded and replace(
+        bounded,
+        answer=replace(bounded.answer, status="range"),
+        reason=f"The last two probes behave differently, but TVM may not be the cause. {why}",
+    )
+
+
+def without_shortcuts(runner: Runner) -> Runner:
+    """The runner that builds as `lab run` would with the same flags."""
+    return replace(runner, profile=runner.profile and runner.space.final_profile, strict=True)
+
+
+def rests_on_shortcuts(finding: Finding) -> bool:
+    """Whether the answer, or the signature, comes from builds that `lab run` would not use."""
+    prober = finding.prober
+    learnt_on = [prober.runner.space.bad] if prober.learns_signature() else []
+    return not all(_ran_plainly(prober.runner, ref) for ref in (*_witnesses(finding), *learnt_on))
+
+
+def _ran_plainly(runner: Runner, ref: str) -> bool:
+    """An earlier lab may have run it on a stale build."""
+    plain = (runner.space.final_profile, HARNESS_EPOCH)
+    return not runner.profile or all((x.profile, x.harness) == plain for x in runner.runs_of(ref))
 
 
 def besides_tvm(one: EnvironmentSpec | None, other: EnvironmentSpec | None) -> str:
-    """What else differs, in words. How each was compiled is another matter."""
+    """What else differs between two environments, in words. The profile does not count."""
     if not (one and other):
         return ""
     if one.recipe and other.recipe:
@@ -62,55 +90,30 @@ def besides_tvm(one: EnvironmentSpec | None, other: EnvironmentSpec | None) -> s
 
 
 def _witnesses(finding: Finding) -> list[str]:
-    """The refs that the answer rests on: the pair, and for a merge whatever cleared its branch."""
+    """The refs that the answer rests on: its bounds, and for a merge what cleared its branch."""
     answer, graph = finding.answer, finding.prober.runner.space.graph
-    refs = (answer.good, answer.bad, *graph[answer.candidates[0]], answer.fork)
+    parents = graph[answer.candidates[0]] if answer.status == "found" else ()
+    refs = (answer.good, answer.bad, *parents, answer.fork)
     return [ref for ref in dict.fromkeys(refs) if ref and finding.evidence.state(ref)]
 
 
 def _moved(runner: Runner, refs: Sequence[str]) -> str:
     first, *others = map(runner.spec, refs)
-    # A base that lab bootstrapped gives way to the real one as soon as that can be pulled.
-    bases = {
-        run.facts.base for ref in refs for run in runner.runs_of(ref) if run.facts and run.spec
-    }
-    planned = next(filter(None, (besides_tvm(first, other) for other in others)), "")
-    return planned or "the base image" * (len(bases) > 1)
+    return next(filter(None, (besides_tvm(first, other) for other in others)), "")
 
 
-def _builds(runner: Runner, refs: Sequence[str]) -> set[str | None]:
-    """The profiles that they ran on. Lab 0.1 compiled by another recipe."""
-    runs = (run for ref in refs for run in runner.runs_of(ref))
-    return {run.profile if run.spec is not None else run.profile and "unknown" for run in runs}
-
-
-def _compilers_differ(runner: Runner, refs: Sequence[str]) -> bool:
-    """Whether g++ had to take over in some of their quick builds, and not in all."""
-    records = (
-        runner.space.inventory.find(spec.recipe, spec.tvm.fingerprint.native)
-        for spec in map(runner.spec, refs)
-        if spec and spec.recipe and isinstance(spec.tvm, Tree)
-    )
-    return len({x.compiler for x in records if x and x.profile == "quick"}) > 1
-
-
-def _holds(finding: Finding, runner: Runner, refs: Sequence[str]) -> bool:
-    profile = runner.profile
+def _run_again(finding: Finding, prober: Prober, refs: Sequence[str]) -> Finding | None:
+    """The finding with new runs of its witnesses, or None if they now behave differently."""
+    profile, answer = prober.runner.profile, finding.answer
     progress.notice(f"Checking the last pair again{f' on {profile} builds' if profile else ''}")
-    answer, prober = finding.answer, replace(finding.prober, runner=runner)
-    again = examine(prober, chain([answer.good, answer.bad]), answer.good, answer.bad)
-    settle = search_with(prober).settle
-    holds = again.answer.status == "found" and all(
-        settle(ref) == finding.evidence.state(ref) for ref in refs[2:]
-    )
-    finding.runs += [(prober, run) for ref in refs for run in runner.runs_of(ref)]
-    if holds:
-        confidence = min(answer.confidence, again.answer.confidence)
-        finding.answer, finding.last = replace(answer, confidence=confidence), runner
-    return holds
+    again = examine(prober, chain([answer.good, answer.bad]), answer.good, answer.bad).answer
+    settle, others = search_with(prober).settle, set(refs) - {answer.good, answer.bad}
+    if again.status != "found" or any(settle(x) != finding.evidence.state(x) for x in others):
+        return None
+    answer = replace(answer, confidence=min(answer.confidence, again.confidence))
+    return replace(_with_runs(finding, prober, refs), answer=answer, proved_by=prober)
 
 
-def _only_a_range(finding: Finding, why: str) -> bool:
-    finding.reason = f"The last two probes behave differently, but TVM may not be the cause. {why}"
-    finding.answer = replace(finding.answer, status="range")
-    return True
+def _with_runs(finding: Finding, prober: Prober, refs: Sequence[str]) -> Finding:
+    runs = ((prober, run) for ref in refs for run in prober.runner.runs_of(ref))
+    return replace(finding, runs=(*finding.runs, *runs))

@@ -1,12 +1,12 @@
 """One search: a space and a prober, handed to the pure search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from lab.bisect.costs import costs_of, includes_of
 from lab.bisect.hints import Hints
-from lab.bisect.journal import Run
+from lab.bisect.journal import SavedRun
 from lab.bisect.probers import Prober
 from lab.bisect.runner import Runner
 from lab.bisect.search.answer import Answer
@@ -15,28 +15,32 @@ from lab.bisect.search.find import bad_end_reproduces, find
 from lab.bisect.search.graph import Graph
 from lab.bisect.search.line import Diff
 from lab.bisect.search.narrow import Search
-from lab.bisect.spaces.diffs import Suspects
+from lab.bisect.spaces.diffs import ScriptFiles
 
 
-@dataclass
+@dataclass(frozen=True)
 class Finding:
+    """The answer of a search, with all that the report needs to explain it."""
+
     prober: Prober
     answer: Answer
     evidence: Evidence
-    # Every run, with what judges it: of earlier searches, of this one, and of its checks.
-    runs: list[tuple[Prober, Run]]
-    # That of the last runs of the pair.
-    last: Runner
-    notes: list[str] = field(default_factory=list)
+    # Every run, with the prober that judges it: of earlier searches, of this one, and of its proof.
+    runs: tuple[tuple[Prober, SavedRun], ...]
+    # The prober that made the last runs of the answer's bounds.
+    proved_by: Prober
+    notes: tuple[str, ...] = ()
     # Set where the evidence alone does not show why there is only a range.
     reason: str | None = None
+    # The commit that quick builds agreed on, before it was proved.
+    likely: str | None = None
 
 
 def search_with(prober: Prober) -> Search:
     request, space = prober.request, prober.runner.space
     return Search(
         prober.run,
-        partial(_diffs, prober.runner, Suspects()),
+        partial(_diffs, prober.runner, ScriptFiles()),
         partial(costs_of, prober.runner),
         prober.evidence(),
         confidence=request.confidence if prober.may_be_flaky else None,
@@ -46,7 +50,7 @@ def search_with(prober: Prober) -> Search:
     )
 
 
-def _diffs(runner: Runner, suspects: Suspects, refs: Sequence[str]) -> Sequence[Diff]:
+def _diffs(runner: Runner, suspects: ScriptFiles, refs: Sequence[str]) -> Sequence[Diff]:
     return runner.space.diffs(refs, suspects, includes_of(runner))
 
 
@@ -62,4 +66,4 @@ def examine(prober: Prober, graph: Graph, good: str | None, bad: str) -> Finding
             search.evidence.wheels = hints.wheels
         answer = prober.check_answer(graph, find(graph, good, bad, search))
     runs = sorted([*prober.runner.saved(), *hints.runs], key=lambda run: run.number)
-    return Finding(prober, answer, search.evidence, [(prober, run) for run in runs], prober.runner)
+    return Finding(prober, answer, search.evidence, tuple((prober, run) for run in runs), prober)

@@ -5,18 +5,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lab import progress, state
+from lab.bisect.confirm import without_shortcuts
 from lab.bisect.driver import first_prober, run_bisect
 from lab.bisect.journal import scratch_journal
 from lab.bisect.request import Request
 from lab.bisect.runner import Runner
+from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import open_space
 from lab.case.lookup import load_target
 from lab.case.model import Case
+from lab.environment.spec import EnvironmentSpec
 from lab.errors import InputError, LabError, MachineError, NoAnswer
 from lab.report.bisect.model import BisectReport
 from lab.settings import Settings
 from lab.trial import Trial
 from lab.trial.batch import Item, run_targets
+
+_Place = tuple[Runner, str]  # a runner, and the ref that it is to run
 
 
 @dataclass(frozen=True)
@@ -49,28 +54,29 @@ class FolderBisect:
         environments: dict[Path, str] = {}
         with scratch_journal() as journal:
 
-            def at(case: Case, end: str) -> Trial:
-                request, spec = self.request_of(case), case.spec
+            def runner_for(case: Case) -> Runner:
+                spec = case.spec
                 key = state.digest(spec.pins, spec.variants, spec.device, case.name * case.bundled)
                 environments[case.path.resolve()] = key
                 if key not in runners:
+                    request = self.request_of(case)
                     space = open_space(request, self.settings, journal)
                     runners[key] = first_prober(request, space, journal).runner
-                runner = runners[key]
-                if end == "bad" and runner.profile == "quick":
-                    # Some failures need optimised code, and every search can use this build.
-                    runner = replace(runner, profile="release")
-                return replace(runner.trial(getattr(runner.space, end)), case=request.trial.case)
+                return runners[key]
 
-            bad = self._run(self.paths, lambda case: at(case, "bad"))
+            # Some failures need optimised code, and every search can use the bad end's build.
+            bad = self._run(self.paths, lambda x: _at_bad_end(without_shortcuts(runner_for(x))))
             if not runners:  # The ends are at fault, or no target can be read.
                 raise next(item.answer for item in bad if isinstance(item.answer, LabError))
             self.others = [item for item in bad if not item.cause]
             failing = [item for item in bad if item.cause]
             good: Sequence[Item | None] = [None] * len(failing)
             if any(runner.space.good for runner in runners.values()):
-                good = self._run([item.path for item in failing], lambda case: at(case, "good"))
-
+                # Whether a case is bisected at all hangs on this run, so it takes no shortcut.
+                good = self._run(
+                    [item.path for item in failing],
+                    lambda case: _at_good_end(without_shortcuts(runner_for(case))),
+                )
         alike: dict[tuple[str | None, ...], list[Item]] = {}
         for item, other in zip(failing, good, strict=True):
             environment = environments.get(item.path.resolve(), item.name)
@@ -101,23 +107,45 @@ class FolderBisect:
             return replace(group, cases=names, fails_at_both_ends=fails_at_good), []
 
         def on(ref: str) -> list[Item]:
-            trial = finding.last.trial(ref)
-            return self._run(
-                [item.path for item in rest],
-                lambda case: replace(trial, case=self.request_of(case).trial.case),
-            )
+            runner = without_shortcuts(finding.proved_by.runner)
+            return self._run([item.path for item in rest], lambda _: (runner, ref))
 
         # One cause can come with two changes, so each of the rest runs on the pair too.
         sides = zip(rest, on(finding.answer.good), on(finding.answer.bad), strict=True)
-        same = [it for it, good, bad in sides if good.state == "passed" and bad.cause == it.cause]
+        same = [it for it, good, bad in sides if _is_clear(good, bad) and bad.cause == it.cause]
         group = replace(group, cases=[item.name for item in (first, *same)])
         return group, [item for item in rest if item not in same]
 
-    def _run(self, paths: Sequence[Path], trial_of: Callable[[Case], Trial]) -> list[Item]:
-        """A fault of the machine would befall every case, and is no part of an answer."""
+    def _run(self, paths: Sequence[Path], where: Callable[[Case], _Place]) -> list[Item]:
+        """Run each target as a runner would run its own case on a ref."""
+        shared: dict[Path, EnvironmentSpec | None] = {}
+
+        def trial_of(case: Case) -> Trial:
+            runner, ref = where(case)
+            shared[case.path] = runner.shared
+            return replace(runner.trial(Probe(ref)), case=self.request_of(case).trial.case)
 
         def stop_at_fault(item: Item) -> None:
+            """A fault of the machine would befall every case, and is no part of an answer."""
             if isinstance(item.answer, MachineError):
                 raise item.answer
 
-        return run_targets(self.settings, paths, trial_of, stop_at_fault) if paths else []
+        if not paths:
+            return []
+        return run_targets(
+            self.settings, paths, trial_of, stop_at_fault, lambda trial: shared[trial.case.path]
+        )
+
+
+def _at_bad_end(runner: Runner) -> _Place:
+    return runner, runner.space.bad
+
+
+def _at_good_end(runner: Runner) -> _Place:
+    return runner, str(runner.space.good)
+
+
+def _is_clear(good: Item, bad: Item) -> bool:
+    """Whether a target passes on the good side, and ran there every test that fails on the bad."""
+    failing = (test for test, ending in bad.tests.items() if ending in ("failed", "error"))
+    return good.state == "passed" and all(good.tests.get(test) == "passed" for test in failing)

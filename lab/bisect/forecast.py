@@ -8,6 +8,7 @@ from lab.bisect.driver import first_prober
 from lab.bisect.finding import search_with
 from lab.bisect.journal import Journal, scratch_journal
 from lab.bisect.request import Request
+from lab.bisect.runner import DryRunner
 from lab.bisect.search.estimate import Estimate, estimate
 from lab.bisect.spaces import Space, between_commits, open_space
 from lab.settings import Settings
@@ -36,6 +37,6 @@ def forecast(request: Request, settings: Settings) -> Estimate:
 def _of_space(request: Request, space: Space, journal: Journal) -> Estimate:
     if len(refs := space.line()) == 1:
         return Estimate()
-    prober = first_prober(request, space, journal)
+    prober = first_prober(request, space, journal, DryRunner)
     search = search_with(prober)
     return estimate(search.line(refs), search.costs(), search.confidence, prober.runs_per_probe)

@@ -17,16 +17,25 @@ from lab import state
 from lab.bisect.legacy import upgraded
 from lab.build.recipe import Profile
 from lab.case.fields import Model
-from lab.outcome.model import Outcome
+from lab.case.model import Signature
+from lab.outcome.model import Outcome, TestResult
 from lab.result import EnvironmentFacts
+from lab.text import from_output
+
+# Raise it when lab would see another outcome in the same run. `legacy.py` then decides which of
+# the runs saved before still count.
+HARNESS_EPOCH = 1
 
 
-class Run(Model):
+class SavedRun(Model):
+    """One run of one ref, as the journal keeps it."""
+
     ref: str
     # The commit whose library it ran on, if that is not its own.
     library: str | None = None
     # The key of its spec: empty if its pins could not be met, and None if lab 0.1 saved it.
     spec: str | None = None
+    harness: int = 0  # the HARNESS_EPOCH of the lab that saved it
     profile: Profile | None = None
     coverage: bool = False
     # The measurement that it is part of.
@@ -34,6 +43,10 @@ class Run(Model):
     # None if it did not build, and then `error` says why.
     outcome: Outcome | None = None
     error: str | None = None
+    tests: tuple[TestResult, ...] = ()
+    # Whether the middle of its output was left out, and if so the signature that was given then.
+    output_cut: bool = False
+    given: Signature | None = None
     build: str | None = None
     prepare_seconds: float = 0.0
     run_seconds: float = 0.0
@@ -60,35 +73,35 @@ class Run(Model):
             return f"It wants the file {outcome.missing_file}, which --file would give it."
         if outcome.skipped:
             return f"Its tests were skipped: {outcome.skipped}"
-        return "" if outcome.kind == "ok" else str(outcome)[:300]
+        return "" if outcome.kind == "ok" else str(outcome)
 
 
 class Journal:
     def __init__(self, folder: Path, attempt: Path) -> None:
-        self.folder, self._attempt = folder, attempt
+        self.folder, self.attempt = folder, attempt
         self.runs = [run for path in sorted(attempt.glob("runs/*.json")) if (run := _read(path))]
         self._mutex = threading.Lock()
 
-    def add(self, run: Run, output: str) -> Run:
+    def add(self, run: SavedRun, output: str) -> SavedRun:
         with self._mutex:
             run = run.replace(number=self.runs[-1].number + 1 if self.runs else 1)
             # The record goes last: a run counts only once all of it is there.
-            state.write_atomic(self.log(run), output)
-            state.write_json(
-                self.log(run).with_suffix(".json"), {"run": run.model_dump(mode="json")}
-            )
+            # Both are private, since a resume must judge just what the script printed.
+            state.write_atomic(self.log(run), output, private=True)
+            record = {"run": run.model_dump(mode="json")}
+            state.write_json(self.log(run).with_suffix(".json"), record, private=True)
             self.runs.append(run)
         return run
 
-    def log(self, run: Run) -> Path:
-        return self._attempt / "runs" / f"{run.number:05}.log"
+    def log(self, run: SavedRun) -> Path:
+        return self.attempt / "runs" / f"{run.number:05}.log"
 
-    def output(self, run: Run) -> str:
-        return self.log(run).read_text(encoding="utf-8", errors="replace")
+    def output(self, run: SavedRun) -> str:
+        return from_output(self.log(run).read_bytes())
 
-    def hold(self, name: str, resolve: Callable[[], Any]) -> Any:
+    def remember(self, name: str, resolve: Callable[[], Any]) -> Any:
         """What `name` resolved to when this bisect began. A branch may have moved since."""
-        path = self._attempt / "ends.json"
+        path = self.attempt / "ends.json"
         ends = (state.read_json(path) or {}).get("ends", {})
         if name not in ends:
             ends[name] = resolve()
@@ -96,7 +109,7 @@ class Journal:
         return ends[name]
 
     def drop_other_attempts(self) -> None:
-        for attempt in set(_attempts(self.folder)) - {self._attempt}:
+        for attempt in set(_attempts(self.folder)) - {self.attempt}:
             state.remove_tree(attempt / "runs" if attempt == self.folder else attempt)
 
 
@@ -127,11 +140,11 @@ def _attempts(folder: Path) -> list[Path]:
     return [folder, *sorted(folder.glob(f"attempt-{'[0-9]' * 6}"))]
 
 
-def _read(path: Path) -> Run | None:
+def _read(path: Path) -> SavedRun | None:
     """None for a damaged run, which is then simply made again."""
     saved = (state.read_json(path) or {}).get("run")
     try:
-        run = Run.model_validate(upgraded(saved) if isinstance(saved, dict) else saved)
+        run = SavedRun.model_validate(upgraded(saved) if isinstance(saved, dict) else saved)
     except ValidationError:
         return None
     return run if path.with_suffix(".log").is_file() else None

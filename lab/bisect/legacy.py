@@ -1,4 +1,4 @@
-"""The runs that lab 0.1 saved, which do not say what spec they ran on."""
+"""The runs that earlier releases saved: reading them, and telling which of them still count."""
 
 import re
 from typing import Any
@@ -10,19 +10,24 @@ from lab.case.model import Case
 from lab.outcome.model import Outcome
 from lab.result import EnvironmentFacts
 
-# It missed the failures of tests, threads and workers, and those that a script catches.
+# They misread tests, threads, workers, printed tracebacks, and the errors that a script catches.
 _MISREAD = re.compile(
-    rb"pytest|unittest|testing\.main|def test|thread|multiprocessing|concurrent|popen|except\b",
+    rb"pytest|unittest|testing\.main|def test|thread|multiprocessing|concurrent|popen|except\b"
+    rb"|subprocess|traceback",
     re.IGNORECASE,
 )
-# It took a missing network or file for a failure of the script.
-_MISREAD_TYPES = re.compile(r"URLError|gaierror|Connection|OSError|FileNotFound|ModuleNotFound")
+# They took a missing network or file, or a kill from outside, for a failure of the script.
+_MISREAD_TYPES = re.compile(
+    r"URLError|gaierror|Connection|OSError|FileNotFound|ModuleNotFound"
+    r"|SIG(HUP|INT|QUIT|KILL|TERM)|KeyboardInterrupt"
+)
 _FACTS = {"Runtime": "runtime", "Device": "device", "Toolchain": "toolchain"}
 _FACTS |= {name: name for name in ("python", "compiler", "llvm", "cuda")}
 _TVM_FACTS = {"TVM": "version", "TVM commit": "commit", "Library built from": "built_from"}
 
 
 def upgraded(run: dict[str, Any]) -> dict[str, Any]:
+    """A run of the first release in today's fields. Any other is returned as it is."""
     if "way" not in run:
         return run
     way, seen = str(run.pop("way")).split(", "), run.pop("environment", None)

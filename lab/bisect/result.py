@@ -1,23 +1,29 @@
 """From a finding to the report: why the answer is what it is, and what else the runs showed."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
 from lab.bisect.confirm import besides_tvm
 from lab.bisect.finding import Finding
-from lab.bisect.journal import Run
-from lab.bisect.probers import Prober
+from lab.bisect.journal import SavedRun
 from lab.bisect.spaces import Space
 from lab.bisect.steps import steps_of
+from lab.case.model import Signature
+from lab.case.private import public_words
 from lab.errors import NetworkError, Unbuildable
+from lab.outcome.excerpt import excerpt, matched_lines
 from lab.project.quirks import is_lockstep
 from lab.project.releases import PROJECT
-from lab.report.bisect.model import BisectReport, abbreviate, counted
-from lab.text import last_lines
+from lab.report.bisect.model import BisectReport, Suspect, abbreviate
+from lab.text import counted, listed
+from lab.trial.publish import hide_in_signature
 
-_OUTPUT_LINES, _OUTPUT_WIDTH = 30, 400
+_OUTPUT_LINES, _MOST_MATCHED = 30, 3
+_QUICK_ONLY = (
+    "This answer rests on quick builds alone, as --profile quick asks. A release build, which is "
+    "what `lab run` uses by default, may behave differently."
+)
 _Parts = dict[str, str | None]
 
 
@@ -31,7 +37,7 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
     in_order = -1 if is_fix else 1
     before, after = (answer.good, answer.bad)[::in_order]
     runs = [
-        next((run for run in finding.last.runs_of(ref) if run.facts), None)
+        next((run for run in finding.proved_by.runner.runs_of(ref) if run.facts), None)
         for ref in (before, after)
     ]
     old, new = (_tvm_and_the_rest(run) for run in runs)
@@ -42,7 +48,9 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         for ref, run in zip((before, after), runs, strict=True)
     ]
     steps, hints = steps_of(finding)
-    failure, output = _as_it_failed(prober)
+    failure, output, signature = _as_it_failed(finding)
+    reason, hide = finding.reason or _reason(finding), prober.secrets.hide
+    is_quick_only = space.compiles and space.final_profile == "quick"
     good = ("--good", asked.good) if asked.good else ()
     return BisectReport(
         case=request.trial.case.name,
@@ -52,10 +60,10 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         confidence=round(answer.confidence, 6),
         before=points[0],
         after=points[1],
-        command=shlex.join([*request.command, *good, "--bad", asked.bad]),
+        command=shlex.join(public_words([*request.command, *good, "--bad", asked.bad])),
         failure=failure,
-        reason=finding.reason or _reason(finding),
-        notes=list(_notes(finding, rest)),
+        reason=reason and hide(reason),
+        notes=[*map(hide, _notes(finding, rest)), *[_QUICK_ONLY] * is_quick_only],
         candidates=[space.point(ref) for ref in answer.candidates if answer.status == "range"],
         files=space.paths(before, after) if answer.status == "found" else (),
         steps=steps,
@@ -66,12 +74,26 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         metric=prober.growth(is_fix),
         web=space.web,
         output=output,
-        signature=prober.signature,
+        signature=signature,
         variant=space.trial(space.bad).variant,
+        suspects=[Suspect(space.point(finding.likely), "quick")] if finding.likely else (),
+        needs_env=request.trial.case.private_env,
     )
 
 
-def _tvm_and_the_rest(run: Run | None) -> tuple[_Parts, _Parts]:
+def likely_report_of(finding: Finding, asked: Space) -> BisectReport:
+    """The report of a commit that quick builds agree on, and that is not proved yet."""
+    space, commit = finding.prober.runner.space, finding.answer.candidates[0]
+    return replace(
+        report_of(replace(finding, likely=commit), asked),
+        status="range",
+        candidates=[space.point(commit)],
+        reason=f"Quick builds agree on it. It is not proved yet on {space.final_profile} builds.",
+        is_likely=True,
+    )
+
+
+def _tvm_and_the_rest(run: SavedRun | None) -> tuple[_Parts, _Parts]:
     if not (run and (facts := run.facts)):
         return {}, {}
     own = {name: v for name, v in facts.packages.items() if name == PROJECT or is_lockstep(name)}
@@ -91,17 +113,17 @@ def _side_by_side(old: _Parts, new: _Parts) -> dict[str, tuple[str, str]]:
     return {name: pair for name, pair in pairs.items() if any(pair)}
 
 
-def _as_it_failed(prober: Prober) -> tuple[str, str]:
-    """The failure in a line, and what the bad end printed up to it."""
-    if not (prober.signature and (run := prober.reproduction())):
-        return "", ""
-    output, failure = prober.runner.journal.output(run), run.problem
-    if prober.signature.output and (found := re.search(prober.signature.output, output, re.M)):
-        rest = output[found.end() :].partition("\n")[0]
-        output = output[: found.end()] + rest
-        failure = output.rstrip().rpartition("\n")[2].strip()[:_OUTPUT_WIDTH]
-    lines = last_lines(output, _OUTPUT_LINES).splitlines()
-    return failure, "\n".join(line[:_OUTPUT_WIDTH] for line in lines)
+def _as_it_failed(finding: Finding) -> tuple[str, str, Signature | None]:
+    """The failure in a line, the output around it, and the signature that it matched."""
+    prober, run = finding.prober, finding.prober.reproduction()
+    if finding.proved_by is not prober:
+        prober, run = finding.proved_by, finding.proved_by.reproduction(finding.answer.bad)
+    signature = prober.signature and hide_in_signature(prober.signature, prober.secrets)
+    if not (signature and run):
+        return "", "", signature
+    output = prober.secrets.hide(prober.runner.journal.output(run))
+    matched = listed(matched_lines(signature, output), _MOST_MATCHED)
+    return matched or prober.detail([run]), excerpt(signature, output, _OUTPUT_LINES), signature
 
 
 def _check_ends_build(finding: Finding) -> None:
@@ -160,10 +182,10 @@ def _wrong_ends(finding: Finding) -> str:
 def _own_environment(finding: Finding, end: str) -> str:
     """One environment for the whole range may be why an end does not behave as it did alone."""
     runner = finding.prober.runner
-    if runner.held is None:
+    if runner.shared is None:
         return ""
     try:
-        moved = besides_tvm(replace(runner, held=None).spec(end), runner.spec(end))
+        moved = besides_tvm(replace(runner, shared=None).spec(end), runner.spec(end))
     except NetworkError:
         return ""
     return moved and (

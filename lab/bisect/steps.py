@@ -1,7 +1,7 @@
 """The runs of a bisect, gathered into the rows of its report."""
 
 from lab.bisect.finding import Finding
-from lab.bisect.journal import Run
+from lab.bisect.journal import HARNESS_EPOCH, SavedRun
 from lab.bisect.probers import Prober
 from lab.bisect.search.evidence import Evidence, Probe
 from lab.report.bisect.model import Step
@@ -10,11 +10,13 @@ from lab.report.bisect.model import Step
 def steps_of(finding: Finding) -> tuple[list[Step], list[Step]]:
     """Those that count, and the hints. A step is all the runs of one ref on one spec."""
     judges: dict[int, Prober] = {}
-    groups: dict[object, list[Run]] = {}
+    groups: dict[object, list[SavedRun]] = {}
     for prober, run in finding.runs:
         if run.number not in judges:
             judges[run.number] = prober
-            spec = prober.runner.spec(run.ref) if run.spec is None and not run.profile else None
+            # A wheel's runs from an earlier lab have no key, or one that was made differently.
+            is_old = run.harness != HARNESS_EPOCH and not run.profile
+            spec = prober.runner.spec(run.ref) if is_old else None
             key = run.ref, run.library, run.coverage, run.profile, spec.key if spec else run.spec
             groups.setdefault(key, []).append(run)
     steps: list[Step] = []
@@ -26,7 +28,7 @@ def steps_of(finding: Finding) -> tuple[list[Step], list[Step]]:
     return steps, hints
 
 
-def _step(prober: Prober, runs: list[Run]) -> Step:
+def _step(prober: Prober, runs: list[SavedRun]) -> Step:
     first, evidence = runs[0], Evidence(proof=prober.proof())
     for run in runs:
         evidence.add(Probe(first.ref), prober.judge(run))

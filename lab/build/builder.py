@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass
 
 from lab import progress, state
+from lab.build import inputs
 from lab.build.archive import open_archive
-from lab.build.cache import Entry, Record
+from lab.build.cache import READ, Entry, Record, local_entries
 from lab.build.compile import Compilation, Compiled, How, Tools
 from lab.build.failures import BuildFailed
 from lab.build.recipe import Recipe
@@ -16,6 +17,8 @@ from lab.project.needs import read_needs
 from lab.project.repository import Repository
 from lab.runtime import owner
 from lab.settings import Settings
+
+_MOST_COMPARED = 20  # of the latest builds, in search of one that can serve another fingerprint
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,17 @@ class Builder:
     def provide(self, commit: str) -> Build:
         """Raises BuildFailed, now or from the record of an earlier attempt."""
         fingerprint = self.repository.fingerprint(commit).native
-        common = Entry(self.settings.home, self.recipe.key(fingerprint))
-        with state.locked(self.settings.home, f"build-{common.key}", f"building {commit[:10]}"):
-            build = self._find(common) or self._make(commit, fingerprint, common)
+        key = self.recipe.key(fingerprint)
+        while True:
+            common = Entry(self.settings.home, key)
+            with state.locked(self.settings.home, f"build-{key}", f"building {commit[:10]}"):
+                build = self._find(common) or self._make(commit, fingerprint, common)
+            if (
+                outside := self._outside_digest(commit, build.record)
+            ) == build.record.outside_digest:
+                break
+            # That build read files that the fingerprint leaves out, and this commit has others.
+            key = state.digest(key, outside)
         if build.record.error is not None:
             failure = BuildFailed(
                 f"TVM {commit[:10]} does not build: {build.record.error}",
@@ -48,6 +59,11 @@ class Builder:
             failure.error = build.record.error
             raise failure
         return build
+
+    def _outside_digest(self, commit: str, record: Record) -> str | None:
+        if commit == record.commit:
+            return record.outside_digest
+        return inputs.outside_digest(self.repository.mirror.git, commit, record.outside)
 
     def _find(self, entry: Entry) -> Build | None:
         record = entry.read()
@@ -60,6 +76,10 @@ class Builder:
         entry = common.within(scope)
         if scope and (record := entry.read()):
             return Build(entry, record, "reused")
+        if record := self._copy_equivalent(commit, fingerprint, entry, scope):
+            if not scope:
+                self._share(entry, record)
+            return Build(entry, record, "reused")
         # One at a time, since a build takes all the cores and as much memory as there is.
         with state.locked(self.settings.home, "compile", "a build of TVM"):
             compiled, seconds = self._compile(commit, entry, scope)
@@ -71,10 +91,36 @@ class Builder:
             recipe=self.recipe.digest,
             **compiled.fields,
         )
+        git = self.repository.mirror.git
+        record.outside_digest = inputs.outside_digest(git, commit, record.outside)
         entry.write(record)
         if not scope and not record.error:
             self._share(entry, record)
         return Build(entry, record, compiled.how)
+
+    def _copy_equivalent(
+        self, commit: str, fingerprint: str, entry: Entry, scope: str | None
+    ) -> Record | None:
+        """Fill `entry` from a build that read none of the files in which this commit differs."""
+        mirror = self.repository.mirror
+        built = local_entries(self.settings.home)
+        alike = [x for x in built if x[1].recipe == self.recipe.digest and not x[1].error]
+        for other, record in alike[::-1][:_MOST_COMPARED]:
+            common = Entry(self.settings.home, self.recipe.key(record.fingerprint))
+            read = (state.read_json(other.folder / READ) or {}).get("files")
+            if (
+                read
+                and other in (common, common.within(scope))
+                and other != entry
+                and mirror.git.commit_named(record.commit)
+                and inputs.changes_nothing_read(mirror.git, record.commit, commit, set(read))
+                and self._outside_digest(commit, record) == record.outside_digest
+                and other.read()
+            ):
+                copy = record.model_copy(update={"fingerprint": fingerprint, "timing": None})
+                entry.copy_from(other, copy)
+                return copy
+        return None
 
     def _compile(self, commit: str, entry: Entry, scope: str | None) -> tuple[Compiled, float]:
         with owner.scratch(self.settings.home) as scratch:

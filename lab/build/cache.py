@@ -1,6 +1,7 @@
 """Finished builds in lab's state. Each is a tar and a record of its hash, in its key's folder."""
 
 import hashlib
+import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from lab import progress, state
+from lab.build.recipe import Profile
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -17,6 +19,7 @@ else:
     from backports import zstd as zstd
 
 ARCHIVE, RECORD, LOG, INCLUDES = "build.tar.zst", "record.json", "build.log", "includes.json"
+READ = "read.json"  # every file of the tree that the build read
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
@@ -31,7 +34,7 @@ class Timing(BaseModel):
 class Record(BaseModel):
     commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]  # the one that was compiled
     fingerprint: str
-    profile: str
+    profile: Profile
     seconds: float
     sha256: Sha256 | None = None  # of the archive
     error: str | None = None  # why there is no archive
@@ -39,6 +42,9 @@ class Record(BaseModel):
     content: Sha256 | None = None  # of the tar inside the archive
     compiler: str = "g++"  # or "clang", or "clang and g++"
     timing: Timing | None = None
+    # Globs for the files outside the fingerprint that bear on it, and their digest in `commit`.
+    outside: list[str] = []
+    outside_digest: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,15 @@ class Entry:
 
     def write(self, record: Record) -> None:
         state.write_json(self.folder / RECORD, record.model_dump())
+
+    def copy_from(self, other: "Entry", record: Record) -> None:
+        self.clear()
+        for name in (ARCHIVE, INCLUDES, READ):
+            try:
+                os.link(other.folder / name, self.folder / name)
+            except OSError:  # This file system has no hard links.
+                shutil.copy(other.folder / name, self.folder / name)
+        self.write(record)
 
     def compress(self, tar: Path) -> dict[str, str]:
         """Make the archive of `tar`, which goes. Returns the hashes for the record."""

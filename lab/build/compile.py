@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lab import progress, state
-from lab.build import failures
-from lab.build.cache import INCLUDES, Entry, Timing
+from lab.build import failures, inputs
+from lab.build.cache import INCLUDES, READ, Entry, Timing
 from lab.build.recipe import Profile, Recipe, scripts
 from lab.errors import FREE_SPACE, MachineError, NetworkError, is_disk_full
 from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
-from lab.text import last_lines
+from lab.text import from_output, last_lines
 
 How = Literal["reused", "incremental", "full"]
 # Rules of thumb for TVM's larger files. A build that still runs out is retried with less.
@@ -72,7 +72,7 @@ class Compilation:
         jobs = jobs_for(self.tools.runtime.capacity(), self.recipe.profile)
         while True:
             ended = self._execute(jobs)
-            log = self.entry.log.read_text(errors="replace")
+            log = from_output(self.entry.log.read_bytes())
             starved = ended.code != 0 and (ended.oom or failures.ran_out_of_memory(log))
             if not starved or jobs == 1:
                 break
@@ -86,16 +86,20 @@ class Compilation:
         if ended.code == _NOT_QUICKLY:
             progress.notice(f"The quick build failed ({error}), so g++ takes over.")
             return replace(self, recipe=replace(self.recipe, profile="release")).run()
-        return Compiled("full", self.recipe.profile, {"error": error})
+        return Compiled(
+            "full", self.recipe.profile, {"error": error, "outside": list(inputs.ANY_BUILD_FILE)}
+        )
 
     def _collect(self, jobs: int) -> dict[str, Any]:
-        told = self.entry.folder / "facts.json"
-        facts = json.loads(told.read_bytes())
-        told.unlink()
+        written = self.entry.folder / "facts.json"
+        facts = json.loads(written.read_bytes())
+        written.unlink()
         state.write_json(self.entry.folder / INCLUDES, facts["includes"])
         timing = Timing(jobs=jobs, share=facts["share"], seconds=facts["seconds"])
         hashes = self.entry.compress(self.entry.folder / "build.tar")
-        return {"compiler": facts["compiler"], "timing": timing, **hashes}
+        state.write_json(self.entry.folder / READ, {"files": facts["read"]})
+        outside = inputs.outside_patterns(facts["read"], facts["folders"], facts["probed"])
+        return {"compiler": facts["compiler"], "timing": timing, "outside": outside, **hashes}
 
     def _volumes(self, scope: str | None) -> dict[str, str]:
         # An engine's volumes are seen by every state, and each must have its own.

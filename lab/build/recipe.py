@@ -14,7 +14,7 @@ from lab.project.layout import OPTIONAL_SUBMODULES
 Profile = Literal["release", "quick", "debug"]
 # Raise it when a change to images/build or images/toolchain.sh would give other libraries. Every
 # user's builds, and every archive, are then made again.
-EPOCH = 1
+EPOCH = 2
 CUDA_HEADERS = ("cuda-cudart-dev", "cuda-nvrtc-dev")
 # What TVM's guide advises and its wheels do. Any other way, TVM's LLVM can clash with torch's.
 DEFAULT_LLVM_LINK = "static-hidden"

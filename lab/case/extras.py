@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab.case.files import Contents
 from lab.case.model import Case
+from lab.case.private import Secrets, is_private
 from lab.errors import InputError
 
 
@@ -21,16 +22,32 @@ def with_extras(
     script = case.spec.script
     if contents.files[script] not in (case.files[script], case.path.resolve()):
         raise InputError(f"--file: {script} would replace the script.", "Rename that file.")
-    given = {"arguments": tuple(arguments)} if arguments else {}
     variants = {
-        name: variant.replace(env={**variant.env, **env}, **given)
+        name: variant.replace(
+            env={**variant.env, **env}, arguments=tuple(arguments) or variant.arguments
+        )
         for name, variant in case.spec.variants.items()
     }
-    changes = {"env": {**case.spec.env, **env}, "variants": variants, **given}
-    pairs = [*(("--file", str(x)) for x in paths), *(("--env", f"{k}={v}") for k, v in env.items())]
-    pairs += (("--arg", argument) for argument in arguments)
-    flags = (*case.flags, *(word for pair in pairs for word in pair))
-    return replace(case, spec=case.spec.replace(**changes), flags=flags, **vars(contents))
+    spec = case.spec.replace(
+        env={**case.spec.env, **env},
+        arguments=tuple(arguments) or case.spec.arguments,
+        variants=variants,
+    )
+    private = {
+        name: value
+        for name, value in env.items()
+        if is_private(name, value) and value != case.spec.env.get(name)
+    }
+    pairs = [("--file", str(path)) for path in paths]
+    pairs += (("--env", name if name in private else f"{name}={env[name]}") for name in env)
+    pairs += (("--arg", argument) for argument in Secrets(private).hide_each(arguments))
+    return replace(
+        case,
+        spec=spec,
+        flags=(*case.flags, *(word for pair in pairs for word in pair)),
+        private_env=(*case.private_env, *private),
+        **vars(contents),
+    )
 
 
 def _name_of(path: Path, case: Case, arguments: Sequence[str]) -> str:

@@ -25,8 +25,8 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def replace(self, **fields: object) -> Self:
-        """A copy with these fields, which are not checked."""
-        return self.model_copy(update=fields)
+        """A copy with these fields. Their names and values are checked, as when it was made."""
+        return self.model_validate({**vars(self), **fields})
 
 
 def added(default: Any, description: str | None = None) -> Any:

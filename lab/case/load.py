@@ -15,6 +15,7 @@ from lab.case.files import CASE_FILE as CASE_FILE
 from lab.case.files import LOCK_FILE as LOCK_FILE
 from lab.case.files import Contents, require_small
 from lab.case.model import Case, CaseFile
+from lab.case.onnx import MODEL_FILE, is_earlier_model_script, model_script
 from lab.errors import InputError, did_you_mean
 from lab.text import decode
 
@@ -36,7 +37,16 @@ def load_case(folder: Path) -> Case:
     spec = read_case_file(folder / CASE_FILE)
     contents = Contents()
     contents.add_folder(folder)
-    files = contents.files
+    files, own_script = contents.files, folder / spec.script
+    if MODEL_FILE in files and spec.script in files and is_earlier_model_script(own_script):
+        spec = spec.replace(model=MODEL_FILE)
+    elif spec.model and (spec.script in files or spec.model not in files):
+        raise InputError(
+            f"{folder / CASE_FILE}: `model` needs the file {spec.model}, and no {spec.script}.",
+            "Add the model and remove the script, or leave out `model` to run your own script.",
+        )
+    if spec.model:
+        files[spec.script] = model_script()
     scripts = {spec.script, *(variant.script for variant in spec.variants.values())}
     for script in sorted(filter(None, scripts)):
         if script not in files:
@@ -44,7 +54,8 @@ def load_case(folder: Path) -> Case:
                 f"{folder / CASE_FILE}: the script {script} is not in the case's folder.",
                 f"{did_you_mean(script, files)}Add it, or name another with `script`.",
             )
-        require_small(folder / script, (folder / script).stat().st_size)
+        if isinstance(path := files[script], Path):
+            require_small(path, path.stat().st_size)
     bundled = folder.parent == state.bundled("cases")
     return Case(folder.name, folder, spec, bundled=bundled, **vars(contents))
 

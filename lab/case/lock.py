@@ -30,7 +30,7 @@ class Artifact(Model):
     subdir: Literal["linux-64", "noarch"] | None = None
 
 
-class Request(Model):
+class LockRequest(Model):
     """Everything that decides a lock. A stored lock is used only if it `fits`."""
 
     python: fields.Version
@@ -47,7 +47,7 @@ class Request(Model):
 
 
 class Lock(Model):
-    request: Request
+    request: LockRequest
     base: fields.Image | None = None  # name@digest, once `lab lock` has seen the digest
     toolchain_specs: tuple[fields.CondaSpec, ...]
     toolchain: tuple[Artifact, ...]
@@ -59,7 +59,7 @@ class Lock(Model):
         """The digest holds for as long as the case names the same image."""
         return self.base is not None and self.base.startswith(f"{image}@")
 
-    def fits(self, request: Request) -> bool:
+    def fits(self, request: LockRequest) -> bool:
         """It was made for this request, or for one that differs only in bounds that it meets."""
         if self.request == request:
             return True

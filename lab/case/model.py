@@ -160,9 +160,15 @@ class CaseFile(Model):
     report: str | None = Field(None, description="The address of the report.")
     description: str | None = None
     script: fields.CasePath = "repro.py"
+    model: Literal["model.onnx"] | None = added(
+        None, "Makes the case a model, which lab's own script compiles, runs and compares."
+    )
     test: fields.Word | None = added(None, "The one test of the script to run.")
     arguments: tuple[fields.Word, ...] = added((), "The script's command line.")
     env: dict[fields.VariableName, fields.Word] = added({}, "Variables to set for the script.")
+    needs_env: tuple[fields.VariableName, ...] = added(
+        (), "Variables that must be given with --env, since their values are private."
+    )
     device: Device = "cpu"
     expect: Verdict | None = Field(
         None, description="The verdict at the case's own pins; `reproduced` if it has a signature."
@@ -195,7 +201,8 @@ class Case:
     bundled: bool = False
     links: dict[str, str] = field(default_factory=dict)  # name: where it points, within the case
     folders: Sequence[str] = ()  # the empty ones
-    flags: tuple[str, ...] = ()  # the words of the command line that added to it
+    flags: tuple[str, ...] = ()  # the words of the command line that added to it, less secrets
+    private_env: tuple[str, ...] = ()  # the variables in `spec.env` whose values others may not see
 
     @property
     def home(self) -> Path:

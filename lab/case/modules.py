@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import PurePosixPath
 
+from lab.case.tests import entry_points
 from lab.python_source import decode_script, imports_of
 
 _UNDER_TEST = ("tvm", "tvm_ffi")
@@ -18,7 +19,7 @@ def local_modules(
     # Python looks in the script's folder. Pytest looks in the first one that is no package.
     roots = [folders[0], *[x for x in folders if read(str(x / "__init__.py")) is None][:1]]
     waiting = [script]
-    if b"def test" in content:
+    if b"def test" in content or entry_points(script, content).pytest:
         waiting += (str(folder / "conftest.py") for folder in folders)
         waiting += (str(folder / "__init__.py") for folder in folders[:-1])
     found: dict[str, bytes] = {}

@@ -1,31 +1,35 @@
 """An ONNX model as a case. Its script is images/onnx_case.py, and all else is files beside that."""
 
+import hashlib
 import json
+import math
 import os
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Final
 
 from lab import progress, state
 from lab.case.model import Case, CaseFile, Pins
 from lab.case.onnx_file import read_outline
 from lab.errors import InputError
 
-MODEL_FILE = "model.onnx"
+MODEL_FILE: Final = "model.onnx"
 INPUTS_FILE = "inputs.npz"
 OPTIONS_FILE = "options.json"
-_SCRIPT_OPENING = b'"""Compile model.onnx with TVM, run it'
+# Earlier releases marked a model's folder only by a copy of their script, which has one of these.
+_EARLIER_SCRIPTS = (
+    "99fdd4ba66f80674d0cd441b01e22b207b76719a29b4e62ede0c2794ade1c909",
+    "fddd4b53d46a2063447cdb1df49bd892eeb1539b78e0d18255cdf80d1b6c6867",
+)
 
 
 def case_of_model(path: Path) -> Case:
     path = path.absolute()
     name = name_of(path)
-    spec = CaseFile(title=name, pins=Pins(packages=("onnx", "onnxruntime")))
-    files: dict[str, Path | bytes] = {
-        spec.script: state.bundled("images") / "onnx_case.py",
-        MODEL_FILE: path,
-    }
+    spec = CaseFile(title=name, model=MODEL_FILE, pins=Pins(packages=("onnx", "onnxruntime")))
+    files: dict[str, Path | bytes] = {spec.script: model_script(), MODEL_FILE: path}
     for location in sorted(read_outline(path).weight_files):
         if location in (*files, INPUTS_FILE, OPTIONS_FILE):
             raise InputError(
@@ -71,37 +75,54 @@ def _companion(model: Path, name: str) -> Path:
     return path
 
 
+def model_script() -> Path:
+    return state.bundled("images") / "onnx_case.py"
+
+
 def is_model(case: Case) -> bool:
-    """Also true of a folder that holds a copy of the script, as `lab reduce` writes one."""
-    script = case.spec.script
-    return {MODEL_FILE, script} <= case.files.keys() and case.read(script).startswith(
-        _SCRIPT_OPENING
-    )
+    """Whether the case is a model that lab's own script runs."""
+    return case.spec.model is not None
 
 
-def dimensions_of(case: Case) -> set[str]:
+def is_earlier_model_script(script: Path) -> bool:
+    """Whether this is an unedited copy of the script with which an earlier release ran models."""
+    content = script.read_bytes().replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest() in _EARLIER_SCRIPTS
+
+
+def named_dimensions(case: Case) -> set[str]:
     model = case.files[MODEL_FILE]
     return read_outline(model).dimensions if isinstance(model, Path) else set()
 
 
 @dataclass(frozen=True)
 class ModelOptions:
+    """`--inputs`, `--dim`, `--rtol` and `--atol`."""
+
     inputs: Path | None = None
     dims: Mapping[str, int] = field(default_factory=dict)
     rtol: float | None = None
     atol: float | None = None
 
+    def __post_init__(self) -> None:
+        for name, value in (("rtol", self.rtol), ("atol", self.atol)):
+            if value is not None and not 0 <= value < math.inf:
+                raise InputError(
+                    f"--{name}: {value} is no tolerance.", "Give 0 or more, as in 1e-3."
+                )
+        if self.inputs and not zipfile.is_zipfile(self.inputs):
+            fault = "is not an .npz file" if self.inputs.exists() else "does not exist"
+            raise InputError(
+                f"--inputs: {self.inputs} {fault}.",
+                'Write one with numpy.savez("inputs.npz", NAME=array).',
+            )
+
     def apply(self, case: Case) -> Case:
-        """The case with these as files, so that they go wherever it does. A script has no use."""
+        """The case with these options as files. One that is not a model is returned unchanged."""
         if self == ModelOptions() or not is_model(case):
             return case
-        if OPTIONS_FILE.encode() not in case.read(case.spec.script):
-            raise InputError(
-                f"{case.name} has the script of an earlier lab, which takes no model options.",
-                f"Give them with the model itself: {case.path / MODEL_FILE}",
-            )
         options = _options_of(case)
-        known = dimensions_of(case) if self.dims else set()
+        known = named_dimensions(case) if self.dims else set()
         for name in sorted(self.dims.keys() - known):
             progress.notice(f"{case.name} has no dimension named {name}, so --dim leaves it alone.")
         if dims := {name: size for name, size in self.dims.items() if name in known}:

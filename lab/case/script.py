@@ -13,12 +13,11 @@ from lab.case.files import require_small
 from lab.case.load import explain
 from lab.case.model import Case, CaseFile, Pins
 from lab.case.modules import local_modules
-from lab.case.tests import in_tvm_tests
+from lab.case.tests import has_test_name, in_tvm_tests
 from lab.errors import InputError
 from lab.python_source import decode_script, imports_of
 
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_TEST_FILE = re.compile(r"test[\w-]*\.py|[\w-]*_test\.py")
 # Imports that name their package beyond doubt. A guess at any other could install a stranger's.
 WELL_KNOWN = ("onnx", "onnxruntime", "pytest", "scipy", "torch", "torchvision")
 _PYTHONS = ("3.11", "3.12", "3.13", "3.14", "3.10", "3.9", "3.8", "3.7", "3.6", "3.5")
@@ -46,7 +45,7 @@ def case_in_tree(path: Path, name: str, read: Callable[[str], bytes | None]) -> 
     pins = Pins(packages=tuple(sorted(packages))).overlaid(_header_pins(source, path))
     # Pytest finds tests by their file's name. Any other script gets one fixed name, so that one
     # called onnx.py does not hide the package.
-    keeps_name = "/" in name or _TEST_FILE.fullmatch(name) or "repro.py" in modules
+    keeps_name = "/" in name or has_test_name(name) or "repro.py" in modules
     spec = CaseFile(title=path.name, pins=pins, script=name if keeps_name else "repro.py")
     return Case(path.name, path, spec, {spec.script: content, **modules})
 

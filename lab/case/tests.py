@@ -1,22 +1,34 @@
-"""Scripts that are files of tests."""
+"""Scripts that are files of tests, and how such a file is started."""
 
 import ast
 import re
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import TypeGuard
 
 from lab.case.model import Case
 from lab.errors import InputError, did_you_mean
 from lab.python_source import parse
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_STARTERS = {"main", "console_main", "TextTestRunner", "globals"}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_TEST_FILE = re.compile(r"test[\w-]*\.py|[\w-]*_test\.py")
+_TEST_RUNNER = re.compile(
+    r"(pytest|unittest|testing)\.(console_)?main|(\w+\.)*(TextTestRunner|run_module_suite)"
+)
 
 
 def in_tvm_tests(path: Path) -> str | None:
     """The path from the root of TVM's tree, if it is that of one of TVM's own tests."""
     found = re.search(r"(?:^|/)(tests/python/.*\.py)$", path.as_posix())
     return found[1] if found and ".." not in path.parts else None
+
+
+def has_test_name(script: str) -> bool:
+    """Whether the file is named as pytest and unittest expect a file of tests to be."""
+    return _TEST_FILE.fullmatch(PurePosixPath(script).name) is not None
 
 
 def with_test(case: Case, test: str | None) -> Case:
@@ -37,35 +49,103 @@ def with_test(case: Case, test: str | None) -> Case:
     return replace(case, name=f"{case.name}::{test}", spec=spec)
 
 
-def only_defines_tests(content: bytes) -> bool:
-    """Whether the script has tests, and `python` would run none of them."""
-    tree = parse(content) if b"def test" in content else None
-    if tree is None or any(map(_is_main_block, tree.body)):
-        return False
-    tests = {node.name for node in tree.body if isinstance(node, _DEFINITIONS) and _is_test(node)}
-    # What the module's own statements reach, directly or through its functions.
-    functions = {node.name: node for node in tree.body if isinstance(node, _DEFINITIONS)}
-    waiting: list[ast.AST] = [node for node in tree.body if not isinstance(node, _DEFINITIONS)]
-    reached: set[str] = set()
+@dataclass(frozen=True)
+class EntryPoints:
+    """The ways in which a file can be started. Which of its functions are tests, pytest decides."""
+
+    # Pytest may find tests in it, and so gets it first.
+    pytest: bool = False
+    # Its `if __name__ == "__main__"` block does more than start a test runner.
+    own_main: bool = False
+
+
+@lru_cache(maxsize=8)
+def entry_points(script: str, content: bytes) -> EntryPoints:
+    """Tell a file for pytest from a program. In doubt it is pytest's, which may find nothing."""
+    tree = parse(content) if re.search(rb"(?i)test", content + script.encode()) else None
+    if tree is None:
+        return EntryPoints()
+    main = [node for block in tree.body if _is_main_block(block) for node in block.body]
+    rest = [node for node in tree.body if not _is_main_block(node)]
+    definitions = {node.name: node for node in _definitions(rest)}
+    tests = {name for name, node in definitions.items() if _looks_like_test(node)}
+    imports_tests = has_test_name(script) and any(map(_may_import_tests, ast.walk(tree)))
+    if not (tests or imports_tests):
+        return EntryPoints()
+    # Pytest imports a file to find its tests, and so would run this one's twice over.
+    on_import = _called_from(rest, definitions)
+    if any(name in tests or _TEST_RUNNER.fullmatch(name) for name in on_import):
+        return EntryPoints()
+    called = _called_from(main, definitions)
+    # A program whose steps are named like tests: pytest would not set up what its main block does.
+    if not has_test_name(script) and tests <= called and not _only_calls(main, tests):
+        return EntryPoints()
+    starts_runner = any(map(_TEST_RUNNER.fullmatch, called))
+    return EntryPoints(pytest=True, own_main=bool(main) and not starts_runner)
+
+
+def _is_main_block(node: ast.stmt) -> TypeGuard[ast.If]:
+    return isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
+
+
+def _outside_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Every node that these run by themselves, with definitions but not their bodies."""
+    waiting = list(nodes)
     while waiting:
-        for node in ast.walk(waiting.pop()):
-            name = getattr(node, "id", None) or getattr(node, "attr", None)
-            if name in functions and isinstance(node, ast.Name):
-                waiting.append(functions.pop(name))
-                if name not in tests:
-                    continue
-            reached.add(name or "")
-    return bool(tests) and not reached & (tests | _STARTERS)
+        yield (node := waiting.pop())
+        if not isinstance(node, (*_DEFINITIONS, ast.Lambda)):
+            waiting += ast.iter_child_nodes(node)
 
 
-def _is_main_block(node: ast.stmt) -> bool:
-    """Pytest would not run it."""
-    is_guard = isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
-    return is_guard and any(isinstance(inner, ast.Call) for inner in ast.walk(node))
+def _definitions(
+    nodes: Iterable[ast.AST],
+) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+    return [node for node in _outside_definitions(nodes) if isinstance(node, _DEFINITIONS)]
 
 
-def _is_test(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
-    if not isinstance(node, ast.ClassDef):
+def _looks_like_test(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+    if isinstance(node, _FUNCTIONS):
         return node.name.startswith("test")
-    collected = node.name.startswith("Test") or any("Test" in ast.unparse(x) for x in node.bases)
-    return collected and any(isinstance(x, _DEFINITIONS) and _is_test(x) for x in node.body)
+    bases = " ".join(map(ast.unparse, node.bases))
+    has_tests = any(x.name.startswith("test") for x in _definitions(node.body))
+    # Reporters often call a network of torch's `TestModule`.
+    may_inherit = node.name.startswith("Test") and bases and "Module" not in bases
+    return bool(has_tests or may_inherit or re.search(r"Test(?!Mod)", bases))
+
+
+def _may_import_tests(node: ast.AST) -> bool:
+    """An import or an assignment can bring a test too, and so can a call that makes classes."""
+    name = (node.asname or node.name) if isinstance(node, ast.alias) else getattr(node, "id", "")
+    return bool(re.match(r"\*|test_|Test|globals$", name)) or name.endswith(("Test", "Tests"))
+
+
+def _called_from(
+    nodes: Iterable[ast.AST],
+    definitions: Mapping[str, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef],
+) -> set[str]:
+    """The dotted names that these statements call, directly or through the file's functions."""
+    called: set[str] = set()
+    waiting = [list(nodes)]
+    while waiting:
+        for node in _outside_definitions(waiting.pop()):
+            names = [ast.unparse(node.func)] if isinstance(node, ast.Call) else []
+            if isinstance(node, ast.List | ast.Tuple):  # as in `for test in (test_a, test_b)`
+                names = [x.id for x in node.elts if isinstance(x, ast.Name)]
+                names = [name for name in names if isinstance(definitions.get(name), _FUNCTIONS)]
+            for name in set(names) - called:
+                called.add(name)
+                if isinstance(function := definitions.get(name), _FUNCTIONS):
+                    waiting.append(list(function.body))
+    return called
+
+
+def _only_calls(main: Iterable[ast.stmt], tests: set[str]) -> bool:
+    """Whether a main block sets up nothing: it only calls tests, with no arguments, and prints."""
+    for node in _outside_definitions(main):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            return False
+        if isinstance(node, ast.Call):
+            name, has_arguments = ast.unparse(node.func), node.args or node.keywords
+            if name != "print" and (name not in tests or has_arguments):
+                return False
+    return True

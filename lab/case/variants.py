@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from lab.case.fields import Device, Verdict
 from lab.case.model import DEFAULT_VARIANT, Attachment, Case, Deviation, Pins, Signature, Variant
-from lab.case.tests import only_defines_tests
+from lab.case.tests import entry_points
 from lab.errors import InputError, did_you_mean
 
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,19 @@ class ResolvedVariant:
 
 
 def needs_pytest(case: Case, variant: ResolvedVariant) -> bool:
+    """Whether the variant is started under pytest."""
     script = variant.script
-    return bool(variant.test) or (script in case.files and only_defines_tests(case.read(script)))
+    is_test_file = script in case.files and entry_points(script, case.read(script)).pytest
+    return bool(variant.test) or is_test_file
 
 
-def plain_command(case: Case, variant: ResolvedVariant) -> list[str]:
-    """What runs the variant without lab, in a folder that holds the case."""
+def plain_command(case: Case, variant: ResolvedVariant, pytest: bool | None = None) -> list[str]:
+    """What runs the variant without lab, in a folder that holds the case.
+
+    `pytest` says how it is started. Left out, that is the way that lab tries first.
+    """
     target = f"./{variant.script}"
-    if needs_pytest(case, variant):
+    if needs_pytest(case, variant) if pytest is None else pytest:
         node = f"{target}::{variant.test}" if variant.test else target
         return ["python", "-m", "pytest", "-sq", node, *variant.arguments]
     return ["python", target, *variant.arguments]
@@ -48,7 +53,7 @@ def plain_command(case: Case, variant: ResolvedVariant) -> list[str]:
 def assignments(env: Mapping[str, str]) -> list[str]:
     """Variables as words for a shell. A search path goes before the one that is there."""
     return [
-        f"{name}={shlex.quote(value)}" + f'"${{{name}:+:${name}}}"' * (name in _SEARCH_PATHS)
+        f"{name}={shlex.quote(value)}" + f'"${{{name}:+:${name}}}"' * (name in SEARCH_PATHS)
         for name, value in env.items()
     ]
 
@@ -57,8 +62,9 @@ def exports(env: Mapping[str, str]) -> str:
     return "".join(f"export {word}\n" for word in assignments(env))
 
 
-def command_line(case: Case, variant: ResolvedVariant) -> str:
-    return " ".join([*assignments(variant.env), shlex.join(plain_command(case, variant))])
+def command_line(case: Case, variant: ResolvedVariant, pytest: bool | None = None) -> str:
+    """`plain_command` for a shell, with the variant's variables."""
+    return " ".join([*assignments(variant.env), shlex.join(plain_command(case, variant, pytest))])
 
 
 def variant_names(case: Case) -> list[str]:

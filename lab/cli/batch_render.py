@@ -8,6 +8,7 @@ from lab.cli.output import error_document, say, say_marked
 from lab.cli.render import title_of
 from lab.errors import LabError
 from lab.result import Result
+from lab.settings import Settings
 from lab.text import listed
 from lab.trial import batch
 from lab.trial.batch import Item
@@ -56,9 +57,9 @@ def show_summary(items: Sequence[Item]) -> None:
     say(batch.tally(items))
 
 
-def show_changes(columns: Sequence[Sequence[Item]], err: bool = False) -> None:
+def show_changes(columns: Sequence[Sequence[Item]], settings: Settings, err: bool = False) -> None:
     """What each TVM broke, fixed and changed, against the one before it."""
-    for old, new, found in steps(columns):
+    for old, new, found in steps(columns, settings):
         say(f"\nFrom {old[:12]} to {new[:12]}:" + ("" if found else " no change"), err=err)
         for kind, by_cause in found.items():
             say(f"  {kind} in {new[:12]} ({sum(map(len, by_cause.values()))}):", err=err)

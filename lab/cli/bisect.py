@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -71,7 +71,9 @@ def command(
     from lab.bisect.forecast import forecast
     from lab.bisect.request import Request
     from lab.case.lookup import locate
-    from lab.cli import bisect_render, inputs
+    from lab.cli import bisect_render
+    from lab.cli.targets import is_one_target
+    from lab.cli.trials import Trials
     from lab.trial.record import target_of
 
     settings = shared.settings()
@@ -82,12 +84,12 @@ def command(
         raise InputError(
             "--bad is missing.", "Say where it fails, as in --good 0.25.0 --bad 0.27.0."
         )
-    flags, trial_of = _flags(context), shared.trials(tvm=tvm, tests_at=bad)
+    flags, trials = _flags(context), Trials.of(shared)
 
     def request_of(case: "Case", named: str | None = None) -> Request:
         words = [named or target_of(case)] if case.path.exists() or named else []
         return Request(
-            trial_of(case),
+            trials.for_case(case, tvm, tests_at=bad),
             good=good,
             bad=bad,
             axis="tvm" if axis == "apache-tvm" else axis,
@@ -103,19 +105,21 @@ def command(
 
     ends = [*(("--good", good) if good else ()), "--bad", bad]
     paths = locate(target, settings) if target and Path(target).is_dir() else []
-    if target and paths and not inputs.is_one_target([target], paths):
+    if target and paths and not is_one_target([target], paths):
         if dry_run or metric or find:
             raise InputError(
                 "--dry-run, --metric and --find take one case, and not a folder of them.",
                 f"Name one, such as {paths[0]}.",
             )
-        inputs.check_targets(vars(shared), paths)
+        trials.check_targets(paths)
         with _resumable(settings, [target, *flags, *ends]):
             groups = bisect_render.show_folder(FolderBisect(paths, request_of, settings), as_json)
         codes = {x.error.exit_code if x.error else _EXIT_CODES[x.status] for x in groups}
         raise typer.Exit(next((code for code in (2, 3, 0) if code in codes), 1))
 
-    request = request_of(_case(target, settings, may_be_none=find is not None), target)
+    case = _case(target, settings, may_be_none=find is not None)
+    trials.check_cases([case])
+    request = request_of(case, target)
     if dry_run:
         bisect_render.show_forecast(forecast(request, settings), as_json)
         return
@@ -127,11 +131,18 @@ def command(
 
 @contextmanager
 def _resumable(settings: "Settings", arguments: list[str]) -> Iterator[None]:
-    state.write_json(_last(settings), {"arguments": arguments})
+    """Save the arguments for `--resume`. They may hold private values."""
+    from lab.case.private import public_words
+
+    state.write_json(_last(settings), {"arguments": arguments}, private=True)
+    for older in _last(settings).parent.glob("*.json"):  # Earlier releases let anybody read these.
+        with suppress(OSError):
+            older.chmod(0o600)
     try:
         yield
     except KeyboardInterrupt:
-        progress.notice(f"To carry on: {shlex.join(['lab', 'bisect', *arguments, '--resume'])}")
+        shown = arguments if public_words(arguments) == arguments else []
+        progress.notice(f"To carry on: {shlex.join(['lab', 'bisect', *shown, '--resume'])}")
         raise
 
 
@@ -172,12 +183,14 @@ def _last(settings: "Settings") -> Path:
 
 
 def _resume_last(context: typer.Context, settings: "Settings") -> None:
+    from lab.case.private import public_words
+
     last = state.read_json(_last(settings))
     if last is None or "arguments" not in last:
         raise InputError(
             "No bisect was started in this folder.", "Start one with --good and --bad."
         )
-    progress.notice(f"Resuming lab bisect {shlex.join(last['arguments'])}")
+    progress.notice(f"Resuming lab bisect {shlex.join(public_words(last['arguments']))}")
     # Options that are given now come later, and so overrule the saved ones.
     given = [*_flags(context), "--resume"]
     given += ["--json"] * context.params["as_json"] + ["--dry-run"] * context.params["dry_run"]

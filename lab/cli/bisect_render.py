@@ -5,8 +5,8 @@ from pathlib import Path
 from lab.bisect.folder import FolderBisect, Group
 from lab.bisect.search.estimate import Estimate
 from lab.cli.output import error_document, print_document, print_json, say, say_fields
-from lab.report.bisect.model import BisectReport, Point, counted, duration
-from lab.text import listed
+from lab.report.bisect.model import BisectReport, Point, duration
+from lab.text import counted, listed
 
 _MOST_CANDIDATES = 12
 

@@ -18,12 +18,14 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Build a case's environment, as one image that runs the case without lab."""
-    from lab.export.image import case_layer
+    from lab.cli.trials import Trials
+    from lab.export.image import case_layer, run_command
     from lab.runtime.docker import DockerRuntime
-    from lab.trial import prepare, set_up
+    from lab.trial import prepare_trial
 
-    settings, trial = shared.settings(), shared.trial(target, tvm=tvm)
-    prepared = prepare(set_up(trial, settings), to_run=False)
+    trials = Trials.of(shared)
+    settings, trial = trials.settings, trials.for_target(target, tvm)
+    prepared = prepare_trial(trial, settings, to_run=False)
     setup, engine = prepared.setup, prepared.runtime
     layer = case_layer(prepared)
     engine.ensure(layer)
@@ -31,18 +33,17 @@ def command(
     if isinstance(engine, DockerRuntime):
         name = "-".join(re.findall(r"[a-z0-9]+", trial.case.name.lower())) or "script"
         suffix = "" if setup.variant.name == "default" else f"-{setup.variant.name}"
-        image = tag or f"{settings.image_prefix}/{name}:{setup.tvm.ref[:12]}{suffix}"
+        image = tag or f"{settings.image_prefix}/{name}:{setup.ref[:12]}{suffix}"
         engine.tag(layer, image)
     else:
         folder = engine.locate(prepared.installed.layer)
     if as_json:
-        built = {"case": trial.case.name, "variant": setup.variant.name, "ref": setup.tvm.ref}
+        built = {"case": trial.case.name, "variant": setup.variant.name, "ref": setup.ref}
         deviations = [deviation.model_dump() for deviation in prepared.deviations]
         print_document(**built, image=image, folder=folder, deviations=deviations)
         return
-    say(f"Built {trial.case.name} on TVM {setup.tvm.ref[:12]}: {image or folder}")
-    gpus = "--gpus all " * (setup.constraints.device == "gpu")
+    say(f"Built {trial.case.name} on TVM {setup.ref[:12]}: {image or folder}")
     say_fields(
         *(("deviation", str(deviation)) for deviation in prepared.deviations),
-        ("run it", image and f"docker run --rm {gpus}{image}"),
+        ("run it", image and run_command(setup, image)),
     )

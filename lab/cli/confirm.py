@@ -13,7 +13,7 @@ def command(targets: options.Targets = None, *, machine: options.MachineOptions)
     With no target, it takes the bundled cases whose TVM is built from source.
     """
     from lab.cli import batch_render
-    from lab.cli.inputs import targets_from
+    from lab.cli.targets import targets_from
     from lab.trial import batch, confirm
 
     settings = machine.settings()

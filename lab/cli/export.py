@@ -26,13 +26,14 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a bug report, a test, a small file to attach, and a Dockerfile."""
+    from lab.cli.trials import Trials
     from lab.export.attachment import ATTACHMENT
     from lab.export.folder import export_case
-    from lab.folders import default_folder
     from lab.text import format_size
 
-    settings, trial = shared.settings(), shared.trial(target, tvm=tvm, repeat=repeat)
-    done = export_case(trial, settings, output or default_folder(trial.case, "export"), docker)
+    trials = Trials.of(shared)
+    trial = trials.for_target(target, tvm, repeat)
+    done = export_case(trial, trials.settings, output, docker)
     assert done.test
     report, attachment = done.folder / "issue.md", done.folder / ATTACHMENT
     test, size = done.folder / "case" / done.test.file, attachment.stat().st_size

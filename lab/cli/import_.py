@@ -50,7 +50,7 @@ def command(
 
 
 def _show(imported: "Imported") -> None:
-    from lab.outcome.signature import describe
+    from lab.outcome.describe import describe
 
     draft = imported.draft
     say(f"Imported {imported.folder}: {draft.title.value}")

@@ -13,7 +13,7 @@ _HEAD = ("CASE", "TVM", "FIXED IN", "CONFIRMED", "LAST RUN", "TITLE")
 def command(targets: options.Targets = None, as_json: options.Json = False) -> None:
     """List the cases: the bundled ones, those in ./cases, and those in LAB_CASES."""
     from lab.case.lookup import load_target
-    from lab.cli.inputs import targets_from
+    from lab.cli.targets import targets_from
     from lab.settings import load_settings
     from lab.trial.record import last_verdict
 

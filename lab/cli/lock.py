@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Resolve a case's pins to exact files with hashes, in its lock.json."""
     from lab.case.lookup import load_target
-    from lab.cli.inputs import is_one_target, targets_from
+    from lab.cli.targets import is_one_target, targets_from
     from lab.settings import load_settings
     from lab.trial.lock import lock_case
 

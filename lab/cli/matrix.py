@@ -1,5 +1,8 @@
 """`lab matrix`."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,17 +31,21 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show a table of cases against versions of TVM. With no target, every case."""
-    from functools import partial
-
+    from lab.case.model import Case
     from lab.cli import batch_render
-    from lab.cli.inputs import check_targets, targets_from
+    from lab.cli.targets import targets_from
+    from lab.cli.trials import Trials
     from lab.project.releases import all_wheels
-    from lab.trial import batch
+    from lab.trial import Trial, batch
 
-    settings = shared.settings()
-    trial_of = shared.trials(repeat=repeat)
+    trials = Trials.of(shared)
+    settings = trials.settings
     paths = targets_from(targets, not targets, settings)
-    check_targets(vars(shared), paths)
+    trials.check_targets(paths)
+
+    def trial_of(case: Case, tvm: str) -> Trial:
+        return replace(trials.for_case(case, tvm), repeat=repeat)
+
     refs = [ref for given in versions or () for ref in given.split(",")] or [
         str(wheel.version) for wheel in all_wheels(settings) if wheel.is_final or pre
     ]
@@ -50,12 +57,21 @@ def command(
     if as_json:
         print_json([batch_render.document(item) for item in items])
     else:
-        cells = [[row[0].name, *map(_cell, row)] for row in rows]
+        cells = [line for row in rows for line in _lines(row)]
         say_table([["case", *refs], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
             say("\n* is not the verdict that the case expects.")
-    batch_render.show_changes(columns, err=as_json)
+    batch_render.show_changes(columns, settings, err=as_json)
     raise typer.Exit(batch.exit_code(items, allow_skips))
+
+
+def _lines(row: Sequence["Item"]) -> Iterator[list[str]]:
+    """The target's line of the table, and one for each test that differs between the TVMs."""
+    yield [row[0].name, *map(_cell, row)]
+    ran = [item for item in row if item.tests]
+    for test in dict.fromkeys(test for item in ran for test in item.tests):
+        if len({item.tests.get(test) for item in ran}) > 1:
+            yield [f"  {test}", *(item.tests.get(test, "-") for item in row)]
 
 
 def _cell(item: "Item") -> str:

@@ -12,7 +12,6 @@ from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from lab.settings import Settings
-    from lab.trial import Trial
 
 
 def complete_case(incomplete: str) -> list[str]:
@@ -67,7 +66,10 @@ Profile = Annotated[
 File = Annotated[
     list[Path] | None, option("--file PATH", "Give the script a file or folder. Repeatable.")
 ]
-Env = Annotated[list[str] | None, option("--env NAME=VALUE", "Set a variable. Repeatable.")]
+Env = Annotated[
+    list[str] | None,
+    option("--env NAME=VALUE", "Set a variable. NAME alone passes on yours. Repeatable."),
+]
 Arguments = Annotated[
     list[str] | None, option("--arg TEXT", "An argument of the script, as is all that follows --.")
 ]
@@ -92,9 +94,10 @@ class MachineOptions:
     offline: Offline = None
 
     def settings(self) -> "Settings":
-        from lab.settings import load_settings
+        from lab.settings import Settings, load_settings
 
-        return load_settings(**vars(self))
+        known = {field.name for field in fields(Settings)}
+        return load_settings(**{name: x for name, x in vars(self).items() if name in known})
 
 
 @dataclass(frozen=True)
@@ -106,17 +109,6 @@ class EnvironmentOptions(MachineOptions):
     cuda: Cuda = None
     device: Device = None
     profile: Profile = None
-
-    def trial(self, target: str, **more: Any) -> "Trial":
-        from lab.case.lookup import find_case
-
-        return self.trials(**more)(find_case(target, self.settings()))
-
-    def trials(self, **more: Any) -> Callable[..., "Trial"]:
-        """Makes the trial of any case. A bad option is refused here, and so only once."""
-        from lab.cli.inputs import trials_from
-
-        return trials_from(vars(self), **more)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def command(
     span: Span,
     every: Annotated[int, option("--every N", "Only every Nth commit. Try 32.", min=1)] = 1,
     shard: options.Shard = None,
-    profile: options.Profile = "quick",
+    profile: options.Profile = "release",
     python: options.Python = None,
     llvm: options.Llvm = None,
     cuda: options.Cuda = None,
@@ -29,6 +29,7 @@ def command(
     """Build a range of commits into LAB_CACHE, so that bisects need not."""
     from lab.case.script import import_only
     from lab.cli.inputs import shard_of
+    from lab.cli.trials import Trials
     from lab.prebuild import prebuild, stretch_of
     from lab.settings import load_settings
     from lab.text import format_size
@@ -36,7 +37,9 @@ def command(
     settings = load_settings(**vars(machine), scheduler=scheduler)
     tools = options.EnvironmentOptions(python=python, llvm=llvm, cuda=cuda, profile=profile)
     part = shard_of(shard)
-    stretch = stretch_of(tools.trials()(import_only()), span, every, settings).part(*part)
+    stretch = stretch_of(Trials.of(tools).for_case(import_only()), span, every, settings).part(
+        *part
+    )
     done = []
     for one in prebuild(stretch, settings):
         done.append(one)

@@ -24,12 +24,13 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Shrink a failing script or ONNX model for as long as it fails in the same way."""
-    from lab.folders import default_folder
-    from lab.outcome.signature import describe
+    from lab.cli.trials import Trials
+    from lab.outcome.describe import describe
     from lab.reduce.driver import reduce_case
 
-    settings, trial = shared.settings(), shared.trial(target, tvm=tvm, repeat=repeat)
-    done = reduce_case(trial, settings, output or default_folder(trial.case, "reduced"))
+    trials = Trials.of(shared)
+    trial = trials.for_target(target, tvm, repeat)
+    done = reduce_case(trial, trials.settings, output)
     if as_json:
         print_document(
             case=trial.case.name,
@@ -47,4 +48,5 @@ def command(
         ("signature", describe(done.signature)),
         ("time", f"{done.seconds:.0f} s, {done.runs} runs"),
     )
-    say(f"Next: lab export {shlex.quote(str(done.folder))}")
+    private = (word for name in trial.case.private_env for word in ("--env", name))
+    say(f"Next: {shlex.join(['lab', 'export', str(done.folder), *private])}")

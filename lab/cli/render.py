@@ -1,11 +1,13 @@
 """A result, laid out to be read at a glance."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 
 from lab.cli.output import say_fields, say_marked
+from lab.outcome.describe import describe
+from lab.outcome.excerpt import matched_lines
 from lab.outcome.model import Frame, Outcome
-from lab.outcome.signature import describe
 from lab.result import EnvironmentFacts, Result
 from lab.text import listed
 
@@ -23,6 +25,8 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
     also = [x.headline[:160] for x in others if x.kind not in ("ok", "exit")]
     say_fields(
         ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
+        ("printed", listed(matched_lines(result.signature, result.output()), _LISTED)),
+        ("tests", _tests(result)),
         ("category", ", in ".join(filter(None, (result.category, result.operator)))),
         ("frames", _frames(outcome) if outcome else None),
         ("also", listed(also, _LISTED)),
@@ -57,10 +61,16 @@ def _failure(outcome: Outcome) -> str:
     return "\n".join(line[:200] for line in [outcome.headline, *rest[:3]])
 
 
+def _tests(result: Result) -> str:
+    counts = Counter(test.outcome for test in result.tests)
+    return ", ".join(f"{count} {ending}" for ending, count in counts.most_common())
+
+
 def _runs(result: Result) -> str:
     ways = (": ".join(filter(None, (f"{x.runs} {x.verdict}", x.failure))) for x in result.tallies)
     shown = listed([x[:160] for x in ways], _LISTED)
-    return f"reproduced in {result.reproductions} of {result.runs}\n{shown}"
+    count = f"reproduced in {result.reproductions} of {result.runs}\n" if result.signature else ""
+    return count + shown
 
 
 def _frames(outcome: Outcome) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -38,17 +39,27 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Run cases or scripts, and say whether the reported failure appears."""
-    from lab.case.model import package_name
+    from lab.case.model import Case, package_name
     from lab.cli import batch_render, render
-    from lab.cli.inputs import check_targets, is_one_target, shard_of, targets_from
-    from lab.trial import batch
+    from lab.cli.inputs import shard_of
+    from lab.cli.targets import is_one_target, targets_from
+    from lab.cli.trials import Trials, keep_folder_of
+    from lab.trial import Trial, batch
+    from lab.trial.keep import require_new
 
-    settings = shared.settings()
+    trials = Trials.of(shared)
+    settings = trials.settings
     paths = targets_from(targets, everything, settings)
     single = not shard and is_one_target(targets or [], paths)
-    more = {"tvm": tvm, "expect": expect, "repeat": repeat, "keep": keep}
-    trial_of = shared.trials(keep_apart=not single, **more)
-    check_targets(vars(shared), paths)
+    if keep and settings.scheduler:
+        raise InputError("--keep cannot bring files back from a cluster.", "Leave out --scheduler.")
+    require_new(keep)
+    trials.check_targets(paths)
+
+    def trial_of(case: Case) -> Trial:
+        folder = keep_folder_of(case, keep) if keep and not single else keep
+        return replace(trials.for_case(case, tvm), expect=expect, repeat=repeat, keep=folder)
+
     index, count = shard_of(shard)
     paths = paths[index::count]
     with _files_for_ci(batch.names_of(paths).values(), junit, allow_skips) as save:

@@ -23,11 +23,13 @@ def command(
     """Open a shell in a case's environment, in a copy of its folder."""
     from lab import progress
     from lab.case.variants import plain_command
+    from lab.cli.trials import Trials
     from lab.debug import open_gdb, open_shell
-    from lab.trial import prepare, set_up
+    from lab.trial import prepare_trial
 
-    settings, trial = shared.settings(), shared.trial(target, tvm=tvm)
-    prepared = prepare(set_up(trial, settings))
+    trials = Trials.of(shared)
+    trial = trials.for_target(target, tvm)
+    prepared = prepare_trial(trial, trials.settings)
     for deviation in prepared.deviations:
         progress.notice(f"Deviation, {deviation}")
     if line is None and not gdb:

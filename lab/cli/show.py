@@ -12,7 +12,7 @@ def command(
     """Show a case: its pins, signature, deviations, variants and script."""
     from lab.case.lookup import find_case
     from lab.case.variants import command_line, variant_of
-    from lab.outcome.signature import describe
+    from lab.outcome.describe import describe
     from lab.python_source import decode_script
     from lab.settings import load_settings
     from lab.trial.record import signature_now

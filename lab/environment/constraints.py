@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lab.case.fields import Device
-from lab.case.lock import Request
+from lab.case.lock import LockRequest
 from lab.case.model import Deviation, Pins, package_name
 
 BuildKind = Literal["wheel", "reused", "incremental", "full"]
@@ -26,7 +26,7 @@ class Constraints:
 
 
 @dataclass(frozen=True)
-class Plan:
-    request: Request
+class Requirements:
+    request: LockRequest
     deviations: tuple[Deviation, ...] = ()
     toolchain: str | None = None  # the name of the table's row, for a source build

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from lab import state
 from lab.case.load import LOCK_FILE
-from lab.case.lock import Artifact, Lock, Request, read_locks, write_locks
+from lab.case.lock import Artifact, Lock, LockRequest, read_locks, write_locks
 from lab.errors import InputError
 from lab.settings import Settings
 
 
 def lock_for(
-    settings: Settings, request: Request, own: Sequence[Lock] = (), refresh: bool = False
+    settings: Settings, request: LockRequest, own: Sequence[Lock] = (), refresh: bool = False
 ) -> Lock:
     """`own` are the locks that the case ships. `refresh` resolves anew, whatever is stored."""
     path = settings.home / "locks" / f"{state.digest(request.model_dump(mode='json'))}.json"
@@ -29,7 +29,7 @@ def lock_for(
     return found
 
 
-def _fitting(locks: Iterable[Lock], request: Request) -> Lock | None:
+def _fitting(locks: Iterable[Lock], request: LockRequest) -> Lock | None:
     fitting = sorted(
         (lock for lock in locks if lock.fits(request)), key=lambda lock: lock.request != request
     )

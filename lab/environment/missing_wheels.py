@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from lab.case.lock import Request
+from lab.case.lock import LockRequest
 from lab.case.model import package_name
 from lab.environment.solve_python import fitting
 from lab.net.index import wheels_of
@@ -29,7 +29,7 @@ def backports(python: str) -> set[str]:
     return {name for name, since in _BACKPORTS.items() if Version(python) >= Version(since)}
 
 
-def stand_ins(settings: Settings, request: Request) -> StandIns:
+def stand_ins(settings: Settings, request: LockRequest) -> StandIns:
     found = StandIns()
     if request.tvm_wheel:  # By the time of TVM's wheels, every package that matters had its own.
         return found

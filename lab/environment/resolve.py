@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from lab import progress
-from lab.case.lock import Artifact, Lock, Request
+from lab.case.lock import Artifact, Lock, LockRequest
 from lab.case.model import Deviation, package_name
 from lab.environment import missing_wheels, torch_builds
 from lab.environment.solve_python import fitting, solve_python
@@ -26,7 +26,7 @@ from lab.settings import Settings
 Toolchains = Callable[[Sequence[str]], tuple[Artifact, ...]]
 
 
-def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Lock:
+def resolve(settings: Settings, request: LockRequest, toolchains: Toolchains) -> Lock:
     python = _available_python(request, toolchains)
     wanted = ", ".join(
         filter(None, [request.tvm_wheel and f"TVM {request.tvm_wheel}", *request.packages])
@@ -50,14 +50,14 @@ def resolve(settings: Settings, request: Request, toolchains: Toolchains) -> Loc
     raise conflicts[0]
 
 
-def _own_specs(request: Request) -> list[str]:
+def _own_specs(request: LockRequest) -> list[str]:
     pip = ["pip"] if Version(request.python) < Version("3.7") else []
     # A build's tool, such as setuptools, also serves the script, and so must meet its ceiling.
     ceilings = [spec for spec in request.ceilings if package_name(spec) in request.conda]
     return [f"python={request.python}", *request.conda, *ceilings, *pip]
 
 
-def _available_python(request: Request, toolchains: Toolchains) -> str:
+def _available_python(request: LockRequest, toolchains: Toolchains) -> str:
     """The Python that is asked for, or the nearest patch release of its series that solves.
 
     Any other conflict in the toolchain is one that no later attempt would mend.
@@ -81,7 +81,7 @@ def _available_python(request: Request, toolchains: Toolchains) -> str:
     return request.python
 
 
-def _own_days(settings: Settings, request: Request) -> dict[str, datetime.date]:
+def _own_days(settings: Settings, request: LockRequest) -> dict[str, datetime.date]:
     """The packages that do not go by the request's date: TVM's, and exact pins from later."""
     days = {}
     if request.tvm_wheel and (wheel := releases.find_wheel(settings, Version(request.tvm_wheel))):
@@ -108,7 +108,7 @@ def _own_days(settings: Settings, request: Request) -> dict[str, datetime.date]:
     return days
 
 
-def _attempts(request: Request, own_days: dict[str, datetime.date]) -> Iterator[Request]:
+def _attempts(request: LockRequest, own_days: dict[str, datetime.date]) -> Iterator[LockRequest]:
     """The request, and then ever less of it: a later date, the case's pins, and the ceilings."""
     yield request
     later = request.replace(date=max([request.date, *own_days.values()]))
@@ -128,7 +128,7 @@ def _each_and_all(names: Sequence[str]) -> list[set[str]]:
     return [{name} for name in names] + [set(names)] * (len(names) > 1)
 
 
-def _concessions(request: Request, attempt: Request, lock: Lock) -> Iterator[Deviation]:
+def _concessions(request: LockRequest, attempt: LockRequest, lock: Lock) -> Iterator[Deviation]:
     if attempt.python != request.python:
         reason = "It is the nearest of its series that conda-forge can install."
         yield Deviation.of("python", request.python, attempt.python, reason)
@@ -145,7 +145,7 @@ def _concessions(request: Request, attempt: Request, lock: Lock) -> Iterator[Dev
             yield Deviation.of(name, wanted, used, why)
 
 
-def _held_back(settings: Settings, request: Request, lock: Lock) -> Iterator[Deviation]:
+def _held_back(settings: Settings, request: LockRequest, lock: Lock) -> Iterator[Deviation]:
     """Each package that a ceiling keeps below the version that the pins and the day would give."""
     pinned = {package_name(spec): Requirement(spec).specifier for spec in request.packages}
     for name in sorted(set(map(package_name, request.ceilings))):
@@ -163,7 +163,10 @@ def _held_back(settings: Settings, request: Request, lock: Lock) -> Iterator[Dev
 
 
 def _solve(
-    settings: Settings, request: Request, own_days: dict[str, datetime.date], toolchains: Toolchains
+    settings: Settings,
+    request: LockRequest,
+    own_days: dict[str, datetime.date],
+    toolchains: Toolchains,
 ) -> Lock:
     specs = _own_specs(request)
     late = missing_wheels.stand_ins(settings, request)

@@ -16,7 +16,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from lab import state
-from lab.case.lock import Artifact, Request
+from lab.case.lock import Artifact, LockRequest
 from lab.errors import ConflictError, NetworkError
 from lab.net.index import WheelFile, wheels_of
 from lab.net.sources import sources
@@ -32,7 +32,10 @@ _UV_KEPT = ("UV_HTTP_", "UV_INSECURE_HOST", "UV_KEYRING", "UV_INDEX_", "UV_CONCU
 
 
 def solve_python(
-    settings: Settings, request: Request, own_days: Mapping[str, datetime.date], provided: set[str]
+    settings: Settings,
+    request: LockRequest,
+    own_days: Mapping[str, datetime.date],
+    provided: set[str],
 ) -> tuple[Artifact, ...]:
     """`own_days` dates single packages apart; `provided` ones come from elsewhere."""
     if not request.packages:
@@ -45,7 +48,9 @@ def solve_python(
     return tuple(_artifact(settings, x, request.python) for x in lock.get("packages", []))
 
 
-def _compile(settings: Settings, request: Request, provided: set[str], options: list[str]) -> str:
+def _compile(
+    settings: Settings, request: LockRequest, provided: set[str], options: list[str]
+) -> str:
     found = sources()
     env = {
         name: value

@@ -22,6 +22,8 @@ class Tree:
     commit: str
     fingerprint: "Fingerprint"
     library: "Tree | None" = None  # another tree, whose build this one's Python runs on as a hint
+    # What the user called it. Another machine needs that to get a checkout's edits.
+    name: str = field(default="", compare=False)
     address: str = field(default="", compare=False)  # of a repository that has it
 
 
@@ -43,6 +45,7 @@ class EnvironmentSpec:
     tvm: Wheel | Tree
     recipe: "Recipe | None" = None  # for a tree
     variables: Mapping[str, str] = field(default_factory=dict)  # that this TVM's quirks set
+    system: str = ""  # the `Base.system` that `base` stands for in the runtime; empty in a draft
     # These two tell how it came to be, and are in no key.
     toolchain: str | None = field(default=None, compare=False)  # the table's row, for a tree
     deviations: tuple[Deviation, ...] = field(default=(), compare=False)  # beside the lock's
@@ -52,7 +55,7 @@ class EnvironmentSpec:
         lock, tvm = self.lock, self.tvm
         files = sorted(file.sha256 for file in (*lock.toolchain, *lock.packages, *lock.tvm))
         tree = (tvm.commit, self.build_key()) if isinstance(tvm, Tree) else None
-        return state.digest(self.base, files, tree, dict(self.variables))
+        return state.digest(self.system or self.base, files, tree, dict(self.variables))
 
     def build_key(self) -> str:
         """Trees with one key share their compiled libraries."""
@@ -87,7 +90,10 @@ class EnvironmentSpec:
         named = {label: conda.pop(name) for name, label in _TOOL_NAMES.items() if name in conda}
         built = {"profile": recipe.profile, "LLVM's linking": recipe.llvm_link} if recipe else {}
         return {
-            **{name: (text, "") for name, text in (parts | {"base": self.base} | built).items()},
+            **{
+                name: (text, "")
+                for name, text in (parts | {"base": self.system or self.base} | built).items()
+            },
             **named,
             **{file.name: _told(file) for file in (*lock.packages, *lock.tvm)},
             **{f"conda's {name}": told for name, told in conda.items()},

@@ -16,7 +16,7 @@ from lab.text import format_size
 
 # Raise it when images/toolchain.sh or images/crash.c would fill the layer differently. Every user
 # then installs every environment again.
-TOOLCHAIN_EPOCH = 2
+TOOLCHAIN_EPOCH = 3
 # A variable that names the empty files that a TVM wants in the home folder, and what makes them.
 HOME_FILES = "LAB_HOME_FILES"
 MAKE_HOME_FILES = f"""\

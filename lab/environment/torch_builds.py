@@ -6,7 +6,7 @@ from collections.abc import Callable
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from lab.case.lock import Artifact, Lock, Request
+from lab.case.lock import Artifact, Lock, LockRequest
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
 from lab.environment.solve_python import fitting
@@ -18,7 +18,7 @@ _TORCH_WITH_CUDA_PACKAGES = Version("1.13")
 CONDA_NAMES = {"torch": "pytorch-cpu", "torchvision": "torchvision"}
 
 
-def for_toolkit(request: Request, solve: Callable[[Request], Lock]) -> Lock:
+def for_toolkit(request: LockRequest, solve: Callable[[LockRequest], Lock]) -> Lock:
     """PyPI has one CUDA build of each torch, so go back a release at a time to the toolkit's."""
     first = lock = solve(request)
     own = cuda.torch_major(first)
@@ -43,7 +43,7 @@ def for_toolkit(request: Request, solve: Callable[[Request], Lock]) -> Lock:
 
 def for_cpu(
     settings: Settings,
-    request: Request,
+    request: LockRequest,
     own_days: dict[str, datetime.date],
     solve_with: Callable[[list[str]], tuple[Artifact, ...]],
 ) -> tuple[list[str], list[Deviation]] | None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from lab.case.lock import Lock, Request
+from lab.case.lock import Lock, LockRequest
 from lab.case.model import Deviation, Fix, Pins, package_name
 from lab.environment import cuda
-from lab.environment.constraints import Constraints, Plan
+from lab.environment.constraints import Constraints, Requirements
 from lab.environment.spec import EnvironmentSpec
 from lab.errors import ConflictError
 from lab.project import quirks
@@ -47,7 +47,7 @@ class WheelTvm:
     def has_fix(self, fix: Fix) -> bool:
         return fix.release is not None and Version(fix.release) <= self.version
 
-    def plan(self, constraints: Constraints) -> Plan:
+    def requirements(self, constraints: Constraints) -> Requirements:
         pins, defaults = constraints.pins, wheel_table()
         python, deviations = self._python(constraints)
         toolkit = pins.cuda or (defaults["cuda"] if constraints.device == "gpu" else None)
@@ -57,7 +57,7 @@ class WheelTvm:
             compiler = cuda.host_compiler(toolkit, compiler)
             packages.append(f"{cuda.WHEEL_RUNTIME}=={defaults['cuda'].partition('.')[0]}.*")
         conda = [f"gxx_impl_linux-64={pins.compiler or compiler}", _SYSROOT, *pins.conda]
-        request = Request(
+        request = LockRequest(
             python=python,
             conda=(*conda, *(cuda.toolkit_specs(toolkit) if toolkit else ())),
             packages=tuple(sorted(packages)),
@@ -67,7 +67,7 @@ class WheelTvm:
             cuda=toolkit,
             negotiable=constraints.negotiable,
         )
-        return Plan(request, (*deviations, *self._built_in(pins)))
+        return Requirements(request, (*deviations, *self._built_in(pins)))
 
     def spec(self, base: str, lock: Lock, pins: Pins) -> EnvironmentSpec:
         names = [

@@ -8,24 +8,30 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import progress
-from lab.case.model import Case
 from lab.case.onnx import is_model
-from lab.errors import NoAnswer
+from lab.case.private import secrets_of, shareable
+from lab.case.variants import variant_of
+from lab.errors import NoAnswer, Skipped, Unbuildable
 from lab.export.attachment import write_attachment
-from lab.export.image import build_context
-from lab.export.issue import Issue, requirements
+from lab.export.image import build_context, run_command, shareable_setup
+from lab.export.issue import Failure, Issue, requirements
 from lab.export.regression import RegressionTest, add_test
-from lab.export.standalone import first_wrong_operator, standalone
-from lab.folders import new_folder, own_files, require_new, write_case
+from lab.export.standalone import standalone
+from lab.folders import default_folder, new_folder, own_files, require_new, write_case
 from lab.outcome.verdict import judge
 from lab.report.bisect.model import BisectReport
 from lab.report.bisect.saved import finished
 from lab.result import Result
 from lab.runtime.archive import write_files
 from lab.runtime.protocol import Files
-from lab.settings import Settings
-from lab.trial import Trial, prepare, run_trial, set_up
-from lab.trial.reruns import Failure, WarmContainer, warm_container
+from lab.settings import Settings, load_settings
+from lab.trial import Plan, Prepared, Trial, prepare
+from lab.trial.blame import first_wrong_operator
+from lab.trial.harness import Invocation
+from lab.trial.publish import RawResult, hide_in_outcome, publish
+from lab.trial.reruns import WarmContainer, warm_container
+from lab.trial.running import run_prepared, stopped
+from lab.trial.single import plan_or_skip
 
 _ASK_SYSTEM = b"""\
 import re
@@ -43,39 +49,61 @@ class Exported:
     left_out: Sequence[str] = ()  # the case's files that are too large for the attachment
 
 
-def export_case(trial: Trial, settings: Settings, folder: Path, docker: bool = True) -> Exported:
-    """Run the case, so that the report tells what was seen, and write the folder."""
+def export_case(
+    trial: Trial, settings: Settings | None = None, folder: Path | None = None, docker: bool = True
+) -> Exported:
+    """Run the case, so that the report tells what was seen, and write a new folder.
+
+    By default that is NAME-export. Nothing in it holds a private value.
+    """
+    settings = replace(settings or load_settings(), scheduler=None)
+    folder = Path(folder or default_folder(trial.case, "export"))
     require_new(folder)
-    result = run_trial(trial, settings)
-    seen = failure = _failure_of(result)
-    prepared = prepare(set_up(trial, settings))
-    variant = prepared.setup.variant
-    case = prepared.setup.trial.case
+    prepared, raw = _run(trial, settings)
+    result = publish(raw, trial.case, settings)
+    failure, under_pytest = _failure_of(result), raw.under_pytest
+    case = shareable(trial.case)
+    variant = variant_of(case, result.variant)
     case = replace(case, files=own_files(case, variant))
     case.files.pop("report.txt", None)  # `lab import` keeps the report that it read.
     with progress.step("Running what the report will hold"), warm_container(prepared) as box:
         system = _system(box)
         if result.category == "wrong result" and not result.operator:
             result = result.replace(operator=first_wrong_operator(box))
-        if is_model(case):
-            case, failure = standalone(box, case, result) or (case, failure)
-        case, test = add_test(box, case, failure.outcome, result.signature)
+        if is_model(case) and (found := standalone(box, case, result)):
+            case, secrets = found[0], secrets_of(trial.case)
+            failure = Failure(
+                hide_in_outcome(found[1].outcome, secrets), secrets.hide(found[1].output)
+            )
+        case, test = add_test(box, case, failure.outcome, result.signature, under_pytest)
     with progress.step(f"Writing {folder}"), new_folder(folder) as staging:
         write_case(staging / "case", case)
         write_files(staging, {"requirements.txt": requirements(result).encode()})
         left_out = write_attachment(staging)
-        bisects = _bisects(trial.case, result.variant, seen, settings)
-        issue = Issue(result, failure, case, prepared.setup, system, test, left_out, bisects)
+        setup = shareable_setup(prepared.setup, case)
+        bisects = _bisects(trial, raw, settings)
+        issue = Issue(result, failure, setup, under_pytest, system, test, left_out, bisects)
         write_files(staging, {"issue.md": issue.text().encode(errors="replace")})
         if docker:
-            _write_shared(staging, build_context(prepared, case), settings.home / "downloads")
-    gpus = " --gpus all" if prepared.gpus else ""
+            context = build_context(prepared, case, under_pytest)
+            _write_shared(staging, context, settings.home / "downloads")
     commands = [
         f"docker build -t tvm-repro {shlex.quote(str(folder))}",
-        f"docker run --rm --network none{gpus} tvm-repro",
+        run_command(prepared.setup, "tvm-repro", "--network", "none"),
     ]
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     return Exported(folder, result, commands * docker, size, test, left_out)
+
+
+def _run(trial: Trial, settings: Settings) -> tuple[Prepared, RawResult]:
+    planned = plan_or_skip(trial, settings)
+    if not isinstance(planned, Plan):
+        raise _nothing_to_export(planned)
+    try:
+        prepared = prepare(planned, settings)
+        return prepared, run_prepared(prepared)
+    except (Skipped, Unbuildable) as stop:
+        raise _nothing_to_export(stopped(planned.setup, stop)) from None
 
 
 def _failure_of(result: Result) -> Failure:
@@ -84,7 +112,11 @@ def _failure_of(result: Result) -> Failure:
     is_own = outcome and not (result.signature or outcome.missing_file or outcome.network)
     if outcome and (result.verdict == "reproduced" or (result.verdict == "failed" and is_own)):
         return Failure(outcome, result.output())
-    raise NoAnswer(
+    raise _nothing_to_export(result)
+
+
+def _nothing_to_export(result: Result) -> NoAnswer:
+    return NoAnswer(
         f"There is no failure to export: on TVM {result.ref}, the verdict of {result.case} is "
         f"{result.verdict}. {result.reason or ''}".strip(),
         "Choose a TVM on which it fails with --tvm, or name the failure with --match.",
@@ -92,16 +124,17 @@ def _failure_of(result: Result) -> Failure:
 
 
 def _system(box: WarmContainer) -> str:
-    """From inside, since another system may stand in for the base that the case names."""
-    run = box.run("lab_system.py", {"lab_system.py": _ASK_SYSTEM})
+    """Asked inside, since another system may stand in for the base that the case names."""
+    run = box.run(Invocation(["./lab_system.py"], {"lab_system.py": _ASK_SYSTEM}))
     return "Linux" if run.ending.code else run.output.strip()
 
 
-def _bisects(case: Case, variant: str, seen: Failure, settings: Settings) -> list[BisectReport]:
+def _bisects(trial: Trial, raw: RawResult, settings: Settings) -> list[BisectReport]:
     """Those that found where this very failure came or went: the newest of each kind."""
     kinds: dict[tuple[str, str], BisectReport] = {}
-    for report in finished(settings.home, case, variant):
-        verdict = judge(seen.outcome, seen.output, report.signature).verdict
+    assert raw.result.outcome
+    for report in finished(settings.home, trial, raw.result.variant):
+        verdict = judge(raw.result.outcome, raw.output, report.signature).verdict
         if verdict == "reproduced" and report.status != "no-change":
             kinds.setdefault((report.axis, report.looking_for), report)
     return list(kinds.values())

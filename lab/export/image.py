@@ -2,20 +2,24 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 from lab import state
 from lab.case.model import Case
-from lab.case.variants import exports, plain_command
+from lab.case.private import shareable
+from lab.case.variants import exports, needs_pytest, plain_command, variant_of
 from lab.folders import copy_command
 from lab.runtime.layers import variables
 from lab.runtime.protocol import Files, Job, Layer
-from lab.trial import Prepared
+from lab.trial import Prepared, Setup
+from lab.trial.attempt import NO_TEST_COLLECTED
 
 _NOBODY = "65534:65534"
 
 
 def case_layer(prepared: Prepared) -> Layer:
-    case = prepared.setup.trial.case
+    """The layer that makes the environment an image of the case. It holds no private value."""
+    case = shareable(prepared.setup.case)
     job = _job(prepared, case, copy_command(case, "$LAB_CASE"))
     env = exports(job.env)
     return Layer(
@@ -29,10 +33,23 @@ def case_layer(prepared: Prepared) -> Layer:
     )
 
 
-def build_context(prepared: Prepared, case: Case) -> Files:
+def run_command(setup: Setup, image: str, *flags: str) -> str:
+    """The command that runs the case's image. It passes on the reader's own private variables."""
+    gpus = ["--gpus", "all"] * (setup.device == "gpu")
+    private = (word for name in shareable(setup.case).spec.needs_env for word in ("--env", name))
+    return shlex.join(["docker", "run", "--rm", *flags, *gpus, *private, image])
+
+
+def shareable_setup(setup: Setup, case: Case) -> Setup:
+    """The setup with `case`, which others may see, in place of its own."""
+    variant = variant_of(case, setup.variant.name)
+    return replace(setup, trial=replace(setup.trial, case=case), variant=variant)
+
+
+def build_context(prepared: Prepared, case: Case, under_pytest: bool) -> Files:
     """A Dockerfile that installs the layers with lab's own scripts, and all but `case/` for it."""
-    setup, job = prepared.setup, _job(prepared, case, "")
-    base = prepared.installed.base.pinned or setup.constraints.pins.base or setup.settings.base
+    job = _job(prepared, case, "", under_pytest)
+    base = prepared.installed.base.pinned or prepared.setup.pins.base or prepared.settings.base
     files: Files = {
         "Dockerfile": _dockerfile(base, job).encode(),
         "environment/run.sh": job.command.encode(),
@@ -43,10 +60,17 @@ def build_context(prepared: Prepared, case: Case) -> Files:
     return files
 
 
-def _job(prepared: Prepared, case: Case, first: str) -> Job:
+def _job(prepared: Prepared, case: Case, first: str, under_pytest: bool | None = None) -> Job:
+    """With `under_pytest` left out, a file in which pytest finds no test runs as a program."""
+    setup = shareable_setup(prepared.setup, case)
+    lines = [first, shlex.join(plain_command(case, setup.variant, under_pytest)), 'code="$?"']
+    if under_pytest is None and needs_pytest(case, setup.variant) and not setup.variant.test:
+        program = shlex.join(plain_command(case, setup.variant, pytest=False))
+        lines.append(f'if [ "$code" = {NO_TEST_COLLECTED} ]; then {program}; code="$?"; fi')
     # The shell stays as process 1, where Python would ignore the signal that ends a crash.
-    command = f'{first}\n{shlex.join(plain_command(case, prepared.setup.variant))}\nexit "$?"\n'
-    return prepared.job(command, ["all"] * (prepared.setup.constraints.device == "gpu"))
+    command = "\n".join([*lines, 'exit "$code"\n'])
+    public = replace(prepared, plan=replace(prepared.plan, setup=setup))
+    return public.job(command, ["all"] * (setup.device == "gpu"))
 
 
 def _dockerfile(base: str, job: Job) -> str:

@@ -9,12 +9,13 @@ from lab.case.onnx import is_model
 from lab.case.variants import command_line
 from lab.export.attachment import ATTACHMENT
 from lab.export.regression import RegressionTest
+from lab.outcome.excerpt import excerpt
+from lab.outcome.model import Outcome
 from lab.python_source import decode_script
 from lab.report.bisect.model import BisectReport
 from lab.report.markdown import block, code
 from lab.result import Result
 from lab.trial import Setup
-from lab.trial.reruns import Failure
 
 _OUTPUT_LINES = 40
 _LINE_LENGTH = 400
@@ -28,17 +29,27 @@ _ACTIVE = re.compile(r"[^\w ,.:;'\"()=+/%?!-]|\b_|_\b|://|www\.|\bGH-\d|:\S+:", 
 
 
 @dataclass(frozen=True)
+class Failure:
+    outcome: Outcome
+    output: str
+
+
+@dataclass(frozen=True)
 class Issue:
     """Every fact in it comes from a run."""
 
     result: Result
     failure: Failure  # of the script that the issue shows
-    case: Case  # as it is attached
-    setup: Setup
+    setup: Setup  # with the case as it is attached
+    under_pytest: bool
     system: str
     test: RegressionTest
     left_out: Sequence[str]
     bisects: Sequence[BisectReport]
+
+    @property
+    def case(self) -> Case:
+        return self.setup.case
 
     def text(self) -> str:
         imports = self.result.category in ("unsupported operator", "import error")
@@ -95,9 +106,8 @@ class Issue:
             ending = f"It fails with {code(str(outcome)[:_LINE_LENGTH])}."
         if result.runs > 1 and result.reproductions:
             ending += f" That happened in {result.reproductions} of {result.runs} runs."
-        lines = [line[:_LINE_LENGTH] for line in self.failure.output.strip().splitlines()]
-        lines = ["..."] * (len(lines) > _OUTPUT_LINES) + lines[-_OUTPUT_LINES:]
-        parts = [ending, *[block("\n".join(lines))] * bool(lines)]
+        shown = excerpt(result.signature, self.failure.output, _OUTPUT_LINES)
+        parts = [ending, *[block(shown)] * bool(shown)]
         if outcome.kind in ("signal", "timeout"):
             frames = [x for x in reversed(outcome.frames) if x.named and (x.in_tvm or not x.native)]
             rows = [f"{x.function}  ({x.file}{f':{x.line}' if x.line else ''})" for x in frames]
@@ -111,7 +121,7 @@ class Issue:
             tvm = f"{result.ref}, the apache-tvm wheel from PyPI"
         else:
             tvm = f"{facts.tvm.version}, built from commit {facts.tvm.commit}"
-        telling = {*_TELLING, *map(package_name, self.setup.constraints.pins.packages)}
+        telling = {*_TELLING, *map(package_name, self.setup.pins.packages)}
         stated = {
             "OS": f"{self.system}, x86-64",
             "TVM": tvm,
@@ -133,8 +143,13 @@ class Issue:
         names = sorted(case.files.keys() - {*self.left_out})
         listed = ", ".join(map(code, names[:10])) + " and more" * (len(names) > 10)
         parts.append(f"{code(ATTACHMENT)} holds {listed}, and every package's version. In it, run:")
-        commands = ["pip install -r requirements.txt", command_line(case, variant)]
+        commands = [
+            "pip install -r requirements.txt",
+            command_line(case, variant, self.under_pytest),
+        ]
         parts.append(block("\n".join(commands), "sh"))
+        if private := ", ".join(map(code, case.spec.needs_env)):
+            parts.append(f"Set {private} first. No value of a private variable is in this report.")
         if self.left_out:
             parts.append(f"Too large to attach: {', '.join(map(code, self.left_out[:10]))}.")
         if self.test.checked and self.test.file != variant.script:

@@ -14,7 +14,7 @@ _THREADS = '@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExce
 
 
 @dataclass(frozen=True)
-class Needs:
+class TestSetup:
     """What a test must do besides the script's own statements."""
 
     folder: bool = False  # read files that lie beside it
@@ -22,7 +22,7 @@ class Needs:
     threads: bool = False  # fail on an exception in a thread
 
 
-def forms_of(name: str, source: str, variant: ResolvedVariant, needs: Needs) -> Iterator[str]:
+def forms_of(name: str, source: str, variant: ResolvedVariant, needs: TestSetup) -> Iterator[str]:
     """Files that may fail as the script does, the most readable first. Only a run can tell."""
     tree = parse(source)
     # In a function, `global` would mean other variables, and a worker could not find its task.
@@ -32,7 +32,7 @@ def forms_of(name: str, source: str, variant: ResolvedVariant, needs: Needs) -> 
             yield text
     run = f"runpy.run_path({variant.script!r}, run_name='__main__')"
     leaves = "  # It may call sys.exit()." * _calls_exit(source)
-    yield _file(name, [], [run + leaves], variant, Needs(True, needs.printed, needs.threads))
+    yield _file(name, [], [run + leaves], variant, TestSetup(True, needs.printed, needs.threads))
 
 
 def _calls_exit(source: str) -> bool:
@@ -68,7 +68,7 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 def _file(
-    name: str, imports: list[str], body: list[str], variant: ResolvedVariant, needs: Needs
+    name: str, imports: list[str], body: list[str], variant: ResolvedVariant, needs: TestSetup
 ) -> str:
     source = "\n".join(body)
     if _calls_exit(source):

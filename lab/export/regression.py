@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 
 from lab import progress
 from lab.case.model import Case, Signature
-from lab.case.tests import only_defines_tests
+from lab.case.variants import variant_of
 from lab.environment.locks import lock_for
 from lab.environment.stack import packages_layer
 from lab.errors import LabError
-from lab.export.pytest_form import Needs, forms_of
+from lab.export.pytest_form import TestSetup, forms_of
 from lab.folders import encode_script, short_name
 from lab.outcome.model import Outcome
 from lab.outcome.signature import signature_of
 from lab.python_source import decode_script
 from lab.trial import Prepared
+from lab.trial.attempt import judged
+from lab.trial.harness import Invocation
 from lab.trial.reruns import WarmContainer
 
 _DRIVER = "lab_run_test.py"
@@ -33,12 +35,16 @@ class RegressionTest:
 
 
 def add_test(
-    box: WarmContainer, case: Case, outcome: Outcome, signature: Signature | None
+    box: WarmContainer,
+    case: Case,
+    outcome: Outcome,
+    signature: Signature | None,
+    under_pytest: bool,
 ) -> tuple[Case, RegressionTest]:
     """`outcome` is how the case's script fails, and `signature` what it was judged by."""
-    variant = box.prepared.setup.variant
+    variant = variant_of(case, box.prepared.setup.variant.name)
     content = case.read(variant.script)
-    if variant.test or outcome.test or only_defines_tests(content):
+    if variant.test or outcome.test or under_pytest:
         return case, RegressionTest(variant.script, checked=True)
     words = re.findall(r"[a-z0-9]+", short_name(case).lower())
     name = "_".join(["test", *words[words[:1] == ["test"] :]])[:60]
@@ -56,33 +62,43 @@ def add_test(
     # To see a hang once more would take the whole time limit.
     if outcome.kind != "timeout" and (wheels := _pytest_wheels(box.prepared)) is not None:
         for form in forms:
-            failure = box.failure(_DRIVER, files | wheels | {file: form}, wanted)
-            if failure and failure.outcome.exit_code in (None, 1):
+            if _fails(box, case, files | wheels | {file: form}, wanted):
                 return replace(case, files=case.files | {file: form}), RegressionTest(file, True)
     return replace(case, files=case.files | {file: forms[-1]}), RegressionTest(file, False)
 
 
-def _expectation(outcome: Outcome, signature: Signature | None) -> tuple[Needs, Signature]:
+def _fails(box: WarmContainer, case: Case, files: dict[str, bytes], wanted: Signature) -> bool:
+    """Whether pytest gives the wanted failure, in as many runs as the trial repeats."""
+    tested = replace(case, files=case.files | files)
+    invocation = Invocation([f"./{_DRIVER}"], files, signature=wanted)
+    for _ in range(box.prepared.setup.trial.repeat):
+        run = judged(tested, box.run, invocation, under_pytest=True)
+        if run.judgement.verdict == "reproduced" and run.outcome.exit_code in (None, 1):
+            return True
+    return False
+
+
+def _expectation(outcome: Outcome, signature: Signature | None) -> tuple[TestSetup, Signature]:
     """What the test needs in order to fail, and how it then fails under pytest."""
     own = signature_of(outcome)
     if outcome.origin == "thread":
-        return Needs(threads=True), Signature(output=f"^E +{outcome.type}")
+        return TestSetup(threads=True), Signature(output=f"^E +{outcome.type}")
     if outcome.kind == "ok" or outcome.origin:
         printed = (signature and signature.output) or (own and (own.message or outcome.type))
-        needs = Needs(printed=(printed or "").removeprefix(r"^\s*"))
+        needs = TestSetup(printed=(printed or "").removeprefix(r"^\s*"))
         return needs, Signature(type="AssertionError", message="^it printed ")
     if outcome.kind == "exit" or own is None:
-        return Needs(), Signature(type="AssertionError", message="^exit code ")
+        return TestSetup(), Signature(type="AssertionError", message="^exit code ")
     # pytest adds its own words to a bare `assert`.
     is_bare = outcome.type == "AssertionError" and not outcome.message
-    return Needs(), own.replace(statement=own.statement if is_bare else None, callers=())
+    return TestSetup(), own.replace(statement=own.statement if is_bare else None, callers=())
 
 
 def _pytest_wheels(prepared: Prepared) -> dict[str, bytes] | None:
     """pytest is pure Python, so it runs from its wheels and nothing has to be installed."""
     if prepared.spec.lock.version_of("pytest"):
         return {}
-    settings, layer = prepared.setup.settings, prepared.installed.layer
+    settings, layer = prepared.settings, prepared.installed.layer
     wish = prepared.spec.lock.request.replace(packages=("pytest",), tvm_wheel=None, negotiable=())
     try:
         inputs = packages_layer(settings, layer, lock_for(settings, wish)).inputs()

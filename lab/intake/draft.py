@@ -10,6 +10,7 @@ from tomlkit.items import Item, Table
 
 from lab import state
 from lab.case.model import Attachment, Deviation, Signature
+from lab.case.onnx import MODEL_FILE
 from lab.intake.placing import Span
 from lab.intake.report import REPORT_FILE, Found
 
@@ -30,6 +31,7 @@ class Draft:
     missing: dict[str, str] = field(default_factory=dict)  # what: how to supply it
     repairs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    is_model: bool = False  # It has no script, and an attached model runs in its place.
 
     def deviate(self, stated: Found[str], pin: str, wanted: str, used: str, reason: str) -> None:
         deviation = Deviation.of(pin, wanted, used, reason)
@@ -69,6 +71,8 @@ class Draft:
         for key, found in (("title", self.title), ("report", self.url), ("device", self.device)):
             if found:
                 document[key] = _noted(tomlkit.item(found.value), found)
+        if self.is_model:
+            document["model"] = MODEL_FILE
         document["pins"] = self._pins_table()
         if self.signature:
             document["signature"] = _table(self.signature)

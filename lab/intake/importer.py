@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from lab import state
 from lab.case.load import CASE_FILE, parse_case_file
 from lab.case.model import Attachment
+from lab.case.onnx import MODEL_FILE
 from lab.folders import new_folder, require_new
 from lab.intake.draft import Draft
 from lab.intake.facts.data_files import missing_files
@@ -64,7 +64,8 @@ def import_report(
         parse_case_file(case_file, folder / CASE_FILE)
         with new_folder(folder) as staging:
             attachments.copy_into(staging, files)
-            (staging / SCRIPT_FILE).write_text(text, "utf-8")
+            if text is not None:
+                (staging / SCRIPT_FILE).write_text(text, "utf-8")
             (staging / CASE_FILE).write_text(case_file, "utf-8")
             kept = "\n".join(line.text for line in lines).rstrip() + "\n"
             (staging / REPORT_FILE).write_text(kept, "utf-8", "replace")
@@ -133,16 +134,17 @@ def _settle_script(
     return script.text
 
 
-def _stand_in(draft: Draft, files: dict[str, Path]) -> str:
+def _stand_in(draft: Draft, files: dict[str, Path]) -> str | None:
+    """The script for a report that has none. None if an attached model can be run without one."""
     model = _only(files, ".onnx")
     if model is None:
         draft.missing["script"] = f"Write it in {SCRIPT_FILE}, or give it with --attach."
         return _NO_SCRIPT
-    files["model.onnx"] = files.pop(model)
+    files[MODEL_FILE], draft.is_model = files.pop(model), True
     for name in ("onnx", "onnxruntime"):
         draft.packages.setdefault(name, Found(name))
     draft.repairs.append(f"the report has no script, so lab's own runs the attached {model}")
-    return (state.bundled("images") / "onnx_case.py").read_text("utf-8")
+    return None
 
 
 def _only(files: dict[str, Path], suffix: str) -> str | None:

@@ -8,28 +8,42 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lab.outcome.frames import exception_of, frames_of, signal_name
-from lab.outcome.model import Frame, Outcome
+from lab.outcome.model import Frame, Outcome, TestEnding, TestResult
 from lab.text import plain
 
 # These run candidates that may crash or hang, and go on without them.
 _TUNERS = re.compile(
     r"tvm/(.*/)?(autotvm|auto_scheduler|meta_schedule|rpc|exec)/|tvm/.*/popen_pool\.py"
 )
+_FAILING = ("failed", "error")
 
 
 @dataclass
 class Events:
-    failed: list[Outcome] = field(default_factory=list)  # tests
-    unseen: list[Outcome] = field(default_factory=list)  # in threads and workers, or caught
-    skipped: dict[str, str] = field(default_factory=dict)  # test: why
-    addresses: dict[str, tuple[Frame, ...]] = field(default_factory=dict)  # and who wanted each
-    has_tests: bool = False
-    passed: int = 0
+    # How each test ended, in the order in which they ran.
+    endings: dict[str, TestEnding] = field(default_factory=dict)
+    # The errors of tests, expected ones included, and of a file that pytest could not import.
+    test_failures: list[Outcome] = field(default_factory=list)
+    skip_reasons: list[str] = field(default_factory=list)
+    # Failures that the main thread never saw: in threads and workers, or caught.
+    unseen: list[Outcome] = field(default_factory=list)
+    # Each address that could not be reached, with the frames that asked for it.
+    addresses: dict[str, tuple[Frame, ...]] = field(default_factory=dict)
+    # The signals that a process of the run sent to itself or to the script.
+    own_signals: set[int] = field(default_factory=set)
+    interrupted: bool = False
+    has_test_runner: bool = False
     running: str | None = None
 
     @property
+    def tests(self) -> tuple[TestResult, ...]:
+        return tuple(TestResult(id=name, outcome=ending) for name, ending in self.endings.items())
+
+    @property
     def ran_no_test(self) -> bool:
-        return self.has_tests and not (self.passed or self.failed)
+        """Whether pytest or unittest started, and skipped every test or found none."""
+        all_skipped = set(self.endings.values()) <= {"skipped"}
+        return self.has_test_runner and all_skipped and not self.test_failures
 
 
 def read_events(text: str) -> Events:
@@ -41,39 +55,59 @@ def read_events(text: str) -> Events:
 
 
 def _add(events: Events, event: dict[str, Any]) -> None:
-    kind, rows = event["event"], event.get("frames", ())
-    test = plain(event.get("test") or "") or None
+    kind, test = event["event"], plain(event.get("test") or "") or None
     if kind == "tests":
-        events.has_tests = True
+        events.has_test_runner = True
     elif kind == "running":
         events.running = test
-    elif kind == "passed":
-        events.passed += 1
-    elif kind == "skipped":
-        events.skipped[test or ""] = plain(event["why"]).removeprefix("Skipped: ")
+    elif kind == "test":
+        _add_test(events, test, event)
+    elif kind == "own-signal":
+        events.own_signals.add(event["signal"])
+    elif kind == "interrupted":
+        events.interrupted = True
     elif kind == "network":
-        events.addresses.setdefault(plain(event["address"]), frames_of(rows))
+        events.addresses.setdefault(plain(event["address"]), frames_of(event["frames"]))
     elif kind == "worker":
-        events.unseen.append(dead_worker(event["signal"], frames_of(rows), events.running))
-    else:
-        rows = [row for row in rows if not row[0].endswith("/threading.py")]
-        failure = exception_of(event["type"], event["message"], rows)
-        tolerated = event.get("tolerated") or (kind == "thread" and in_tuner(failure.frames))
-        tolerated = tolerated and not failure.in_tvm_import
-        failure = failure.replace(test=test or events.running, tolerated=tolerated)
-        if kind == "failed":
-            events.failed.append(failure)
-        else:
-            events.unseen.append(failure.replace(origin=kind))
+        frames = frames_of(event["frames"])
+        events.unseen.append(dead_worker(event["signal"], frames, events.running))
+    elif kind in ("thread", "caught"):
+        failure = _exception(event)
+        tolerated = event["tolerated"] if kind == "caught" else in_tuner(failure.frames)
+        failure = failure.replace(
+            origin=kind,
+            test=events.running,
+            from_tvm=event.get("from_tvm", False),
+            tolerated=tolerated and not failure.in_tvm_import,
+        )
+        events.unseen.append(failure)
 
 
-def killed_by(number: int, **more: Any) -> Outcome:
-    return Outcome(kind="signal", signal=signal_name(number), type=signal_name(number), **more)
+def _add_test(events: Events, test: str | None, event: dict[str, Any]) -> None:
+    ending = TestResult(id=test or "", outcome=event["outcome"]).outcome
+    # A test is reported again if its teardown fails, and once for each subtest that fails.
+    if test and events.endings.get(test) not in _FAILING:
+        events.endings[test] = ending
+    if ending == "skipped":
+        events.skip_reasons.append(plain(event["why"]).removeprefix("Skipped: "))
+    if event["error"]:
+        failure = _exception(event["error"]).replace(test=test, tolerated=ending not in _FAILING)
+        events.test_failures.append(failure)
+
+
+def _exception(error: dict[str, Any]) -> Outcome:
+    rows = [row for row in error.get("frames", ()) if not row[0].endswith("/threading.py")]
+    return exception_of(error["type"], error["message"], rows)
+
+
+def killed_by(number: int) -> Outcome:
+    return Outcome(kind="signal", signal=signal_name(number), type=signal_name(number))
 
 
 def dead_worker(number: int, frames: tuple[Frame, ...] = (), test: str | None = None) -> Outcome:
-    """`frames` are those of the process that waited for it."""
-    return killed_by(number, frames=frames, test=test, origin="worker", tolerated=in_tuner(frames))
+    """A child process that a signal killed. `frames` are those of the process that waited."""
+    tolerated = in_tuner(frames)
+    return killed_by(number).replace(frames=frames, test=test, origin="worker", tolerated=tolerated)
 
 
 def in_tuner(frames: Iterable[Frame]) -> bool:

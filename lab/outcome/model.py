@@ -1,8 +1,9 @@
 """What happened in one run."""
 
 import re
+from typing import Literal
 
-from lab.case.fields import Model, Origin, OutcomeKind
+from lab.case.fields import Model, Origin, OutcomeKind, added
 
 _TVM_PYTHON = re.compile(r"(tvm|tvm_ffi|topi)/.*\.py")
 _TEST_HELPER = re.compile(r"/(testing|pytest_plugin)(/|\.py)")
@@ -10,6 +11,16 @@ _PLUMBING = re.compile(
     r"^tvm_ffi[/.]|^tvm/_?ffi/|^tvm/(base|error)\.py"
     r"|tvm::ffi::|TVMFFI|TVMFuncCall|LogFatal|LogMessage|Backtrace"
 )
+
+
+TestEnding = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
+
+
+class TestResult(Model):
+    """How one test ended, in pytest's words."""
+
+    id: str  # as in Class::test_name[1]
+    outcome: TestEnding
 
 
 class Frame(Model):
@@ -47,6 +58,7 @@ class Outcome(Model):
     test: str | None = None  # the test that was running, as in Class::test_name[1]
     origin: Origin | None = None  # set if the main thread never saw it, or caught it
     tolerated: bool = False  # the script or TVM expects it, as a tuner expects to lose workers
+    from_tvm: bool = added(False, "It was caught, and had come out of TVM.")
     others: tuple["Outcome", ...] = ()  # the run's other failures; a signature may match any
     skipped: str | None = None  # why, if it has tests and none of them ran
     skipped_tests: tuple[str, ...] = ()
@@ -64,8 +76,12 @@ class Outcome(Model):
             return self
         alone = self.replace(others=(), skipped=None, skipped_tests=())
         others = (alone, *(other for other in self.others if other is not part))
-        run = {name: getattr(self, name) for name in ("exit_code", "skipped", "skipped_tests")}
-        return part.replace(**run, others=others)
+        return part.replace(
+            exit_code=self.exit_code,
+            skipped=self.skipped,
+            skipped_tests=self.skipped_tests,
+            others=others,
+        )
 
     @property
     def headline(self) -> str:

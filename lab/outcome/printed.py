@@ -1,8 +1,10 @@
 """What a run's output says beyond the harness's account of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 
+from lab.case.fields import Origin
 from lab.outcome.frames import exception_of, is_library
 from lab.outcome.model import Outcome
 
@@ -13,6 +15,7 @@ _TRACEBACK = re.compile(
     r"(?P<chained>(?:\n\"\"\")?\n\n(?:During handling|The above exception))?",
     re.MULTILINE,
 )
+_PHRASE = 40  # characters; images/harness/lab_output.py keeps as many of a long output
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 _ECHOES = (
     # Python's tracebacks, with the bars of an exception group or the E of pytest before them
@@ -31,24 +34,45 @@ def without_echoes(output: str) -> str:
 
 
 def tracebacks(output: str) -> Iterator[Outcome]:
-    """Those of other processes, and those that a library has logged, which are its own affair."""
+    """The tracebacks in the output, which are all that is known of other processes' errors.
+
+    One is a failure if a thread or a worker died of it, or if it leads from the case into TVM.
+    Any other is tolerated: a library has logged it, or it is the script's own affair.
+    """
     for found in _TRACEBACK.finditer(output):
         rows = [(file, int(line), name) for file, line, name in _FRAME.findall(found["frames"])]
         if found["chained"] or not rows:
             continue
         header = found["header"] or ""
         own = "ignored" not in header and not all(is_library(row[0]) for row in rows)
-        origin = "thread" if "in thread" in header else "worker" if own else None
+        origin: Origin | None = "thread" if "in thread" in header else "worker" if own else None
         failure = exception_of(found["type"], found["message"] or "", rows)
-        yield failure.replace(origin=origin, tolerated=not own)
+        fails = own and (header or any(frame.in_tvm for frame in failure.frames))
+        yield failure.replace(origin=origin, tolerated=not fails)
 
 
-def shows(output: str, failure: Outcome) -> bool:
-    """Whether a script has printed this error: its type, or a line of its message, even cut."""
-    lines = [line.strip() for line in (failure.message or "").splitlines() if line.strip()]
-    marks = [failure.type or "", *(line[:40] for line in lines[:1] + lines[-1:] if len(line) > 2)]
-    return any(
-        mark in output
-        and (len(mark) == 40 or re.search(rf"(?<!\w){re.escape(mark)}(?!\w)", output))
-        for mark in marks
-    )
+def shown_errors(errors: Iterable[Outcome], output: str) -> list[Outcome]:
+    """Those of the errors that a script has printed: a line of the message, or else the type."""
+    errors = list(errors)
+    output = without_echoes(output) if errors else output
+    is_printed = cache(lambda phrase: _has_phrase(output, phrase))
+    by_message = {error for error in errors if any(map(is_printed, _phrases(error)))}
+    # A type's name in the output is accounted for if the message of such an error is there too.
+    explained = {error.type for error in by_message}
+    return [
+        error
+        for error in errors
+        if error in by_message or (error.type not in explained and is_printed(error.type or ""))
+    ]
+
+
+def _phrases(error: Outcome) -> list[str]:
+    """The start of the message's first line and of its last, since a script may cut a message."""
+    lines = [line.strip() for line in (error.message or "").splitlines() if line.strip()]
+    return [line[:_PHRASE] for line in lines[:1] + lines[-1:] if len(line) > 2]
+
+
+def _has_phrase(output: str, phrase: str) -> bool:
+    if phrase not in output:
+        return False
+    return len(phrase) == _PHRASE or bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", output))

@@ -1,33 +1,33 @@
 """Signatures: matching one against an outcome, and taking one from an outcome."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
 
 from lab.case.model import Signature
+from lab.outcome.describe import ANY_NUMBER, MASKS, NUMPY_LAYOUT, one_line, readable
 from lab.outcome.model import Frame, Outcome
 from lab.outcome.printed import without_echoes
 
 _NUMBER = r"-?\d+(?:\.\d+)*(?:e[-+]?\d+)?"
 # What differs between two runs of one bug, and the pattern that stands for each.
 _VOLATILE = re.compile(
-    r"(?P<address>\b0x[0-9a-fA-F]+\b)"
+    r"(?P<secret>\$\{\w+\}|(?<=://)\*\*\*(?=@))"  # what stands for a private value
+    r"|(?P<address>\b0x[0-9a-fA-F]+\b)"
     r"|(?P<path>(?<![\w/])(?:~?/)?(?:[\w.+@-]+/)+[\w+@-]+\.\w+|(?<![\w/])(?:/[\w.+@-]+){2,})"
     r"|(?P<hash>\b(?=\d*[a-df])(?=[a-f]*\d)[0-9a-f]{7,}\b)"
     # A number that starts a word may have units, as in 1m30.5s. One that ends a name is part of it.
     rf"|(?P<number>(?<![\w.])(?:(?>{_NUMBER})(?:[^\W\d_]{{1,3}}(?>{_NUMBER}))*|-?(?:nan|inf)\b))"
 )
-_ANY_NUMBER = r"-?(?:\d[-+.e\d]*|nan|inf)"
-_MASKS = {"address": "0x[0-9a-fA-F]+", "path": r"\S+", "hash": "[0-9a-f]+"}
 _SPECIAL = re.compile(r"[\\.^$*+?{}\[\]|()]")
 _MAX_HEADLINE = 240
 _OPENING = re.compile(r":$|An error occurred in the schedule primitive")
-# numpy opens with the same line whether the values differ, or the shapes or types.
-_NUMPY_LAYOUT = r"[\s\S]*\((?:shapes|dtypes) "
 
 
-def mismatch(signature: Signature, outcome: Outcome, output: str) -> str | None:
-    """The first part of `signature` that `outcome` does not fit, in words; None if all fit."""
+def mismatch(signature: Signature, outcome: Outcome, output: str | None) -> str | None:
+    """The first part of `signature` that `outcome` does not fit, in words; None if all fit.
+
+    With no `output`, that part of the signature is not checked.
+    """
     if outcome.kind != signature.kind and (signature.kind or outcome.kind in ("timeout", "oom")):
         return f"the outcome is {outcome.kind}, not {signature.kind or 'the reported one'}"
     if outcome.kind == "ok" and not signature.output:
@@ -39,17 +39,21 @@ def mismatch(signature: Signature, outcome: Outcome, output: str) -> str | None:
     if signature.origin and signature.origin != outcome.origin:
         return f"its origin is {outcome.origin or 'the main thread'}, not {signature.origin}"
     if signature.message and not _says(signature.message, outcome):
-        return f"the message does not match {signature.message}"
-    if signature.output and not re.search(signature.output, without_echoes(output), re.MULTILINE):
-        return f"the output does not match {signature.output}"
+        return f"the message does not match {readable(signature.message)}"
+    if signature.output and output is not None and not _prints(signature.output, output):
+        return f"the output does not match {readable(signature.output)}"
     if missing := _first_missing(signature.frames, outcome.frames):
         return f"the frame {missing} is missing"
     if signature.statement and not _is_statement(signature.statement, outcome.statement or ""):
-        return f"it fails at another statement than `{_one_line(signature.statement)}`"
+        return f"it fails at another statement than `{one_line(signature.statement)}`"
     for caller in signature.callers:
         if not any(_is_statement(caller, other) for other in outcome.callers):
-            return f"it does not come from `{_one_line(caller)}`"
+            return f"it does not come from `{one_line(caller)}`"
     return None
+
+
+def _prints(pattern: str, output: str) -> bool:
+    return re.search(pattern, without_echoes(output), re.MULTILINE) is not None
 
 
 def _says(pattern: str, outcome: Outcome) -> bool:
@@ -62,10 +66,6 @@ def _says(pattern: str, outcome: Outcome) -> bool:
 def _is_statement(wanted: str, statement: str) -> bool:
     """A traceback in a report shows only one line of a statement."""
     return any(wanted.split() == text.split() for text in (statement, *statement.splitlines()))
-
-
-def _one_line(statement: str) -> str:
-    return textwrap.shorten(statement, 160, placeholder=" ...")
 
 
 def _first_missing(wanted: Iterable[str], frames: Sequence[Frame]) -> str | None:
@@ -136,8 +136,8 @@ def message_pattern(message: str) -> str | None:
         telling[-1] = cut.rpartition(" ")[0] or cut
     pattern = r"^\s*" + r"\s+".join(map(masked, telling)) + r"\s*$" * is_whole
     if re.match("Not equal to tolerance|Arrays are not", lines[0]):
-        layout = re.search(_NUMPY_LAYOUT, message)
-        pattern += _NUMPY_LAYOUT if layout else f"(?!{_NUMPY_LAYOUT})"
+        layout = re.search(NUMPY_LAYOUT, message)
+        pattern += NUMPY_LAYOUT if layout else f"(?!{NUMPY_LAYOUT})"
     return pattern
 
 
@@ -145,7 +145,7 @@ def masked(line: str) -> str:
     """A pattern for `line`, with its addresses, paths and numbers left open."""
     parts, position = [], 0
     for found in _VOLATILE.finditer(line):
-        mask = _MASKS.get(found.lastgroup or "") or _ANY_NUMBER.join(
+        mask = MASKS.get(found.lastgroup or "") or ANY_NUMBER.join(
             re.split(rf"{_NUMBER}|^-?(?:nan|inf)$", found[0])
         )
         parts += [_literal(line[position : found.start()]), mask]
@@ -156,23 +156,3 @@ def masked(line: str) -> str:
 def _literal(text: str) -> str:
     """Like re.escape, but it leaves spaces readable."""
     return _SPECIAL.sub(r"\\\g<0>", text)
-
-
-def describe(signature: Signature) -> str:
-    """One line for people."""
-    parts = [" or ".join(signature.types) or signature.kind or ""]
-    if signature.message:
-        parts.append(f"/{signature.message}/")
-    if signature.output:
-        parts.append(f"output /{signature.output}/")
-    if signature.frames:
-        parts.append(f"in {' > '.join(signature.frames)}")
-    if signature.statement:
-        parts.append(f"at `{_one_line(signature.statement)}`")
-    if signature.callers:
-        parts.append(f"from `{_one_line(signature.callers[-1])}`")
-    if signature.test:
-        parts.append(f"in the test {signature.test}")
-    if signature.origin:
-        parts.append(f"(origin: {signature.origin})")
-    return " ".join(filter(None, parts)) + (" (a guess)" if signature.guess else "")

@@ -1,6 +1,7 @@
 """Shrinks a case into a new folder, which at every moment holds the best result so far."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,25 @@ from lab.case.load import CASE_FILE
 from lab.case.model import CaseFile, Signature, package_name
 from lab.case.onnx import MODEL_FILE, is_model
 from lab.case.onnx_file import read_outline
-from lab.folders import encode_script, new_folder, own_files, require_new, write_case
-from lab.outcome.signature import describe
+from lab.case.private import shareable
+from lab.case.variants import variant_of
+from lab.folders import (
+    default_folder,
+    encode_script,
+    new_folder,
+    own_files,
+    require_new,
+    write_case,
+)
+from lab.outcome.describe import describe
 from lab.python_source import decode_script
 from lab.reduce.graph import Graph, reduce_graph
 from lab.reduce.oracle import Oracle
 from lab.reduce.script import opening_modules, reduce_imports, reduce_script
-from lab.settings import Settings
-from lab.trial import Prepared, Trial, prepare, set_up
+from lab.settings import Settings, load_settings
+from lab.trial import Prepared, Trial, prepare_trial
 from lab.trial.reruns import warm_container
 
-_OF_THE_VARIANT = ("script", "test", "arguments", "env", "deviations")
 # What images/onnx_case.py imports, in its order.
 _ONNX_CASE_MODULES = ("numpy", "onnx", "onnxruntime", "tvm", "tvm.relax.frontend.onnx")
 
@@ -35,9 +44,6 @@ class SizeChange:
     after: int
 
 
-Change = SizeChange  # as release 0.1 exports it
-
-
 @dataclass
 class Reduction:
     folder: Path
@@ -47,16 +53,24 @@ class Reduction:
     seconds: float = 0
 
 
-def reduce_case(trial: Trial, settings: Settings, folder: Path) -> Reduction:
+def reduce_case(
+    trial: Trial, settings: Settings | None = None, folder: Path | None = None
+) -> Reduction:
+    """Shrink a failing case into a new folder, by default NAME-reduced."""
+    settings, folder = (
+        settings or load_settings(),
+        Path(folder or default_folder(trial.case, "reduced")),
+    )
     require_new(folder)
-    prepared = prepare(set_up(trial, settings))
+    prepared = prepare_trial(trial, settings)
     started = time.monotonic()
-    with warm_container(prepared) as box:
-        oracle = Oracle(box)
+    with warm_container(prepared) as box, ExitStack() as stack:
+        oracle = Oracle(box, stack)
         with progress.step(f"Running {trial.case.name} as it is"):
             packages = oracle.confirm()
         progress.notice(f"Keeping this failure: {describe(oracle.signature)}")
-        _copy_case(prepared, oracle.signature, folder)
+        progress.notice(oracle.guard_against_drift())
+        _copy_case(prepared, oracle, folder)
         with progress.step(f"Reducing into {folder}") as step:
             shrinker = _Shrinker(prepared, oracle, folder, step)
             try:
@@ -87,7 +101,7 @@ class _Shrinker:
         smaller = self._shrink_all(text, labs_own, can_edit_models)
         if preloaded:
             self._oracle.restart()
-            if not self._oracle.still_fails(self._best):
+            if not self._oracle.shows_the_bug(self._best):
                 progress.notice("The result fails only with its imports preloaded. Starting again.")
                 self._undo()
                 smaller = self._shrink_all(text, labs_own, can_edit_models)
@@ -139,40 +153,60 @@ class _Shrinker:
             progress.notice(f"onnxruntime cannot run {name} on seeded inputs, so it stays whole.")
             return
         self.changes[name] = SizeChange(name, "nodes", len(start.operators), len(start.operators))
+        at_fault = self._oracle.operator_at_fault() if own_inputs else None
 
         def try_edit(graph: Graph, edit: dict[str, list[int]]) -> Graph | None:
             new = self._oracle.edited(graph.files, mode | edit)
-            return new if new and self._try(name, new.files, len(new.operators)) else None
+            if new is None or (at_fault and at_fault not in new.operators):
+                return None
+            return new if self._try(name, new.files, len(new.operators)) else None
 
         reduce_graph(start, try_edit)
 
     def _try(self, name: str, files: dict[str, bytes], size: int) -> bool:
         change = self.changes[name]
-        if fails := self._oracle.still_fails(self._best | files):
+        if fails := self._oracle.shows_the_bug(self._best | files):
             self._best, change.after = self._best | files, size
             self.save()
         self._step.update(detail=f"({change.after} {change.unit}, {self._oracle.runs} runs)")
         return fails
 
 
-def _copy_case(prepared: Prepared, signature: Signature, folder: Path) -> None:
-    """The case as it just ran: one variant, pinned to that TVM, with the signature that held."""
-    setup, case = prepared.setup, prepared.setup.trial.case
-    # A pin that gave way to this TVM would be firm at the new case's own, and conflict.
-    yielded = {each.pin for each in (*prepared.spec.deviations, *prepared.spec.lock.deviations)}
-    pins = setup.constraints.pins.model_dump(exclude=yielded)
+def _copy_case(prepared: Prepared, oracle: Oracle, folder: Path) -> None:
+    """The case as it just ran: one variant and its control, pinned to that TVM, with no secret."""
+    setup, case = prepared.setup, shareable(prepared.setup.case)
+    variant = variant_of(case, setup.variant.name)
+    # A pin that was replaced for this TVM would be binding at the new case's own, and conflict.
+    replaced = {each.pin for each in (*prepared.spec.deviations, *prepared.spec.lock.deviations)}
+    pins = setup.pins.model_dump(exclude=replaced)
     pins["packages"] = [
-        package_name(spec) if package_name(spec) in yielded else spec for spec in pins["packages"]
+        package_name(spec) if package_name(spec) in replaced else spec for spec in pins["packages"]
     ]
+    controls = {x.variant: case.spec.variants[x.variant] for x in oracle.controls if x.variant}
+    stays_model = is_model(case) and variant.script == case.spec.script
     spec = CaseFile(
-        **case.spec.model_dump(include={"title", "report", "limits", "fix"}),
-        **{name: getattr(setup.variant, name) for name in _OF_THE_VARIANT},
+        title=case.spec.title,
+        report=case.spec.report,
         description=f"Reduced from {case.name} by `lab reduce`.",
-        device=setup.constraints.device,
-        pins=pins | {"tvm": setup.tvm.ref},
-        signature=signature,
+        script=variant.script,
+        model=case.spec.model if stays_model else None,
+        test=variant.test,
+        arguments=variant.arguments,
+        env=variant.env,
+        needs_env=case.spec.needs_env,
+        device=setup.device,
+        pins=pins | {"tvm": setup.ref},
+        limits=case.spec.limits,
+        signature=oracle.signature,
+        fix=case.spec.fix,
+        deviations=variant.deviations,
+        variants=controls,
     )
+    files = own_files(case, variant)
+    files |= {x.script: case.files[x.script] for x in controls.values() if x.script}
+    if stays_model:
+        del files[spec.script]
     document = {"format": state.FORMAT, **spec.model_dump(exclude_defaults=True)}
     with new_folder(folder) as staging:
-        write_case(staging, replace(case, files=own_files(case, setup.variant)))
+        write_case(staging, replace(case, files=files))
         state.write_atomic(staging / CASE_FILE, tomlkit.dumps(document))

@@ -152,4 +152,4 @@ def _debian(engine: Engine, settings: Settings) -> Base:
                 bootstrap(engine, settings, tag)
         with engine.calls() as api:
             image = api.inspect_image(tag)
-    return Base(image["Id"])
+    return Base(image["Id"], made_from="Debian 12's packages")

@@ -45,7 +45,7 @@ class LocalRuntime:
         with suppress(OSError):
             system += f" ({platform.freedesktop_os_release()['PRETTY_NAME']})"
         reason = "The local runtime has no base image."
-        return Base("", deviations=(Deviation.of("base", image, system, reason),))
+        return Base("", deviations=(Deviation.of("base", image, system, reason),), made_from=system)
 
     def locate(self, layer: Layer) -> str:
         return str(self._root / "layers" / layer.key)

@@ -38,6 +38,12 @@ class Base:
     image: str  # what the runtime starts from; empty for the host's own system
     pinned: str | None = None  # name@digest, when it came from a registry
     deviations: tuple[Deviation, ...] = ()
+    made_from: str = ""  # what it is, if it came from no registry and is not the user's own image
+
+    @property
+    def system(self) -> str:
+        """A name that differs between two bases, and is the same for one base on every machine."""
+        return self.pinned.rpartition("@")[2] if self.pinned else self.made_from or self.image
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,24 @@
-"""One case on one TVM: the step that run, bisect, matrix and reduce share."""
+"""One case on one TVM: the step that run, bisect, matrix and reduce share.
 
-from lab.trial.planning import plan, plan_range
+`plan` makes every decision and gives a frozen `Plan`. `run` installs and runs that, and decides
+nothing. `run_trial` does both.
+"""
+
+from lab.trial.model import Plan, Setup, Trial
+from lab.trial.planning import plan, shared_environment
 from lab.trial.prepare import Prepared, prepare
-from lab.trial.run import run_prepared, run_trial
-from lab.trial.setup import Setup, set_up
-from lab.trial.spec import Trial
+from lab.trial.running import run
+from lab.trial.single import prepare_trial, run_trial
 
 __all__ = [
+    "Plan",
     "Prepared",
     "Setup",
     "Trial",
     "plan",
-    "plan_range",
     "prepare",
-    "run_prepared",
+    "prepare_trial",
+    "run",
     "run_trial",
-    "set_up",
+    "shared_environment",
 ]

@@ -4,20 +4,23 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
-from typing import NoReturn
 
 from lab.case.lookup import load_target
 from lab.case.model import Case
 from lab.case.onnx import name_of
+from lab.environment.spec import EnvironmentSpec
 from lab.errors import LabError, explained
-from lab.outcome.signature import describe
+from lab.outcome.describe import describe
+from lab.outcome.model import Outcome, TestEnding
 from lab.result import Result
 from lab.settings import Settings
-from lab.trial import Trial, record
-from lab.trial.pool import trial_pool, trial_runner
+from lab.trial import Plan, Trial, record
+from lab.trial.pool import plan_pool, plan_runner
+from lab.trial.publish import RawResult, publish
+from lab.trial.single import plan_or_skip
 
 _GRAVEST_FIRST = (4, 2, 1, 3, 0)
 _Cell = tuple[int, Path]  # a column's number, and a target
@@ -25,6 +28,8 @@ _Cell = tuple[int, Path]  # a column's number, and a target
 
 @dataclass(frozen=True)
 class Item:
+    """One target of a batch, with its result or the error that stopped it."""
+
     name: str
     answer: Result | LabError
     path: Path = Path()  # the target
@@ -32,6 +37,18 @@ class Item:
     @property
     def state(self) -> str:
         return "error" if isinstance(self.answer, LabError) else self.answer.verdict
+
+    @cached_property
+    def tests(self) -> dict[str, TestEnding]:
+        """How each of its tests ended."""
+        tests = self.answer.tests if isinstance(self.answer, Result) else ()
+        return {test.id: test.outcome for test in tests}
+
+    @cached_property
+    def failures_by_test(self) -> dict[str, Outcome]:
+        outcome = self.answer.outcome if isinstance(self.answer, Result) else None
+        parts = reversed(outcome.parts) if outcome else ()
+        return {part.test: part for part in parts if part.test and not part.origin}
 
     def exit_code(self, allow_skips: bool) -> int:
         answer = self.answer
@@ -69,9 +86,13 @@ def run_targets(
     paths: Sequence[Path],
     trial_of: Callable[[Case], Trial],
     on_item: Callable[[Item], None] | None = None,
+    shared_for: Callable[[Trial], EnvironmentSpec | None] | None = None,
 ) -> list[Item]:
-    """An item for each path, in their order. One target's error does not stop the others."""
-    return run_columns(settings, paths, [trial_of], on_item)[0]
+    """An item for each path, in their order. One target's error does not stop the others.
+
+    `shared_for` gives the environment that a trial is to run in, if not its own.
+    """
+    return run_columns(settings, paths, [trial_of], on_item, shared_for)[0]
 
 
 def run_columns(
@@ -79,6 +100,7 @@ def run_columns(
     paths: Sequence[Path],
     columns: Sequence[Callable[[Case], Trial]],
     on_item: Callable[[Item], None] | None = None,
+    shared_for: Callable[[Trial], EnvironmentSpec | None] | None = None,
 ) -> list[list[Item]]:
     """`run_targets` for each way of making a trial, all in one pool."""
     cells = list(product(range(len(columns)), paths))
@@ -86,47 +108,49 @@ def run_columns(
     names = names_of(paths)
     warm = sum(path.suffix.lower() == ".onnx" for path in paths) > 1
 
-    def finish(cell: _Cell, answer: Callable[[], Result]) -> None:
-        try:
-            found: Result | LabError = answer()
-        except (LabError, OSError) as error:
-            found = explained(error)
-        items[cell] = Item(names[cell[1]], found, cell[1])
+    def finish(cell: _Cell, answer: Result | LabError) -> None:
+        items[cell] = Item(names[cell[1]], answer, cell[1])
         if on_item:
             on_item(items[cell])
 
-    def trial_in(cell: _Cell) -> Trial:
-        return columns[cell[0]](load_target(cell[1]))
+    def planned(cell: _Cell) -> Plan | None:
+        """None if planning has already settled the cell."""
+        try:
+            trial = columns[cell[0]](load_target(cell[1]))
+            found = plan_or_skip(trial, settings, shared_for(trial) if shared_for else None)
+            if isinstance(found, Plan):
+                return found
+            answer: Result | LabError = record.store(settings, trial, found)
+        except (LabError, OSError) as error:
+            answer = explained(error)
+        finish(cell, answer)
+        return None
 
-    def run_here(run: Callable[[Trial], Result], cell: _Cell) -> Result:
-        trial = trial_in(cell)
-        return record.store(settings, trial, run(trial))
-
-    def collect(trial: Trial, future: Future[Result]) -> Result:
-        return record.store(settings, trial, future.result())
+    def collect(cell: _Cell, plan: Plan, raw_result: Callable[[], RawResult]) -> None:
+        try:
+            result = publish(raw_result(), plan.setup.case, settings)
+            answer: Result | LabError = record.store(settings, plan.setup.trial, result)
+        except (LabError, OSError) as error:
+            answer = explained(error)
+        finish(cell, answer)
 
     if not settings.scheduler and (settings.jobs == 1 or len(cells) == 1):
         # In this thread, Ctrl-C stops a download or an image's build as well as a run.
-        with trial_runner(settings, warm) as run:
+        with plan_runner(settings, warm) as run:
             for cell in cells:
-                finish(cell, partial(run_here, run, cell))
+                if plan := planned(cell):
+                    collect(cell, plan, partial(run, plan))
     else:
-        with trial_pool(settings, warm) as submit:
-            begun = {}
+        with plan_pool(settings, warm) as submit:
+            begun: dict[Future[RawResult], tuple[_Cell, Plan]] = {}
             for cell in cells:
-                try:
-                    trial = trial_in(cell)
-                    begun[submit(trial)] = cell, trial
-                except (LabError, OSError) as error:
-                    finish(cell, partial(_raise, error))
+                if plan := planned(cell):
+                    begun[submit(plan)] = cell, plan
+                for future in [future for future in begun if future.done()]:
+                    collect(*begun.pop(future), future.result)
             for future in as_completed(begun):
-                cell, trial = begun[future]
-                finish(cell, partial(collect, trial, future))
+                collect(*begun[future], future.result)
     return [[items[column, path] for path in paths] for column in range(len(columns))]
-
-
-def _raise(error: Exception) -> NoReturn:
-    raise error
 
 
 def exit_code(items: Iterable[Item], allow_skips: bool) -> int:

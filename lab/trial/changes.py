@@ -1,37 +1,78 @@
 """What differs between the results of the same targets on two versions of TVM."""
 
-import datetime
 from collections.abc import Iterator, Sequence
+from functools import cmp_to_key
 from itertools import pairwise
+from typing import NamedTuple
 
+from lab.outcome.signature import signature_of
+from lab.project.order import DatedRef, is_older
 from lab.result import Result
+from lab.settings import Settings
 from lab.trial.batch import Item
 
 _ANSWERS = ("passed", "failed", "reproduced")
-# For each kind of change, the names of the targets by their causes before and after.
+_FAILING, _PASSING = ("failed", "error"), ("passed", "xpassed")
+BROKEN, FIXED, DIFFERENT, NOT_RUN = "Newly broken", "Fixed", "Failing differently", "No longer run"
+# For each kind of change, the names of the targets or tests by their failures before and after.
 Changes = dict[str, dict[tuple[str | None, str | None], list[str]]]
 
 
+class _Change(NamedTuple):
+    kind: str
+    name: str
+    before: str | None
+    after: str | None
+
+
 def changes(before: Sequence[Item], after: Sequence[Item]) -> Changes:
-    """A target that has no answer on either side has not changed."""
-    found: Changes = {"Newly broken": {}, "Fixed": {}, "Failing differently": {}}
+    """Compare two columns. A file of tests is compared test by test."""
+    found: Changes = {BROKEN: {}, FIXED: {}, DIFFERENT: {}, NOT_RUN: {}}
     for old, new in zip(before, after, strict=True):
-        is_same = old.state == new.state and (old.state == "reproduced" or old.cause == new.cause)
-        if old.state in _ANSWERS and new.state in _ANSWERS and not is_same:
-            kind = "Fixed" if new.state == "passed" else "Failing differently"
-            by_cause = found["Newly broken" if old.state == "passed" else kind]
-            by_cause.setdefault((old.cause, new.cause), []).append(new.name)
-    return {kind: by_cause for kind, by_cause in found.items() if by_cause}
+        for change in list(_of_tests(old, new)) or _of_target(old, new):
+            found[change.kind].setdefault((change.before, change.after), []).append(change.name)
+    return {kind: by_failure for kind, by_failure in found.items() if by_failure}
 
 
-def steps(columns: Sequence[Sequence[Item]]) -> Iterator[tuple[str, str, Changes]]:
-    """The older TVM, the newer, and the changes, for each pair of neighbours in time."""
-    answered = [(first, column) for column in columns if (first := _first_answer(column))]
-    answered.sort(key=lambda entry: entry[0].tvm_date or datetime.date.max)
-    for (old, before), (new, after) in pairwise(answered):
+def _of_target(old: Item, new: Item) -> Iterator[_Change]:
+    """A target that has no answer on either side has not changed."""
+    is_same = old.state == new.state and (old.state == "reproduced" or old.cause == new.cause)
+    if old.state in _ANSWERS and new.state in _ANSWERS and not is_same:
+        kind = BROKEN if old.state == "passed" else FIXED if new.state == "passed" else DIFFERENT
+        yield _Change(kind, new.name, old.cause, new.cause)
+
+
+def _of_tests(old: Item, new: Item) -> Iterator[_Change]:
+    if not (old.tests and new.tests):
+        return
+    for test, was in old.tests.items():
+        now, name = new.tests.get(test), f"{new.name.partition('::')[0]}::{test}"
+        before, after = old.failures_by_test.get(test), new.failures_by_test.get(test)
+        failures = (str(before) if before else None, str(after) if after else None)
+        if was in _PASSING and now in _FAILING:
+            yield _Change(BROKEN, name, *failures)
+        elif was in (*_FAILING, "xfailed") and now in _PASSING:
+            yield _Change(FIXED, name, *failures)
+        elif was in _FAILING and now in (None, "skipped"):
+            yield _Change(NOT_RUN, name, *failures)
+        elif before and after and signature_of(before) != signature_of(after):
+            yield _Change(DIFFERENT, name, *failures)
+
+
+def steps(
+    columns: Sequence[Sequence[Item]], settings: Settings
+) -> Iterator[tuple[str, str, Changes]]:
+    """The older TVM, the newer, and the changes, for each pair of neighbours in TVM's history."""
+
+    def order(one: tuple[DatedRef, Sequence[Item]], other: tuple[DatedRef, Sequence[Item]]) -> int:
+        return is_older(settings, other[0], one[0]) - is_older(settings, one[0], other[0])
+
+    answered = [(tvm, column) for column in columns if (tvm := _tvm_of(column))]
+    for (old, before), (new, after) in pairwise(sorted(answered, key=cmp_to_key(order))):
         yield old.ref, new.ref, changes(before, after)
 
 
-def _first_answer(column: Sequence[Item]) -> Result | None:
-    answers = (item.answer for item in column if item.state in _ANSWERS)
-    return next((answer for answer in answers if isinstance(answer, Result)), None)
+def _tvm_of(column: Sequence[Item]) -> DatedRef | None:
+    """None for a column in which nothing ran."""
+    answers = (item.answer for item in column if item.state in _ANSWERS or item.tests)
+    return next((DatedRef(x.ref, x.tvm_date) for x in answers if isinstance(x, Result)), None)

@@ -1,23 +1,20 @@
 """Trials on Dask distributed. Dask does the scheduling, and runs again what a lost worker had."""
 
-import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError, as_completed
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from lab import __version__
-from lab.case.variants import variant_of
 from lab.errors import InputError, LabError, MachineError, NetworkError
-from lab.project.releases import latest_wheel
-from lab.result import Result
 from lab.runtime import choose
 from lab.settings import Settings, load_settings
-from lab.trial.planning import own_locks
-from lab.trial.run import run_trial, write_log
-from lab.trial.spec import Trial
+from lab.trial.model import Plan
+from lab.trial.publish import RawResult
+from lab.trial.running import run_raw
 
 # What bears on a verdict comes from the user. The rest, such as `home`, is each worker's own.
 _SENT = ("runtime", "repo", "offline", "base", "timeout", "memory", "cache")
@@ -27,23 +24,34 @@ R = TypeVar("R")
 
 
 @contextmanager
-def cluster_pool(settings: Settings) -> Iterator[Callable[[Trial], Future[Result]]]:
+def cluster_pool(settings: Settings) -> Iterator[Callable[[Plan], Future[RawResult]]]:
     with _connect(str(settings.scheduler)) as client:
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         has_gpus = any(worker["resources"].get("GPU") for worker in workers)
 
-        def submit(trial: Trial) -> Future[Result]:
-            wants_gpu = (trial.device or variant_of(trial.case, trial.variant).device) == "gpu"
+        def submit(plan: Plan) -> Future[RawResult]:
             # With no GPU in the cluster the trial must still run, to be skipped and not to hang.
-            resources = {"GPU": 1} if wants_gpu and has_gpus else None
+            resources = {"GPU": 1} if plan.setup.device == "gpu" and has_gpus else None
             # Not pure, or Dask would merge the repeats of a trial into one.
             executor = client.get_executor(pure=False, resources=resources)
-            remote = executor.submit(_Task(_run, _packed(trial, settings), settings))
-            local: Future[Result] = Future()
-            remote.add_done_callback(partial(_bring_home, settings, local))
+            remote = executor.submit(_Task(run_raw, _with_files(plan), settings))
+            local: Future[RawResult] = Future()
+            remote.add_done_callback(partial(_bring_home, local))
             return local
 
         yield submit
+
+
+@cache
+def system_of_workers(settings: Settings, base: str, trusted: bool) -> str:
+    """What the name of a base image stands for on the cluster. One worker is asked."""
+    (system,) = spread(settings, _system, lambda _: [(base, trusted)])
+    return system
+
+
+def _system(asked: tuple[str, bool], settings: Settings) -> str:
+    base, trusted = asked
+    return choose.open_runtime(settings, trusted).base(base).system
 
 
 def spread(
@@ -74,7 +82,7 @@ class _Task:
                 f"Install the same version for its Python, {sys.executable}.",
             )
         choose.forget()
-        return self.work(dataclasses.replace(load_settings(), **self.sent))
+        return self.work(replace(load_settings(), **self.sent))
 
 
 def _connect(address: str) -> Any:
@@ -99,28 +107,17 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _packed(trial: Trial, settings: Settings) -> Trial:
-    """The trial with all that it needs from this machine's disk."""
-    case = trial.case
-    return dataclasses.replace(
-        trial,
-        case=dataclasses.replace(case, files={name: case.read(name) for name in case.files}),
-        tvm=str(latest_wheel(settings).version) if trial.tvm == "latest" else trial.tvm,
-        locks=tuple(own_locks(trial)),
-    )
+def _with_files(plan: Plan) -> Plan:
+    """The plan with the content of the case's files, which a worker cannot read from this disk."""
+    setup, case = plan.setup, plan.setup.case
+    case = replace(case, files={name: case.read(name) for name in case.files})
+    return replace(plan, setup=replace(setup, trial=replace(setup.trial, case=case)))
 
 
-def _run(trial: Trial, settings: Settings) -> tuple[Result, str]:
-    result = run_trial(trial, settings)
-    return result, result.output()
-
-
-def _bring_home(settings: Settings, local: Future[Result], remote: Future[Any]) -> None:
+def _bring_home(local: Future[RawResult], remote: Future[RawResult]) -> None:
     with suppress(InvalidStateError):  # The caller has cancelled it.
         try:
-            result, output = remote.result()
-            log = str(write_log(settings, result.case, output)) if result.log else None
-            local.set_result(result.replace(log=log))
+            local.set_result(remote.result())
         except BaseException as error:
             local.set_exception(_as_lab_error(error))
 

@@ -3,28 +3,28 @@
 from pathlib import Path
 
 from lab.case.load import LOCK_FILE
-from lab.case.lock import Lock, Request, write_locks
+from lab.case.lock import Lock, LockRequest, write_locks
 from lab.case.model import Case
 from lab.case.variants import variant_names
 from lab.environment.locks import lock_for
 from lab.runtime.bases import recorded_digest
 from lab.settings import Settings
+from lab.trial.model import Trial
 from lab.trial.planning import own_locks
-from lab.trial.setup import set_up
-from lab.trial.spec import Trial
+from lab.trial.resolving import resolve_trial
 
 
 def lock_case(settings: Settings, case: Case, refresh: bool) -> tuple[Path | None, dict[str, Lock]]:
     """The lock of each variant, and the file that now holds them; a bare script has none."""
-    own = [] if refresh else own_locks(Trial(case))
-    distinct: dict[Request, Lock] = {}
+    own = [] if refresh else own_locks(case)
+    distinct: dict[LockRequest, Lock] = {}
     locks = {}
     for name in variant_names(case):
-        setup = set_up(Trial(case, variant=name), settings)
-        request = setup.tvm.plan(setup.constraints).request
+        resolved = resolve_trial(Trial(case, variant=name), settings)
+        request = resolved.requirements().request
         if request not in distinct:
             lock = lock_for(settings, request, own, refresh)
-            image = setup.constraints.pins.base or settings.base
+            image = resolved.constraints.pins.base or settings.base
             base = lock.base if lock.pins_base(image) else recorded_digest(settings.home, image)
             distinct[request] = lock.replace(base=base)
         locks[name] = distinct[request]

@@ -3,24 +3,30 @@
 A result's file name holds what is searched for, so that no search has to open files.
 """
 
+import datetime
 import os
+import re
 import shlex
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, cmp_to_key
 from pathlib import Path
+from typing import Any
 
 from lab import state
 from lab.case.lookup import remember_last
 from lab.case.model import DEFAULT_VARIANT, Case, Signature
 from lab.case.variants import ResolvedVariant, variant_of
+from lab.project.order import DatedRef, is_older
 from lab.result import Result, VerdictChange
 from lab.settings import Settings
 from lab.text import redact
-from lab.trial.run import NEVER_SEEN
-from lab.trial.spec import Trial
+from lab.trial.model import Trial
+from lab.trial.running import NEVER_SEEN
 
-_OPPOSITE = {"passed": "reproduced", "reproduced": "passed"}
+_OPPOSITE = ("passed", "reproduced")
+_MOST_COMPARED = 12
 
 
 @dataclass(frozen=True)
@@ -28,15 +34,25 @@ class _Entry:
     path: Path
     subject: str
     verdict: str
-    day: str  # of the TVM, not of the run
+    day: datetime.date | None  # of the TVM, not of the run
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        return state.read_json(self.path) or {}
+
+    @property
+    def tvm(self) -> DatedRef:
+        return DatedRef(str(self.document.get("ref", "")), self.day)
 
 
 def store(settings: Settings, trial: Trial, result: Result) -> Result:
-    """Save `result`, and return it with how it differs from the runs before it."""
+    """Save `result`, and return it with how it differs from the runs on other TVMs."""
     subject = _subject(trial, result)
-    if NEVER_SEEN in (result.reason or "") and _was_seen(settings, trial.case, result):
+    if NEVER_SEEN in (result.reason or "") and (seen := _seen_on(settings, trial.case, result)):
         reason = (result.reason or "").replace(NEVER_SEEN, "").strip() or None
-        result = result.replace(looks_fixed=True, reason=reason)
+        this = DatedRef(result.ref, result.tvm_date)
+        looks_fixed = any(is_older(settings, tvm, this, trial.tvm) for tvm in seen)
+        result = result.replace(looks_fixed=looks_fixed, reason=reason)
     result = result.replace(change=_change(settings, trial, result, subject))
     name = f"{time.time_ns()}_{subject}_{result.verdict}_{result.tvm_date}.json"
     state.write_atomic(
@@ -56,18 +72,22 @@ def signature_now(settings: Settings, case: Case, variant: ResolvedVariant) -> S
     if not variant.signature or not variant.signature.guess:
         return variant.signature
     sure = variant.signature.replace(guess=False)
-    return sure if _has_matched(settings, case, variant.name, sure) else variant.signature
+    return sure if any(_matches(settings, case, variant.name, sure)) else variant.signature
 
 
-def _has_matched(settings: Settings, case: Case, variant: str, signature: Signature) -> bool:
-    entries = (e for e in _entries(settings, case, variant) if e.verdict == "reproduced")
-    matched = ((state.read_json(entry.path) or {}).get("signature") for entry in entries)
-    return signature.model_dump(mode="json") | {"guess": False} in matched
+def _matches(
+    settings: Settings, case: Case, variant: str, signature: Signature
+) -> Iterator[DatedRef]:
+    """The TVM of each stored run that matched this signature."""
+    wanted = signature.model_dump(mode="json") | {"guess": False}
+    for entry in _entries(settings, case, variant):
+        if entry.verdict == "reproduced" and entry.document.get("signature") == wanted:
+            yield entry.tvm
 
 
-def _was_seen(settings: Settings, case: Case, result: Result) -> bool:
+def _seen_on(settings: Settings, case: Case, result: Result) -> set[DatedRef]:
     variants, signature = {DEFAULT_VARIANT, result.variant}, result.signature
-    return bool(signature and any(_has_matched(settings, case, x, signature) for x in variants))
+    return {tvm for x in variants if signature for tvm in _matches(settings, case, x, signature)}
 
 
 def target_of(case: Case) -> str:
@@ -110,43 +130,71 @@ def _entries(settings: Settings, case: Case, variant: str) -> Iterator[_Entry]:
     """Newest first."""
     folder = _folder(settings, case, variant)
     for name in sorted(os.listdir(folder) if folder.is_dir() else (), reverse=True):
-        parts = name.removesuffix(".json").split("_")
-        if len(parts) == 4 and name.endswith(".json"):
-            yield _Entry(folder / name, *parts[1:])
+        if found := re.fullmatch(r"\d+_(\w+)_([a-z]+)_(?:None|(\d{4}-\d\d-\d\d))\.json", name):
+            day = datetime.date.fromisoformat(found[3]) if found[3] else None
+            yield _Entry(folder / name, found[1], found[2], day)
 
 
 def _change(settings: Settings, trial: Trial, result: Result, subject: str) -> VerdictChange | None:
+    """Whether it is a fix or a regression goes by the order of the two TVMs, not of their runs."""
     if result.verdict not in _OPPOSITE:
         return None
-    earlier = [
+    this, passed = DatedRef(result.ref, result.tvm_date), result.verdict == "passed"
+    entries = [
         entry
         for entry in _entries(settings, trial.case, result.variant)
         if entry.subject == subject and entry.verdict in _OPPOSITE
-        if entry.day <= str(result.tvm_date)
     ]
-    came_back = result.verdict == "reproduced" and result.expected == "passed" and not trial.expect
-    flipped = bool(earlier) and earlier[0].verdict != result.verdict
-    # The passing of a case whose fix is on record is no news.
-    if not (result.looks_fixed or came_back or (flipped and result.verdict != result.expected)):
+    older, newer, repeats = _neighbours(settings, trial, entries, this)
+    came_back = not passed and result.expected == "passed" and not trial.expect
+    # A verdict that the case expects is no news, and nor is one that this TVM gave before.
+    is_news = result.verdict != result.expected and result.verdict not in repeats
+    differing = [entry.tvm.ref for entry in older if entry.verdict != result.verdict]
+    if result.looks_fixed or came_back:
+        since = next(iter(differing), None) or _on_record(trial, result, came_back)
+        old, new, is_fix = since, result.ref, passed
+    elif is_news and older and older[0].verdict != result.verdict:
+        old, new, is_fix = differing[0], result.ref, passed
+    elif is_news and newer and newer[0].verdict != result.verdict:
+        old, new, is_fix = result.ref, newer[0].tvm.ref, not passed
+    else:
         return None
-    refs = (
-        (state.read_json(entry.path) or {}).get("ref")
-        for entry in earlier
-        if entry.verdict != result.verdict
-    )
-    since = next(filter(None, refs), None) or _on_record(trial, result, came_back)
-    if since is None or since == result.ref:
+    if old is None or old == new:
         return None
-    good, bad = (result.ref, since) if result.verdict == "passed" else (since, result.ref)
+    good, bad = (new, old) if is_fix else (old, new)
     command = ["lab", "bisect", target_of(trial.case), "--good", good, "--bad", bad]
     return VerdictChange(
-        kind="fixed" if result.verdict == "passed" else "regressed",
-        since=since,
+        kind="fixed" if is_fix else "regressed",
+        since=old,
         bisect=shlex.join(command + _flags(settings, trial, result)),
     )
 
 
+def _neighbours(
+    settings: Settings, trial: Trial, entries: list[_Entry], this: DatedRef
+) -> tuple[list[_Entry], list[_Entry], set[str]]:
+    """The last run on each older TVM and each newer one, nearest first, and this one's verdict."""
+
+    def distance(entry: _Entry) -> int:
+        return abs((entry.day - this.day).days) if entry.day and this.day else 0
+
+    def order(one: _Entry, other: _Entry) -> int:
+        return -1 if is_older(settings, one.tvm, other.tvm, trial.tvm) else 1
+
+    # Only the nearest by date are opened, of each verdict. The sort keeps later runs in front.
+    nearest = sorted(entries, key=distance)
+    near = {e for v in _OPPOSITE for e in [x for x in nearest if x.verdict == v][:_MOST_COMPARED]}
+    latest = {entry.tvm.ref: entry for entry in reversed(entries) if entry in near}
+    own = latest.pop(this.ref, None)
+    older = [x for x in latest.values() if is_older(settings, x.tvm, this, trial.tvm)]
+    newer = [x for x in latest.values() if is_older(settings, this, x.tvm, trial.tvm)]
+    older.sort(key=cmp_to_key(order), reverse=True)
+    newer.sort(key=cmp_to_key(order))
+    return older, newer, {own.verdict} if own else set()
+
+
 def _on_record(trial: Trial, result: Result, came_back: bool) -> str | None:
+    """The older TVM, by what the case's own file says."""
     fix = trial.case.spec.fix
     if came_back and fix:
         return (
@@ -163,7 +211,7 @@ def _flags(settings: Settings, trial: Trial, result: Result) -> list[str]:
         "--llvm": pins.llvm,
         "--cuda": pins.cuda,
         "--device": trial.device,
-        "--match": trial.signature.output if trial.signature else None,
+        "--match": result.signature.output if trial.signature and result.signature else None,
         "--repo": settings.repo and redact(settings.repo),
     }
     pairs = [*given.items(), *(("--with", spec) for spec in pins.packages)]

@@ -1,19 +1,14 @@
 """Many runs of a case, each with some files replaced, in one container that has a deadline."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any
 
 from lab import state
-from lab.case.model import Signature
 from lab.errors import MachineError
-from lab.outcome.model import Outcome
-from lab.outcome.verdict import judge
 from lab.runtime.gpu import Gpu
-from lab.trial.harness import Harness, Run
+from lab.trial.attempt import Attempt, attempt
+from lab.trial.harness import Execution, Harness, Invocation
 from lab.trial.prepare import Prepared
 
 # A container takes new runs for this long. It ends by itself once the last of them must be over,
@@ -22,59 +17,62 @@ OPEN_SECONDS = 600.0
 GRACE_SECONDS = 60.0
 
 
-@dataclass(frozen=True)
-class Failure:
-    outcome: Outcome
-    output: str
-
-
 class WarmContainer:
+    """A container that stays open between runs, and is replaced when it gets old."""
+
     def __init__(self, prepared: Prepared, card: Gpu | None, stack: ExitStack) -> None:
         self.prepared, self.card, self._stack = prepared, card, stack
-        self.runs = Counter[str]()  # by script
+        self.attempts = 0  # of the case's own script
         self._harness: Harness | None = None
         self._started = 0.0
         self._lifetime = OPEN_SECONDS + (prepared.setup.limits.seconds or 0) + GRACE_SECONDS
 
-    def run(self, script: str, files: Mapping[str, bytes], **options: Any) -> Run:
-        """`options` are those of `Harness.run`."""
+    def run(self, invocation: Invocation) -> Execution:
         if self._harness is None or time.time() - self._started > OPEN_SECONDS:
             self.close()
             self._started = time.time()  # Unlike the monotonic clock, it counts a laptop's sleep.
             opened = self.prepared.harness(self.card, warm=True, lifetime=self._lifetime)
             self._harness = self._stack.enter_context(opened)
         try:
-            run = self._harness.run(script, files=files, **options)
+            execution = self._harness.run(invocation)
         except MachineError:
             if time.time() - self._started < self._lifetime:
                 raise
-            return self.run(script, files, **options)  # Lab was suspended past the deadline.
-        self.runs[script] += 1
-        if run.ending.limit:
+            return self.run(invocation)  # Lab was suspended past the deadline.
+        if execution.ending.limit:
             self.close()  # The harness may have gone with the script.
-        return run
+        return execution
 
-    def failure(
-        self, script: str, files: dict[str, bytes], signature: Signature, **options: Any
-    ) -> Failure | None:
-        """The first run that fits `signature`, of as many as the trial repeats."""
-        watch: Sequence[str] = [signature.output] if signature.output else []
-        for _ in range(self.prepared.setup.trial.repeat):
-            run = self.run(script, files, watch=watch, **options)
-            outcome = self.prepared.outcome(run, files)
-            if judge(outcome, run.output, signature).verdict == "reproduced":
-                return Failure(outcome, run.output)
-        return None
+    def attempt(self, how: Invocation) -> Attempt:
+        """Run the case's script once."""
+        self.attempts += 1
+        return attempt(self.prepared.setup, self.run, how)
+
+    def reproduction(self, how: Invocation) -> Attempt | None:
+        """The first run of the script that fits the signature, of as many as the trial repeats."""
+        attempts = (self.attempt(how) for _ in range(self.prepared.setup.trial.repeat))
+        return next((x for x in attempts if x.judgement.verdict == "reproduced"), None)
+
+    def run_model_tool(
+        self,
+        name: str,
+        argument: str = "",
+        files: Mapping[str, bytes] | None = None,
+        collect: Sequence[str] = (),
+        preload: Sequence[str] = (),
+    ) -> Execution:
+        """Run one of lab's scripts for models, from images/."""
+        tools = {x: (state.bundled("images") / x).read_bytes() for x in (name, "onnx_case.py")}
+        command = [f"./{name}", *filter(None, [argument])]
+        given = tools | dict(files or {})
+        return self.run(
+            Invocation(command, given, collect=collect, preload=preload, skip_shutdown=True)
+        )
 
     def close(self) -> None:
         """The next run gets a new container."""
         self._stack.close()
         self._harness = None
-
-
-def onnx_tool(name: str) -> dict[str, bytes]:
-    """The files that a run of one of lab's scripts for models needs."""
-    return {x: (state.bundled("images") / x).read_bytes() for x in (name, "onnx_case.py")}
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
@@ -23,8 +24,10 @@ from lab.case.lock import Artifact, Lock
 from lab.case.model import Case, CaseFile, Pins
 from lab.outcome.model import Outcome
 from lab.result import Result
+from lab.runtime.protocol import Base
 from lab.settings import Settings
 from lab.trial import Trial, plan, planning
+from lab.trial.publish import RawResult
 from tests.support.tvm_repo import GitRepo
 
 DAYS = ["2019-04-10", "2020-06-01", "2021-03-25", "2022-09-01", "2023-12-01", "2025-07-01"]
@@ -82,24 +85,18 @@ class World:
         spec = CaseFile(title="A case", pins=self.pins)
         trial = Trial(Case("case", folder / "repro.py", spec, {"repro.py": b"import tvm\n"}))
         patch.setattr(planning, "lock_for", solve)
-        usual = plan(Trial(trial.case, tvm=commits[self.flips % len(commits)]), settings).lock
+        patch.setattr(planning, "open_runtime", lambda *_: SimpleNamespace(base=Base))
+        usual = plan(Trial(trial.case, tvm=commits[self.flips % len(commits)]), settings).spec.lock
 
-        def run(trial, settings):
-            lock = plan(trial, settings).lock
+        def run(planned):
+            lock = planned.spec.lock
             moved = bool(self.part) and lock.version_of(self.part) != usual.version_of(self.part)
-            fails = self.has_bug(commits.index(trial.tvm)) != moved
+            fails = self.has_bug(commits.index(planned.setup.ref)) != moved
             outcome = Outcome(kind="exception", type="Error") if fails else Outcome(kind="ok")
-            return Result(case="case", variant="", ref="", verdict="passed", outcome=outcome)
+            result = Result(case="case", variant="", ref="", verdict="passed", outcome=outcome)
+            return RawResult(result.replace(spec=planned.spec.key))
 
-        results = {}
-        patch.setattr(
-            runner.Runner,
-            "_run_here",
-            lambda own, probe: (
-                results.get(key := (probe, own._plan(probe).key))
-                or results.setdefault(key, run(own._plan(probe).trial, settings))
-            ),
-        )
+        patch.setattr(runner.Runner, "_run_here", lambda own, probe, _: run(own._plan(probe)))
         good = commits[0] if self.has_good_end else None
         return commits, bisect(Request(trial, good, commits[-1], confidence=0.5), settings)[0]
 

@@ -12,7 +12,8 @@ from lab.case.lookup import load_target
 from lab.environment.source.options import SourceOptions
 from lab.project.repository import Repository
 from lab.runtime import bubblewrap
-from lab.trial import Trial, plan
+from lab.trial import Trial
+from lab.trial.planning import draft_spec
 from tests.support import tvm_trees
 from tests.support.tvm_repo import BUILD_BREAK, SCRIPT
 
@@ -44,7 +45,10 @@ def test_a_precompiled_header_follows_its_sources_and_ccache_still_hits(
 
     settings = replace(settings, repo=str(fresh.path))
     trial = Trial(load_target(lab.script(SCRIPT)), tvm=fresh.head, source=SourceOptions("quick"))
-    recipe, repository = plan(trial, settings).recipe, Repository(settings.home, str(fresh.path))
+    recipe, repository = (
+        draft_spec(trial, settings).recipe,
+        Repository(settings.home, str(fresh.path)),
+    )
     inventory = Inventory(settings, repository)
     assert inventory.find(recipe, third.fingerprint) == third
     assert inventory.find(replace(recipe, profile="release"), third.fingerprint) is None

@@ -6,12 +6,13 @@ from dataclasses import replace
 import pytest
 
 from lab.case.load import load_case
-from lab.case.lock import Request, read_locks
+from lab.case.lock import LockRequest, read_locks
 from lab.case.model import Pins
 from lab.case.script import case_of_script
 from lab.environment.locks import lock_for
 from lab.environment.resolve import resolve
-from lab.trial import Trial, plan, plan_range
+from lab.trial import Trial, shared_environment
+from lab.trial.planning import draft_spec
 from tests.support.cli import ROOT
 from tests.support.tvm_traits import TRAITS
 
@@ -30,10 +31,10 @@ def test_two_days_differ_in_more_than_tvm_until_one_spec_is_held(tvm, trial, set
     tvm.set_day("2022-03-01")
     ends = [tvm.first, tvm.commit({"python/tvm/rpc.py": "import decorator\n"})]
     settings = replace(settings, repo=str(tvm.path))
-    own = [plan(replace(trial, tvm=end), settings) for end in ends]
+    own = [draft_spec(replace(trial, tvm=end), settings) for end in ends]
     assert moved(*own) == ["numpy", "decorator"]
-    held = plan_range(trial, ends, settings)
-    old, new = (plan(replace(trial, tvm=end, held=held), settings) for end in ends)
+    held = shared_environment(trial, ends, settings)
+    old, new = (draft_spec(replace(trial, tvm=end), settings, held) for end in ends)
     assert [difference.name for difference in old.differences(new)] == ["TVM"]
     assert old.key != new.key
     assert old.build_key() == new.build_key() == own[0].build_key()
@@ -44,8 +45,8 @@ def test_each_tree_of_a_range_keeps_its_own_synr(trial, settings, tmp_path):
     ends = [tvm.head, tvm.commit(TRAITS["synr-pinned"].files)]
     settings = replace(settings, repo=str(tvm.path))
     trial = replace(trial, pins=Pins(date=datetime.date(2021, 9, 1)))
-    held = plan_range(trial, ends, settings)
-    old, new = (plan(replace(trial, tvm=end, held=held), settings) for end in ends)
+    held = shared_environment(trial, ends, settings)
+    old, new = (draft_spec(replace(trial, tvm=end), settings, held) for end in ends)
     assert (old.lock.version_of("synr"), new.lock.version_of("synr")) == ("0.3.1", "0.5.0")
     assert old.moves_only_tvm(new)
 
@@ -53,21 +54,21 @@ def test_each_tree_of_a_range_keeps_its_own_synr(trial, settings, tmp_path):
 def test_a_pin_that_one_tree_cannot_meet_gives_way_for_the_whole_range(settings, tmp_path):
     tvm, case = TRAITS["python-declared"].make(tmp_path)
     trial, settings = Trial(load_case(case)), replace(settings, repo=str(tvm.path))
-    held = plan_range(trial, [tvm.first, tvm.head], settings)
-    oldest = plan(replace(trial, tvm=tvm.first, held=held), settings)
+    held = shared_environment(trial, [tvm.first, tvm.head], settings)
+    oldest = draft_spec(replace(trial, tvm=tvm.first), settings, held)
     assert oldest.lock.request.python == "3.7"
     assert [(d.pin, d.wanted) for d in oldest.deviations] == [("python", "3.6")]
 
 
 def test_two_wheels_share_a_spec_and_keep_their_own_ffi(trial, settings):
-    held = plan_range(trial, ["0.25.0", "0.27.0"], settings)
-    old = plan(replace(trial, tvm="0.25.0", held=held), settings)
+    held = shared_environment(trial, ["0.25.0", "0.27.0"], settings)
+    old = draft_spec(replace(trial, tvm="0.25.0"), settings, held)
     assert (moved(old, held), old.lock.version_of("apache-tvm-ffi")) == ([], "0.1.12")
 
 
 def resolved(settings, *packages, **more):
     day = datetime.date(2024, 7, 1)
-    request = Request(python="3.10", conda=(), packages=packages, date=day, **more)
+    request = LockRequest(python="3.10", conda=(), packages=packages, date=day, **more)
     lock = resolve(settings, request, lambda specs: ())
     return lock, [(d.pin, d.wanted, d.used) for d in lock.deviations]
 

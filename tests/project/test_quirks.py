@@ -7,7 +7,8 @@ from lab.project import needs, quirks
 from lab.project.needs import read_needs
 from lab.project.toolchains import toolchain_serving
 from lab.settings import Settings
-from lab.trial import Trial, set_up
+from lab.trial import Trial
+from lab.trial.resolving import resolve_trial
 from tests.support import tvm_traits
 from tests.support.tvm_repo import PYTHON_BUG, SCRIPT, TvmRepo
 from tests.support.tvm_traits import TRAITS, Trait
@@ -15,9 +16,11 @@ from tests.support.tvm_traits import TRAITS, Trait
 
 def planned(tvm, case, home):
     needs._of_tree.cache_clear()
-    setup = set_up(Trial(load_case(case), tvm.head), Settings(home=home, repo=str(tvm.path)))
-    request = setup.tvm.plan(setup.constraints).request
-    found = read_needs(setup.tvm.repository, tvm.head)
+    resolved = resolve_trial(
+        Trial(load_case(case), tvm.head), Settings(home=home, repo=str(tvm.path))
+    )
+    request = resolved.requirements().request
+    found = read_needs(resolved.tvm.repository, tvm.head)
     needs._of_tree.cache_clear()
     return f"{request} {request.ceilings} {found.merged('variables')} {found.each('home_file')}"
 

@@ -10,13 +10,15 @@ from markdown_it import MarkdownIt
 
 from lab.errors import InputError, MachineError
 from lab.report import ci
-from lab.result import Change
+from lab.result import VerdictChange
 from lab.trial import batch
 from lab.trial.batch import Item
 from tests.support import tools
 from tests.support.results import result
 
-CHANGE = Change(kind="fixed", since="0.26.0", bisect="lab bisect x --good 0.27.0 --bad 0.26.0")
+CHANGE = VerdictChange(
+    kind="fixed", since="0.26.0", bisect="lab bisect x --good 0.27.0 --bad 0.26.0"
+)
 ITEMS = {
     0: Item("fixed", result("passed", change=CHANGE)),
     1: Item("unexpected", result("failed", "a \x00 <b>", expected="reproduced")),

@@ -9,7 +9,8 @@ from lab.case.lookup import find_case
 from lab.errors import InputError, Skipped
 from lab.runtime import gpu
 from lab.runtime.protocol import Job, execute
-from lab.trial import Trial, prepare, set_up
+from lab.trial import Trial, prepare_trial
+from lab.trial.harness import Invocation
 from tests.support.cli import ROOT, USUAL
 
 NONE = "No devices were found\n"
@@ -117,9 +118,9 @@ def test_the_engine_is_asked_for_the_card_and_its_refusal_is_no_verdict(played, 
 def test_a_card_that_is_listed_but_not_there_inside_is_no_run_on_the_cpu(settings):
     card = gpu.parse_listing(ONE)[0]
     local = dataclasses.replace(settings, runtime="local")
-    prepared = prepare(set_up(Trial(find_case("case-20117", local)), local))
+    prepared = prepare_trial(Trial(find_case("case-20117", local)), local)
     with prepared.harness(card) as harness, pytest.raises(Skipped, match="not usable inside"):
-        harness.run("repro.py")
+        harness.run(Invocation(["./repro.py"]))
 
 
 @pytest.mark.docker

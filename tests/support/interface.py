@@ -17,7 +17,7 @@ NAMES = """
 
     lab.settings.Settings lab.case.model.Case lab.case.model.CaseFile lab.case.model.Pins
     lab.case.model.Signature lab.case.model.Deviation lab.environment.source.options.SourceOptions
-    lab.result.Result lab.result.Change lab.result.EnvironmentFacts lab.outcome.model.Outcome
+    lab.result.Result lab.result.VerdictChange lab.result.EnvironmentFacts lab.outcome.model.Outcome
     lab.report.bisect.model.BisectReport lab.report.bisect.model.Point lab.report.bisect.model.Step
     lab.intake.remote.Sites lab.intake.importer.Imported lab.reduce.driver.Reduction
     lab.export.folder.Exported lab.errors.LabError

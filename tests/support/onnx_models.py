@@ -1,7 +1,8 @@
 """ONNX models for tests. The host has no onnx, so an environment turns their text into files."""
 
 from lab.case.model import Case, CaseFile, Pins
-from lab.trial import Trial, prepare, set_up
+from lab.trial import Trial, prepare_trial
+from lab.trial.harness import Invocation
 
 HEADER = '<ir_version: 8, opset_import: ["" : 18]>\n'
 _WRITE = b"""
@@ -19,8 +20,8 @@ print(onnx.printer.to_text(model.graph))
 def _run(settings, tvm, script, files):
     spec = CaseFile(title="models", pins=Pins(tvm=tvm, packages=("onnx", "onnxruntime")))
     case = Case("models", settings.home / "models.py", spec, {"repro.py": script, **files})
-    with prepare(set_up(Trial(case), settings)).harness() as harness:
-        run = harness.run("repro.py", collect=["model.onnx"])
+    with prepare_trial(Trial(case), settings).harness() as harness:
+        run = harness.run(Invocation(["./repro.py"], collect=["model.onnx"]))
     assert run.ending.code == 0, run.output
     return run
 

@@ -7,13 +7,14 @@ from typing import ClassVar
 
 from lab import progress
 from lab.bisect.hints import Hints
-from lab.bisect.journal import Run
+from lab.bisect.journal import SavedRun
 from lab.bisect.request import Request
 from lab.bisect.runner import Runner
 from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence, Probe, State
 from lab.bisect.search.graph import Graph
 from lab.case.model import Signature
+from lab.case.private import Secrets, secrets_of
 from lab.report.bisect.model import Growth, abbreviate
 
 
@@ -37,11 +38,11 @@ class Prober(ABC):
     def applies(request: Request) -> bool: ...
 
     @abstractmethod
-    def judge(self, run: Run) -> State: ...
+    def judge(self, run: SavedRun) -> State: ...
 
     def run(self, probes: Sequence[Probe]) -> list[State]:
         states = []
-        for run in self.runner.run(probes):
+        for run in self.runner.run(probes, self.signature):
             states.append(self.judge(run))
             count = sum(other.number <= run.number for other in self.runner.runs_of(run.ref))
             again = f" (run {count})" if count > 1 else ""
@@ -61,17 +62,27 @@ class Prober(ABC):
         """How many reproductions show that a ref has the bug."""
         return 1
 
-    def reproduction(self) -> Run | None:
-        """The first run of the bad end that showed the failure."""
-        runs = self.runner.runs_of(self.runner.space.bad)
+    def reproduction(self, ref: str | None = None) -> SavedRun | None:
+        """The first run of `ref`, or else of the bad end, that showed the failure."""
+        runs = self.runner.runs_of(ref or self.runner.space.bad)
         return next((run for run in runs if self.judge(run) == "reproduced"), None)
+
+    @property
+    def secrets(self) -> Secrets:
+        return secrets_of(self.request.trial.case)
+
+    def learns_signature(self) -> bool:
+        """Whether what counts as the failure is taken from a run of the bad end."""
+        return False
+
+    def lacks_an_input(self) -> bool:
+        """Whether the bad end fails for want of a file or a network, as every build would."""
+        outcomes = (run.outcome for run in self.runner.runs_of(self.runner.space.bad)[-1:])
+        return any(outcome and (outcome.network or outcome.missing_file) for outcome in outcomes)
 
     def allows_quick_builds(self) -> bool:
         """Whether the question can be asked of unoptimised code, as far as is known so far."""
         return False
-
-    def optimiser_may_matter(self) -> bool:
-        return True
 
     def hints(self) -> Hints:
         return Hints()
@@ -83,9 +94,9 @@ class Prober(ABC):
     def check_answer(self, graph: Graph, answer: Answer) -> Answer:
         return answer
 
-    def detail(self, runs: Sequence[Run]) -> str:
+    def detail(self, runs: Sequence[SavedRun]) -> str:
         """Why these runs of one probe told nothing."""
-        return next((run.problem for run in runs if run.problem), "")
+        return self.secrets.hide(next((run.problem for run in runs if run.problem), ""))[:300]
 
     def reason(self, answer: Answer) -> str | None:
         """Why nothing is named, where the states of the refs do not show it."""

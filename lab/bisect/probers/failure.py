@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from lab import progress
 from lab.bisect.hints import Hints, gather_hints
-from lab.bisect.journal import Run
+from lab.bisect.journal import SavedRun
 from lab.bisect.probers.base import Prober
 from lab.bisect.probers.reword import covering_match
 from lab.bisect.request import Request
@@ -13,38 +14,63 @@ from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence, Probe, State
 from lab.case.model import Signature
 from lab.case.variants import variant_of
+from lab.outcome.describe import describe
 from lab.outcome.model import Outcome
-from lab.outcome.signature import describe, signature_of
-from lab.outcome.verdict import judge
+from lab.outcome.verdict import Judgement, judge, showing_tests
 from lab.report.bisect.model import abbreviate
+from lab.trial.publish import hide_in_outcome, public_signature
 
 _LIMITS = ("timeout", "oom")
 
 
+@dataclass
 class FailureProber(Prober):
+    # The tests that show the failure at the bad end. Only a ref on which they ran can pass.
+    showing: set[str] | None = None
+
     may_be_flaky = True
 
     @staticmethod
     def applies(request: Request) -> bool:
         return True
 
-    def judge(self, run: Run) -> State:
-        if run.outcome is None:
-            return "unbuildable"
-        self.signature = self.signature or self._given() or self._learn(run, run.outcome)
-        verdict = judge(run.outcome, self.runner.journal.output(run), self.signature).verdict
+    def judge(self, run: SavedRun) -> State:
+        verdict = self._judgement(run).verdict
         return "failed" if verdict == "skipped" else verdict
+
+    def _judgement(self, run: SavedRun) -> Judgement:
+        if run.outcome is None:
+            return Judgement("unbuildable")
+        output = self.runner.journal.output(run)
+        signature = self.signature = (
+            self.signature or self._given() or self._learn(run, run.outcome)
+        )
+        is_bad_end = (run.ref, run.library) == (self.runner.space.bad, None)
+        # At the bad end, a pass only means that the run has to be repeated.
+        tests = () if is_bad_end and not (signature and signature.test) else run.tests
+        showing = () if is_bad_end else self.showing or ()
+        judgement = judge(run.outcome, output, signature, tests, showing)
+        if signature and is_bad_end and judgement.verdict == "reproduced" and self.showing is None:
+            self.showing = showing_tests(run.outcome, output, signature, run.tests)
+        return judgement
+
+    def learns_signature(self) -> bool:
+        return self._given() is None
+
+    def detail(self, runs: Sequence[SavedRun]) -> str:
+        skips = (x.reason for x in map(self._judgement, runs) if x.verdict == "skipped")
+        return super().detail(runs) or self.secrets.hide(next(skips, None) or "")
 
     def _given(self) -> Signature | None:
         trial = self.runner.space.trial(self.runner.space.bad)
         return trial.signature or variant_of(trial.case, trial.variant).signature
 
-    def _learn(self, run: Run, outcome: Outcome) -> Signature | None:
+    def _learn(self, run: SavedRun, outcome: Outcome) -> Signature | None:
         # With TVM held still, the pin that moves is to blame if TVM stops importing.
         counts = run.ran or self.request.axis != "tvm"
         if not counts or outcome.network or (run.ref, run.library) != (self.runner.space.bad, None):
             return None
-        if signature := signature_of(outcome):
+        if signature := public_signature(outcome, self.secrets):
             progress.notice(f"The failure, taken from the bad end: {describe(signature)}")
         return signature
 
@@ -66,14 +92,9 @@ class FailureProber(Prober):
         signature = self.signature or self._given()
         return not (signature and signature.kind in _LIMITS)
 
-    def optimiser_may_matter(self) -> bool:
-        """True for a crash or a wrong result: anything but an error that TVM raises itself."""
-        bug = self._bug()
-        return not (bug and bug.kind == "exception" and any(frame.in_tvm for frame in bug.frames))
-
     def hints(self) -> Hints:
         bug = self._bug()
-        return gather_hints(self.runner, bug, self.judge) if bug else Hints()
+        return gather_hints(self.runner, bug, self.signature, self.judge) if bug else Hints()
 
     def notes(self, answer: Answer, evidence: Evidence) -> Iterator[str]:
         hits, misses = evidence.hits_and_misses()
@@ -86,7 +107,11 @@ class FailureProber(Prober):
                 "the bad end; there are others."
             )
         others = [run for run in self.runner.saved() if evidence.state(run.ref) == "failed"]
-        outcomes = [run.outcome for run in others if run.outcome and not run.library]
+        outcomes = [
+            hide_in_outcome(run.outcome, self.secrets)
+            for run in others
+            if run.outcome and not run.library
+        ]
         bug = self._bug()
         if answer.status != "found" and bug and (pattern := covering_match(bug, outcomes)):
             yield (
@@ -96,4 +121,4 @@ class FailureProber(Prober):
 
     def _bug(self) -> Outcome | None:
         shown = self.reproduction()
-        return shown.outcome if shown else None
+        return hide_in_outcome(shown.outcome, self.secrets) if shown and shown.outcome else None

@@ -1,6 +1,5 @@
 """Bisect a number: wall time, peak memory, or one that the script prints."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,8 +7,9 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from lab import progress
-from lab.bisect.journal import Run
+from lab.bisect.journal import SavedRun
 from lab.bisect.probers.base import Prober
+from lab.bisect.probers.numbers import BEFORE_NUMBER, NUMBER, Reading, read_number
 from lab.bisect.request import Request
 from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence, Probe, State
@@ -18,8 +18,6 @@ from lab.bisect.search.metric import LOOKS, Comparison, classify, compare
 from lab.errors import InputError
 from lab.report.bisect.model import Growth, abbreviate
 from lab.text import format_size
-
-_NUMBER = r"\s*[:=]?\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)"
 
 
 @dataclass(frozen=True)
@@ -30,31 +28,33 @@ class Metric:
 
     def __post_init__(self) -> None:
         try:
-            self._pattern()
+            self.pattern()
         except re.error as error:
             raise InputError(
                 f"--metric {self.name!r} is not a regular expression: {error}.",
                 "Give time, memory, or a pattern such as 'latency: (\\S+) ms'.",
             ) from None
 
-    def value(self, run: Run, output: str) -> float | None:
+    def reading(self, run: SavedRun, output: str) -> Reading | None:
+        """None if the run failed, or printed no such number."""
         if run.outcome is None or run.outcome.kind != "ok":
             return None
         if self.name in ("time", "memory"):
-            return run.script_seconds if self.name == "time" else run.peak_memory
-        try:
-            value = float([found[1] for found in self._pattern().finditer(output)][-1])
-        except (IndexError, TypeError, ValueError):
+            value = run.script_seconds if self.name == "time" else run.peak_memory
+            return None if value is None else Reading(value, "")
+        found = next(reversed(list(self.pattern().finditer(output))), None)
+        if not (found and found[1]):
             return None
-        return value if math.isfinite(value) else None
+        return read_number(found[1], output[found.end(1) :].partition("\n")[0])
 
     def show(self, value: float) -> str:
         units = {"time": f"{value:.3g} s", "memory": format_size(value)}
         return units.get(self.name, f"{value:.4g}")
 
-    def _pattern(self) -> re.Pattern[str]:
+    def pattern(self) -> re.Pattern[str]:
         given = re.compile(self.name, re.MULTILINE)
-        return given if given.groups else re.compile(f"(?:{self.name}){_NUMBER}", re.MULTILINE)
+        labelled = f"(?:{self.name}){BEFORE_NUMBER}({NUMBER})"
+        return given if given.groups else re.compile(labelled, re.MULTILINE)
 
 
 @dataclass
@@ -73,6 +73,7 @@ class MetricProber(Prober):
         self.metric = Metric(self.request.metric or "")
         self.comparison: Comparison | None = None
         self._ends = ("", "")
+        self._unit: str | None = None  # that of the first reading, in which all are given
         self._states: dict[str, State] = {}
 
     def check_ends(self, graph: Graph, good: str | None, bad: str) -> Answer | None:
@@ -107,13 +108,13 @@ class MetricProber(Prober):
             progress.notice(f"  {abbreviate(ref)}: {state}, {detail}")
         return [self._states[ref] for ref, _ in probes]
 
-    def judge(self, run: Run) -> State:
+    def judge(self, run: SavedRun) -> State:
         return self._states.get(run.ref, "failed")
 
     def evidence(self) -> Evidence:
         return Evidence({ref: Counter([state]) for ref, state in self._states.items()})
 
-    def detail(self, runs: Sequence[Run]) -> str:
+    def detail(self, runs: Sequence[SavedRun]) -> str:
         values = [value for value in map(self._value, runs) if value is not None]
         if len(values) < len(runs):
             return super().detail(runs) or f"It printed no number for {self.metric.name}"
@@ -157,15 +158,21 @@ class MetricProber(Prober):
         with progress.step(f"Measuring {', '.join(map(abbreviate, refs))}", len(order)) as step:
             for ref in order:
                 saved = [run for run in self.runner.runs_of(ref) if run.group == group]
-                runs = saved[len(columns[ref]) :] or self.runner.run([Probe(ref)], group)
+                runs = saved[len(columns[ref]) :] or self.runner.run([Probe(ref)], group=group)
                 if (value := self._value(runs[0])) is None:
                     return None
                 columns[ref].append(value)
                 step.advance()
         return list(columns.values())
 
-    def _value(self, run: Run) -> float | None:
-        return self.metric.value(run, self.runner.journal.output(run))
+    def _value(self, run: SavedRun) -> float | None:
+        output = self.runner.journal.output(run)
+        # The last number may be among those that were left out, unless the kept end has one.
+        tail = output.rpartition("\n[...]\n")[2] if run.output_cut else output
+        if (reading := self.metric.reading(run, tail)) is None:
+            return None
+        self._unit = reading.unit if self._unit is None else self._unit
+        return reading.value_in(self._unit)
 
     def _broken(self, ref: str) -> State | None:
         for run in self.runner.runs_of(ref):

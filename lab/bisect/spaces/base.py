@@ -10,9 +10,11 @@ from packaging.version import Version
 
 from lab.bisect.search.graph import Graph, chain, first_parents, path
 from lab.bisect.search.line import Diff
-from lab.bisect.spaces.diffs import Suspects
+from lab.bisect.spaces.diffs import ScriptFiles
 from lab.build.inventory import Includes, Inventory
+from lab.build.recipe import Profile
 from lab.case.model import Pins
+from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec
 from lab.errors import InputError, LabError
 from lab.project.repository import Repository
@@ -20,12 +22,13 @@ from lab.report.bisect.model import Point
 from lab.runtime.choose import open_runtime
 from lab.runtime.protocol import Capacity
 from lab.settings import Settings
-from lab.trial import Trial, plan_range, set_up
+from lab.trial import Trial, shared_environment
+from lab.trial.resolving import resolve_trial
 
 
 @dataclass
 class Space:
-    """As it stands, versions that come ready-made. A space with more to tell overrides that."""
+    """The ordered versions to bisect. `Commits` extends it with diffs and builds."""
 
     graph: Graph
     good: str | None
@@ -48,6 +51,11 @@ class Space:
     @property
     def compiles(self) -> bool:
         return self.repository is not None
+
+    @cached_property
+    def final_profile(self) -> Profile:
+        """The profile that `lab run` would use with the same flags. An answer is proved on it."""
+        return (self.trial(self.bad).source or SourceOptions()).profile
 
     @cached_property
     def depths(self) -> dict[str, int]:
@@ -82,7 +90,7 @@ class Space:
         return Version(one) < Version(other)
 
     def diffs(
-        self, refs: Sequence[str], suspects: Suspects, includes: Includes | None
+        self, refs: Sequence[str], suspects: ScriptFiles, includes: Includes | None
     ) -> Sequence[Diff]:
         return [Diff(native=1.0)] * (len(refs) - 1)
 
@@ -93,9 +101,9 @@ class Space:
         """Releases that can stand in for a ref as a hint, each with that ref."""
         return ()
 
-    def hold(self, refs: Sequence[str]) -> EnvironmentSpec | None:
-        """One spec that serves these TVMs, and all between them."""
-        return plan_range(self.trial(refs[-1]), refs, self.settings)
+    def shared_environment(self, refs: Sequence[str]) -> EnvironmentSpec | None:
+        """One environment that serves these TVMs, and all between them."""
+        return shared_environment(self.trial(refs[-1]), refs, self.settings)
 
 
 def versions_between(
@@ -115,6 +123,6 @@ def moving_tvm(
     trial: Trial, settings: Settings, bad: str, newest: datetime.date
 ) -> Callable[[str], Trial]:
     """One variant, that of the bad end, and one date for whatever the case leaves open."""
-    setup = set_up(replace(trial, tvm=bad), settings)
-    pins = trial.pins.overlaid(Pins(date=setup.constraints.pins.date or newest))
-    return lambda ref: replace(trial, tvm=ref, variant=setup.variant.name, pins=pins)
+    resolved = resolve_trial(replace(trial, tvm=bad), settings)
+    pins = trial.pins.overlaid(Pins(date=resolved.constraints.pins.date or newest))
+    return lambda ref: replace(trial, tvm=ref, variant=resolved.variant.name, pins=pins)

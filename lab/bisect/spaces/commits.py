@@ -11,7 +11,7 @@ from lab.bisect.request import Request
 from lab.bisect.search.graph import in_order, merge_base
 from lab.bisect.search.line import Diff
 from lab.bisect.spaces.base import Space, moving_tvm
-from lab.bisect.spaces.diffs import Suspects, diff_of
+from lab.bisect.spaces.diffs import ScriptFiles, diff_of
 from lab.build.inventory import Includes
 from lab.errors import InputError
 from lab.project.refs import tags_of
@@ -19,7 +19,8 @@ from lab.project.releases import known_wheels
 from lab.project.repository import Repository
 from lab.report.bisect.model import Point
 from lab.settings import Settings
-from lab.trial import Trial, set_up
+from lab.trial import Trial
+from lab.trial.resolving import resolve_trial
 
 
 def between_commits(request: Request, settings: Settings, journal: Journal) -> Space:
@@ -52,10 +53,12 @@ def _resolve(
     end: str, trial: Trial, settings: Settings, repository: Repository, journal: Journal
 ) -> tuple[str, list[str]]:
     """The commit that `lab run` would take for this name, and what it would say of that."""
-    tvm = cache(lambda: set_up(replace(trial, tvm=end), settings).tvm)
+    tvm = cache(lambda: resolve_trial(replace(trial, tvm=end), settings).tvm)
     return (
-        journal.hold(end, lambda: repository.resolve(end).hash if tvm().is_wheel else tvm().ref),
-        journal.hold(f"deviations of {end}", lambda: list(map(str, tvm().deviations))),
+        journal.remember(
+            end, lambda: repository.resolve(end).hash if tvm().is_wheel else tvm().ref
+        ),
+        journal.remember(f"deviations of {end}", lambda: list(map(str, tvm().deviations))),
     )
 
 
@@ -77,7 +80,7 @@ class Commits(Space):
         return self.repository.commit(one).date < self.repository.commit(other).date
 
     def diffs(
-        self, refs: Sequence[str], suspects: Suspects, includes: Includes | None
+        self, refs: Sequence[str], suspects: ScriptFiles, includes: Includes | None
     ) -> Sequence[Diff]:
         edges = [in_order(self.graph, *pair) for pair in pairwise(refs)]
         if any(edge not in self._paths for edge in edges):

@@ -14,7 +14,7 @@ _NOT_CALLED = 0.1
 
 
 @dataclass(frozen=True)
-class Suspects:
+class ScriptFiles:
     """Files, as `short` spells them, that the failure's frames name and that the script called."""
 
     frames: frozenset[str] = frozenset()
@@ -27,13 +27,13 @@ def short(path: str) -> str:
     return "/".join(path.split("/")[-2:])
 
 
-def diff_of(paths: Iterable[str], suspects: Suspects, includes: Includes | None = None) -> Diff:
+def diff_of(paths: Iterable[str], suspects: ScriptFiles, includes: Includes | None = None) -> Diff:
     """With no include graph, or for a file that it lacks, the shares are those of TVM's history."""
     python = native = 0.0
     kept, known = 1.0, []
     for path in paths:
         suspicion = _IN_FRAMES if short(path) in suspects.frames else 1.0
-        if role(path) is Role.NATIVE:
+        if role(path) is Role.NATIVE or (includes and path in includes.readers):
             native = max(native, suspicion)
             if includes and path in includes.readers:
                 known.append(path)

@@ -10,13 +10,14 @@ from packaging.version import InvalidVersion, Version
 from lab.bisect.journal import Journal
 from lab.bisect.request import Request
 from lab.bisect.spaces.base import Space, versions_between
-from lab.case.lock import Request as LockRequest
+from lab.case.lock import LockRequest
 from lab.case.model import Pins
 from lab.environment.solve_conda import solve_conda
 from lab.environment.solve_python import fitting
 from lab.errors import ConflictError, InputError, did_you_mean
 from lab.settings import Settings
-from lab.trial import Trial, set_up
+from lab.trial import Trial
+from lab.trial.resolving import resolve_trial
 
 # The pins that are not Python packages, and the conda-forge package that has each one's versions.
 _TOOLS = {
@@ -32,10 +33,10 @@ def between_pins(request: Request, settings: Settings, journal: Journal) -> Spac
     if (axis := request.axis) == "tvm":
         return None
     ends = [_version(end) for end in (request.good, request.bad) if end]
-    tvm = journal.hold("tvm", lambda: set_up(request.trial, settings).tvm.ref)
-    setup = set_up(replace(request.trial, tvm=tvm), settings)
-    held = setup.tvm.plan(setup.constraints).request
-    if axis in ("llvm", "cmake") and held.tvm_wheel:
+    tvm = journal.remember("tvm", lambda: resolve_trial(request.trial, settings).tvm.ref)
+    resolved = resolve_trial(replace(request.trial, tvm=tvm), settings)
+    asked = resolved.requirements().request
+    if axis in ("llvm", "cmake") and asked.tvm_wheel:
         raise InputError(
             f"TVM {tvm} comes as a wheel, which is already built, so {axis} cannot move.",
             f"Give a commit or a tag as --tvm, such as v{tvm}.",
@@ -44,12 +45,12 @@ def between_pins(request: Request, settings: Settings, journal: Journal) -> Spac
     def trial(version: str) -> Trial:
         pin = {axis: version} if axis in _TOOLS else {"packages": [f"{axis}=={version}"]}
         pins = request.trial.pins.overlaid(Pins.model_validate(pin))
-        return replace(setup.trial, variant=setup.variant.name, pins=pins)
+        return replace(resolved.trial, variant=resolved.variant.name, pins=pins)
 
     if axis in _TOOLS:
         known = list(_tool_versions(settings, axis, ends))
     else:
-        known = _package_versions(settings, request, held, ends)
+        known = _package_versions(settings, request, asked, ends)
     return versions_between(known, request.good, request.bad, trial, settings)
 
 
@@ -62,21 +63,21 @@ def _version(text: str) -> Version:
 
 
 def _package_versions(
-    settings: Settings, request: Request, held: LockRequest, ends: list[Version]
+    settings: Settings, request: Request, asked: LockRequest, ends: list[Version]
 ) -> list[Version]:
     name = canonicalize_name(request.axis)
-    files = fitting(settings, name, held.python) if re.fullmatch(r"[a-z0-9-]+", name) else []
+    files = fitting(settings, name, asked.python) if re.fullmatch(r"[a-z0-9-]+", name) else []
     versions = sorted({file.version for file in files})
     if not versions:
         raise InputError(
-            f"{request.axis} is not a pin, or a package with a wheel for Python {held.python}.",
+            f"{request.axis} is not a pin, or a package with a wheel for Python {asked.python}.",
             f"{did_you_mean(name, _TOOLS)}--axis takes {', '.join(_TOOLS)} or a package's name.",
         )
     for end in ends:
         if end not in versions:
             names = [str(version) for version in versions]
             raise InputError(
-                f"{name} {end} has no wheel for Python {held.python}.",
+                f"{name} {end} has no wheel for Python {asked.python}.",
                 f"{did_you_mean(str(end), names)}There are wheels from {names[0]} to {names[-1]}.",
             )
     return [version for version in versions if request.pre or not version.is_prerelease]

@@ -17,10 +17,10 @@ def between_releases(request: Request, settings: Settings, journal: Journal) -> 
         wheel = releases.wheel_named(settings, text)
         return str(wheel.version) if wheel else ""
 
-    def held(text: str) -> str:
-        return str(journal.hold(f"wheel {text}", lambda: resolve(text)))
+    def remembered(text: str) -> str:
+        return str(journal.remember(f"wheel {text}", lambda: resolve(text)))
 
-    bad, good = held(request.bad), request.good and held(request.good)
+    bad, good = remembered(request.bad), request.good and remembered(request.good)
     if not bad or good == "":
         return None
     wheels = releases.all_wheels(settings)

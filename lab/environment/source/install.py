@@ -64,7 +64,17 @@ def builder_for(
     inputs = partial(conda_inputs, settings, files, "clang")
     clang = Layer("clang", toolchain, _CLANG, state.digest(listed), inputs, "clang and mold")
     repository = Repository(settings.home, tree.address, offline=settings.offline)
+    for each in filter(None, (tree, tree.library)):
+        _fetch(repository, each)
     return Builder(settings, repository, Tools(runtime, toolchain, clang), recipe)
+
+
+def _fetch(repository: Repository, tree: Tree) -> None:
+    """The plan may have been made on another machine."""
+    if repository.mirror.has(tree.commit) or repository.named(tree.commit):
+        return
+    if not tree.name or repository.resolve(tree.name).hash != tree.commit:
+        raise repository.not_found(tree.commit)
 
 
 def _library_layer(parent: Layer, build: Build) -> Layer:

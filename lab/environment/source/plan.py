@@ -5,10 +5,10 @@ import datetime
 from packaging.version import Version
 
 from lab.build.recipe import CUDA_HEADERS
-from lab.case.lock import Request
+from lab.case.lock import LockRequest
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
-from lab.environment.constraints import Constraints, Plan
+from lab.environment.constraints import Constraints, Requirements
 from lab.project.releases import FFI, PROJECT
 from lab.project.toolchains import Toolchain
 
@@ -19,7 +19,9 @@ _ALWAYS = ("sysroot_linux-64=2.17", "ninja", "ccache", "make", "zlib")
 _FROM_SOURCE = (PROJECT, FFI)
 
 
-def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date) -> Plan:
+def requirements_for(
+    toolchain: Toolchain, constraints: Constraints, day: datetime.date
+) -> Requirements:
     """`day` is the commit's, and dates the packages of a case that has no date."""
     pins = constraints.pins
     versions, deviations = _versions(toolchain, constraints)
@@ -50,7 +52,7 @@ def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date)
     if "torch" in packages:
         # Old torch imports pkg_resources without asking for it, as every environment then had it.
         packages.setdefault("setuptools", "setuptools")
-    request = Request(
+    request = LockRequest(
         python=versions["python"],
         conda=tuple(conda),
         packages=tuple(sorted(packages.values())),
@@ -60,7 +62,7 @@ def plan_for(toolchain: Toolchain, constraints: Constraints, day: datetime.date)
         negotiable=constraints.negotiable,
         ceilings=toolchain.ceilings,
     )
-    return Plan(request, tuple(deviations), toolchain.name)
+    return Requirements(request, tuple(deviations), toolchain.name)
 
 
 def _versions(

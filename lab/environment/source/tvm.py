@@ -10,9 +10,9 @@ from packaging.version import Version
 from lab.build.recipe import Recipe
 from lab.case.lock import Lock
 from lab.case.model import Deviation, Fix, Pins
-from lab.environment.constraints import Constraints, Plan
+from lab.environment.constraints import Constraints, Requirements
 from lab.environment.source.options import SourceOptions
-from lab.environment.source.plan import plan_for
+from lab.environment.source.plan import requirements_for
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.environment.stack import HOME_FILES
 from lab.history.commits import Commit
@@ -65,15 +65,15 @@ class SourceTvm:
         # A tree's version is a development one until its release, and the fix may come any time.
         return bool(fix.release and self.version and Version(fix.release) <= self.version)
 
-    def plan(self, constraints: Constraints) -> Plan:
+    def requirements(self, constraints: Constraints) -> Requirements:
         commit = self._commit
         toolchain = self._options.toolchain or toolchain_for(self.repository, commit.hash)
-        return plan_for(toolchain, constraints, commit.date.date())
+        return requirements_for(toolchain, constraints, commit.date.date())
 
     def spec(self, base: str, lock: Lock, pins: Pins) -> EnvironmentSpec:
         other = self._options.library_from
         library = self._tree(self.repository.resolve(other).hash) if other else None
-        tree = replace(self._tree(self._commit.hash), library=library)
+        tree = replace(self._tree(self._commit.hash), library=library, name=self._named)
         needs, built = (read_needs(self.repository, t.commit) for t in (tree, library or tree))
         pins = Pins(conda=built.each("library"), cmake_options=built.merged("cmake")).overlaid(pins)
         recipe = Recipe.of(lock, pins, self._options.profile, built.builds_cython)

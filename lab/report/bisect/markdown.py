@@ -48,7 +48,9 @@ def _sections(report: BisectReport) -> Iterator[tuple[str, str]]:
     yield "Steps", _steps(report.steps)
     if report.hints:
         yield "Hints, which only ordered the steps", _steps(report.hints)
-    yield "To repeat it", block(report.command)
+    names = ", ".join(map(code, report.needs_env))
+    private = f"Set {names} first. No value of a private variable is in this report.\n\n"
+    yield "To repeat it", private * bool(names) + block(report.command)
 
 
 def _points(points: Sequence[tuple[str, Point]], report: BisectReport) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from lab.case.model import Signature
 from lab.state import FORMAT
+from lab.text import counted
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,19 @@ class Point:
         return self.version or abbreviate(self.commit or "")
 
     def to_json(self) -> dict[str, Any]:
-        return _picked(self, "version commit subject")
+        return {"version": self.version, "commit": self.commit, "subject": self.subject}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A commit that something short of proof points to."""
+
+    point: Point
+    evidence: Literal["quick"]
+
+    def to_json(self) -> dict[str, Any]:
+        point = self.point
+        return {"commit": point.commit, "subject": point.subject, "evidence": self.evidence}
 
 
 @dataclass(frozen=True)
@@ -48,8 +61,14 @@ class Step:
     detail: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        seconds = round(self.seconds, 2)
-        return _picked(self, "ref verdict build runs reproductions") | {"seconds": seconds}
+        return {
+            "ref": self.ref,
+            "verdict": self.verdict,
+            "build": self.build,
+            "runs": self.runs,
+            "reproductions": self.reproductions,
+            "seconds": round(self.seconds, 2),
+        }
 
 
 @dataclass(frozen=True)
@@ -89,11 +108,16 @@ class BisectReport:
     metric: Growth | None = None
     # Where commits and pull requests can be read, if the repository is on GitHub.
     web: str | None = None
-    # The end of what the bad end printed, up to the failure.
+    # The lines of output that show the failure, with their context.
     output: str = ""
     # What counted as the failure.
     signature: Signature | None = None
     variant: str | None = None
+    suspects: Sequence[Suspect] = ()  # likeliest first
+    # Whether this is what is saved on the way, while the likeliest suspect is still being proved.
+    is_likely: bool = False
+    # The variables that `command` takes from the shell, since their values are private.
+    needs_env: Sequence[str] = ()
 
     @property
     def compare(self) -> str | None:
@@ -111,6 +135,8 @@ class BisectReport:
     def headline(self) -> str:
         name = "TVM" if self.axis == "tvm" else self.axis
         before, after = self.before.label, self.after.label
+        if self.is_likely:
+            return f"The {self.looking_for} likely came with commit {self.suspects[0].point.label}"
         if self.status == "no-change":
             return f"No {self.looking_for} can be shown between {name} {before} and {after}"
         if self.status == "range":
@@ -134,10 +160,17 @@ class BisectReport:
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            **_picked(self, "case axis status looking_for reason confidence compare"),
+            "case": self.case,
+            "axis": self.axis,
+            "status": self.status,
+            "looking_for": self.looking_for,
+            "reason": self.reason,
+            "confidence": self.confidence,
+            "compare": self.compare,
             "before": self.before.to_json(),
             "after": self.after.to_json(),
             "candidates": [point.to_json() for point in self.candidates],
+            "suspects": [suspect.to_json() for suspect in self.suspects],
             "steps": [step.to_json() for step in self.steps],
             "hints": [{**hint.to_json(), "library": hint.library} for hint in self.hints],
             "metric": vars(self.metric) if self.metric else None,
@@ -148,16 +181,8 @@ class BisectReport:
         }
 
 
-def _picked(record: object, names: str) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names.split()}
-
-
 def abbreviate(ref: str) -> str:
     return ref[:10] if len(ref) == 40 else ref
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

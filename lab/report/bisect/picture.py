@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from lab.report.bisect.model import BisectReport, Step, abbreviate, counted
+from lab.report.bisect.model import BisectReport, Step, abbreviate
+from lab.text import counted
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _ROW = 900, 110, 630, 34, 24
 # Verdicts differ in shape as well as in colour.

@@ -2,12 +2,12 @@ import datetime
 
 import pytest
 
-from lab.case.lock import Request
+from lab.case.lock import LockRequest
 from lab.case.model import Pins
 from lab.environment import cuda
 from lab.environment.constraints import Constraints
 from lab.environment.resolve import resolve
-from lab.environment.source.plan import plan_for
+from lab.environment.source.plan import requirements_for
 from lab.project.toolchains import Toolchain
 
 DAY = datetime.date(2024, 3, 1)
@@ -21,7 +21,7 @@ TOOLCHAIN = Toolchain(
 
 def plan(firm=True, device="cpu", **pinned):
     pins = Pins(**pinned)
-    return plan_for(TOOLCHAIN, Constraints(pins, pins if firm else Pins(), device), DAY)
+    return requirements_for(TOOLCHAIN, Constraints(pins, pins if firm else Pins(), device), DAY)
 
 
 def test_pins_replace_the_toolchains_own():
@@ -56,7 +56,7 @@ def test_tvm_is_never_also_installed_from_the_index():
 
 
 def resolved(settings, python, day, *packages, **more):
-    request = Request(python=python, conda=(), packages=packages, date=day, **more)
+    request = LockRequest(python=python, conda=(), packages=packages, date=day, **more)
     return resolve(settings, request, lambda specs: ())
 
 

@@ -13,7 +13,7 @@ from lab.case.variants import variant_names, variant_of
 from lab.project.repository import UPSTREAM
 from lab.trial import Trial
 from lab.trial.planning import own_locks
-from lab.trial.setup import set_up
+from lab.trial.resolving import resolve_trial
 from tests.support.cli import ROOT
 from tests.support.tvm_repo import TvmRepo
 
@@ -57,8 +57,8 @@ def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
     locks = own_locks(Trial(case))
     for variant in variant_names(case):
         if not variant_of(case, variant).is_port:
-            setup = set_up(Trial(case, variant=variant), settings)
-            assert any(lock.fits(setup.tvm.plan(setup.constraints).request) for lock in locks)
+            resolved = resolve_trial(Trial(case, variant=variant), settings)
+            assert any(lock.fits(resolved.requirements().request) for lock in locks)
 
 
 def test_confirm_fetches_from_upstream_unless_told_otherwise(new_lab, tvm, tmp_path):

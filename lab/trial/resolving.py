@@ -1,50 +1,67 @@
-"""What a trial means: its TVM, its variant, its pins and its limits."""
+"""The first step of planning: which TVM and which variant a trial means, and with what pins."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from lab.case.fields import Device, Verdict
-from lab.case.model import Deviation, Pins, Signature, package_name
+from lab.case.fields import Verdict
+from lab.case.model import Deviation, Pins, package_name
 from lab.case.script import imported_modules
 from lab.case.variants import ResolvedVariant, needs_pytest, variant_for, variant_of
-from lab.environment.constraints import Constraints
+from lab.environment.constraints import Constraints, Requirements
 from lab.environment.source.options import SourceOptions
 from lab.environment.wheel import WheelTvm
+from lab.project.order import DatedRef, is_older
 from lab.project.releases import PROJECT, wheel_named
 from lab.python_source import decode_script
 from lab.runtime.protocol import Limits
 from lab.settings import Settings, parse_memory
-from lab.trial.spec import Trial
+from lab.trial.model import Setup, Trial
 
 if TYPE_CHECKING:
     from lab.environment.source.tvm import SourceTvm
 
 _SECONDS = 600.0
 _MEMORY = 8 << 30
-_PROCESSES = 1024  # threads count, and each of several libraries starts one to a core
+_PROCESSES = 1024  # Threads count, and each of several libraries starts one for every core.
 _SCRATCH = 2 << 30
 
 
 @dataclass(frozen=True)
-class Setup:
-    """Everything about a trial that is settled before anything is installed."""
+class ResolvedTrial:
+    """Unlike its `setup`, this can still ask the repository, and so stays on one machine."""
 
     trial: Trial
     settings: Settings
     tvm: "WheelTvm | SourceTvm"
     variant: ResolvedVariant
     constraints: Constraints
-    at_own_tvm: bool
+    at_own_tvm: bool  # whether this is the TVM that the case is pinned to
 
-    @property
-    def signature(self) -> Signature | None:
-        return self.trial.signature or self.variant.signature
+    def requirements(self) -> Requirements:
+        """What this TVM and the pins ask of an environment."""
+        return self.tvm.requirements(self.constraints)
 
-    @property
-    def expected(self) -> Verdict | None:
+    @cached_property
+    def setup(self) -> Setup:
+        expected = self._expected()
+        return Setup(
+            trial=self.trial,
+            variant=self.variant,
+            ref=self.tvm.ref,
+            date=self.tvm.date,
+            pins=self.constraints.pins,
+            device=self.constraints.device,
+            limits=self._limits(),
+            expected=expected,
+            may_be_fixed=not expected and self._may_be_fixed(),
+            deviations=self._deviations(),
+        )
+
+    def _expected(self) -> Verdict | None:
         trial, variant, fix = self.trial, self.variant, self.trial.case.spec.fix
         if trial.expect:
             return trial.expect
@@ -57,14 +74,16 @@ class Setup:
             return variant.expect
         return "passed" if fix and not variant.stand_in and self.tvm.has_fix(fix) else None
 
-    @property
-    def may_be_fixed(self) -> bool:
-        """Whether a pass here would be news of a fix, given that the failure has been seen."""
-        unfixed = self.variant.expect == "reproduced" and not self.trial.case.spec.fix
-        return unfixed and not self.at_own_tvm and not self.expected
+    def _may_be_fixed(self) -> bool:
+        """A pass on a TVM that is older than the report's shows a regression, and no fix."""
+        spec = self.trial.case.spec
+        if self.variant.expect != "reproduced" or spec.fix or self.at_own_tvm:
+            return False
+        failing = spec.confirmed.tvm if spec.confirmed else _own_ref(self.variant)
+        this = DatedRef(self.tvm.ref, self.tvm.date)
+        return not is_older(self.settings, this, DatedRef(failing), self.trial.tvm)
 
-    @property
-    def deviations(self) -> tuple[Deviation, ...]:
+    def _deviations(self) -> tuple[Deviation, ...]:
         """The case's own, less those about a pin that this run sets otherwise."""
         own, given = self.variant.pins, self.trial.pins
         replaced = {name for name, value in given if value and value != getattr(own, name)}
@@ -72,8 +91,7 @@ class Setup:
         replaced |= set() if self.at_own_tvm else {"tvm"}
         return tuple(x for x in self.variant.deviations if canonicalize_name(x.pin) not in replaced)
 
-    @property
-    def limits(self) -> Limits:
+    def _limits(self) -> Limits:
         own = self.trial.case.spec.limits
         memory = self.settings.memory or (parse_memory(own.memory) if own.memory else _MEMORY)
         # The folders are in memory. A full one should read as that, and not as `oom`.
@@ -81,7 +99,7 @@ class Setup:
         return Limits(self.settings.timeout or own.timeout or _SECONDS, memory, _PROCESSES, scratch)
 
 
-def set_up(trial: Trial, settings: Settings) -> Setup:
+def resolve_trial(trial: Trial, settings: Settings) -> ResolvedTrial:
     case = trial.case
     variant = variant_of(case, trial.variant)
     named = trial.tvm or _named_in(trial.pins)
@@ -93,9 +111,9 @@ def set_up(trial: Trial, settings: Settings) -> Setup:
     pins = variant.pins.overlaid(trial.pins)
     if needs_pytest(case, variant) and "pytest" not in map(package_name, pins.packages):
         pins = pins.overlaid(Pins(packages=("pytest",)))
-    device: Device = trial.device or variant.device
-    constraints = Constraints(pins, firm=pins if at_own_tvm else trial.pins, device=device)
-    return Setup(trial, settings, tvm, variant, constraints, at_own_tvm)
+    firm = pins if at_own_tvm else trial.pins
+    constraints = Constraints(pins, firm, trial.device or variant.device)
+    return ResolvedTrial(trial, settings, tvm, variant, constraints, at_own_tvm)
 
 
 def _find_tvm(

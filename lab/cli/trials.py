@@ -1,0 +1,113 @@
+"""From the options that commands share to the trial of each case."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from lab.case.extras import with_extras
+from lab.case.lookup import find_case, load_target
+from lab.case.model import Case, Pins, Signature
+from lab.case.onnx import ModelOptions, is_model, named_dimensions
+from lab.case.tests import in_tvm_tests
+from lab.cli import inputs
+from lab.cli.options import EnvironmentOptions, RunOptions, SandboxOptions
+from lab.environment.source.options import SourceOptions
+from lab.errors import InputError, did_you_mean
+from lab.settings import Settings
+from lab.trial import Trial
+from lab.trial.record import target_of
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Makes the trial of any case. A bad option is refused when this is made, and so only once."""
+
+    settings: Settings
+    options: RunOptions
+    pins: Pins
+    signature: Signature | None
+    env: dict[str, str] = field(repr=False)
+    for_models: ModelOptions
+
+    @classmethod
+    def of(cls, given: EnvironmentOptions) -> Self:
+        options = given if isinstance(given, RunOptions) else RunOptions(**vars(given))
+        return cls(
+            given.settings(),
+            options,
+            inputs.checked(
+                Pins,
+                packages=options.packages or (),
+                python=options.python,
+                llvm=options.llvm,
+                cuda=options.cuda,
+            ),
+            None if options.match is None else inputs.checked(Signature, output=options.match),
+            inputs.variables_of(options.env or ()),
+            _model_options(options),
+        )
+
+    def for_case(self, case: Case, tvm: str | None = None, tests_at: str | None = None) -> Trial:
+        """`tests_at` is the TVM to take one of its own tests from, if not `tvm`."""
+        options = self.options
+        if not case.files or (options.test_from and in_tvm_tests(case.path)):
+            from lab.trial.tvm_tests import case_from_history
+
+            ref = options.test_from or tests_at or tvm or "latest"
+            case = case_from_history(case, self.settings, ref)
+        case = with_extras(case, options.files or (), self.env, options.arguments or ())
+        return Trial(
+            self.for_models.apply(case),
+            tvm=tvm,
+            variant=options.variant,
+            pins=self.pins,
+            device=options.device,
+            signature=self.signature,
+            require_gpu=options.require_gpu,
+            source=SourceOptions(options.profile) if options.profile else None,
+        )
+
+    def for_target(self, target: str, tvm: str | None = None, repeat: int = 1) -> Trial:
+        """The trial of the one case that `target` names."""
+        case = find_case(target, self.settings)
+        self.check_cases([case])
+        return replace(self.for_case(case, tvm), repeat=repeat)
+
+    def check_targets(self, paths: Sequence[Path]) -> None:
+        cases = []
+        for path in paths if self.for_models != ModelOptions() else ():
+            with suppress(InputError):  # The batch reports it.
+                cases.append(load_target(path))
+        self.check_cases(cases)
+
+    def check_cases(self, cases: Sequence[Case]) -> None:
+        """Refuse an option for models that none of the cases can take: it is a slip."""
+        if self.for_models == ModelOptions() or not cases:
+            return
+        models = list(filter(is_model, cases))
+        if not models:
+            raise InputError(
+                "--inputs, --dim, --rtol and --atol are for ONNX models, and no target is one.",
+                "Leave them out.",
+            )
+        known = {
+            name for model in models if self.for_models.dims for name in named_dimensions(model)
+        }
+        if name := min(self.for_models.dims.keys() - known, default=None):
+            names = f"The names are: {', '.join(sorted(known))}." if known else "Leave it out."
+            raise InputError(
+                f"--dim: no model has a dimension named {name}.", did_you_mean(name, known) + names
+            )
+
+
+def keep_folder_of(case: Case, keep: Path) -> Path:
+    """A case's own folder in `--keep`, where several are run."""
+    return keep / re.sub(r"[^\w.-]", "_", target_of(case)).lstrip("._")
+
+
+def _model_options(options: SandboxOptions) -> ModelOptions:
+    path = options.inputs and options.inputs.expanduser().absolute()
+    return ModelOptions(path, inputs.dimensions_of(options.dims or ()), options.rtol, options.atol)

@@ -1,0 +1,124 @@
+"""Keeping the values that failed, for a case that has no TVM on which it passes. Pure.
+
+"The arrays differ" is also true once the lines that fill one of them are gone.
+"""
+
+import ast
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from lab.case.model import Signature
+from lab.outcome.excerpt import matched_lines
+from lab.outcome.model import Outcome
+from lab.python_source import bound_names, parse
+
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf|True|False)(?![\w.])")
+# Addresses, times of day and places in files change from run to run, or as lines go.
+_INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d\d:\d\d:\d\d|\.\w+(:\d+)+|\bline \d+", re.IGNORECASE)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+# A simple statement, and the compound statements around it.
+_Placed = tuple[ast.stmt, tuple[ast.stmt, ...]]
+
+
+def is_comparison(outcome: Outcome) -> bool:
+    """Whether the script itself found a result wrong, and nothing raised an error or crashed."""
+    return outcome.kind in ("ok", "exit") or outcome.type in ("AssertionError", "Failed")
+
+
+def failing_values(outcome: Outcome, output: str, signature: Signature) -> list[str]:
+    """The numbers that show the failure. Of an error, only those in its first line."""
+    message = (outcome.message or "").strip()
+    texts = [message if is_comparison(outcome) else message.partition("\n")[0]]
+    texts += matched_lines(signature, output)
+    return [number for text in texts for number in _NUMBER.findall(_INCIDENTAL.sub("", text))]
+
+
+def are_computed(values: Collection[str], source: str) -> bool:
+    """Whether some of the values come from the run, and are not just quoted from the script."""
+    return bool(set(values) - set(_NUMBER.findall(source)) - {"True", "False"})
+
+
+def feeding_statements(source: str, statements: Sequence[str], lines: Sequence[str]) -> list[str]:
+    """What may bear on the failing `statements`, or on those that print the `lines`.
+
+    Each is given with the headers of the blocks around it. Names are followed without regard to
+    scope, which errs on the side of keeping a statement.
+    """
+    tree = parse(source)
+    if tree is None:
+        return [source]
+    placed = list(_simple_statements(tree.body, ()))
+    imports = (node for node, _ in placed if isinstance(node, ast.Import | ast.ImportFrom))
+    modules = {name for node in imports for name in bound_names(node)}
+    failing = {_squeezed(statement) for statement in statements}
+    kept = [each for each in placed if _shows_failure(each[0], source, failing, lines)]
+    while True:
+        needed = {name for each in kept for name in _names_used(each)} - modules
+        more = [each for each in placed if each not in kept and _may_change(each, needed)]
+        if not more:
+            return [_text(each) for each in placed if each in kept]
+        kept += more
+
+
+def _simple_statements(body: Sequence[ast.AST], around: tuple[ast.stmt, ...]) -> Iterator[_Placed]:
+    for node in body:
+        kinds = ast.stmt | ast.excepthandler | ast.match_case
+        if inner := [child for child in ast.iter_child_nodes(node) if isinstance(child, kinds)]:
+            inside = (*around, node) if isinstance(node, ast.stmt) else around
+            yield from _simple_statements(inner, inside)
+        elif isinstance(node, ast.stmt):
+            yield node, around
+
+
+def _shows_failure(node: ast.stmt, source: str, failing: set[str], lines: Sequence[str]) -> bool:
+    texts = (part.value for part in ast.walk(node) if isinstance(part, ast.Constant))
+    phrases = [text.strip() for text in texts if isinstance(text, str) and len(text.strip()) > 2]
+    written = re.sub(r"\s#.*", "", ast.get_source_segment(source, node) or "")
+    return _squeezed(written) in failing or any(x in line for x in phrases for line in lines)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _header(node: ast.stmt) -> list[ast.AST]:
+    """The parts of a compound statement that are outside its blocks."""
+    kinds = ast.stmt | ast.excepthandler | ast.match_case
+    return [child for child in ast.iter_child_nodes(node) if not isinstance(child, kinds)]
+
+
+def _names(nodes: Sequence[ast.AST]) -> set[str]:
+    parts = [part for node in nodes for part in ast.walk(node)]
+    arguments = {part.arg for part in parts if isinstance(part, ast.arg)}
+    return arguments | {part.id for part in parts if isinstance(part, ast.Name)}
+
+
+def _names_used(placed: _Placed) -> set[str]:
+    node, around = placed
+    functions = {outer.name for outer in around if isinstance(outer, _DEFINITIONS)}
+    return functions | _names([node, *(part for outer in around for part in _header(outer))])
+
+
+def _may_change(placed: _Placed, needed: set[str]) -> bool:
+    node, around = placed
+    owners = [outer for outer in around if isinstance(outer, _DEFINITIONS)]
+    is_called = any(owner.name in needed for owner in owners)
+    if isinstance(node, ast.Assign | ast.Delete):
+        return bool(_names(node.targets) & needed)
+    if isinstance(node, ast.AugAssign | ast.AnnAssign):
+        return bool(_names([node.target]) & needed)
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        function = ast.unparse(node.value.func)
+        return function != "print" and (function.endswith("seed") or bool(_names([node]) & needed))
+    if isinstance(node, ast.Break | ast.Continue):
+        return is_called or bool(_names(around) & needed)
+    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_called and isinstance(node, ast.Return | ast.Expr) and not is_constant
+
+
+def _text(placed: _Placed) -> str:
+    node, around = placed
+    headers = (ast.unparse(part) for outer in around for part in _header(outer))
+    return ": ".join(
+        [*(header for header in headers if "__name__" not in header), ast.unparse(node)]
+    )

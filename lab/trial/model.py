@@ -1,0 +1,79 @@
+"""What the user asks for, and what planning makes of it. All of it can go to another machine."""
+
+import datetime
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import get_args
+
+from lab.case.fields import Device, Verdict
+from lab.case.model import Case, Deviation, Pins, Signature
+from lab.case.variants import ResolvedVariant
+from lab.environment.source.options import SourceOptions
+from lab.environment.spec import EnvironmentSpec
+from lab.errors import require_choice, require_count, require_type
+from lab.runtime.protocol import Limits
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case to run, and how: the arguments of `lab run`."""
+
+    case: Case
+    tvm: str | None = None  # None: the case's pin, or else the latest release
+    variant: str | None = None  # None: the case itself, or the port that applies to this TVM
+    pins: Pins = field(default_factory=Pins)  # These override the case's.
+    device: Device | None = None
+    signature: Signature | None = None  # replaces the case's
+    expect: Verdict | None = None
+    repeat: int = 1
+    require_gpu: bool = False
+    coverage: bool = False  # report the files of TVM in which a function was called
+    source: SourceOptions | None = None
+    keep: Path | None = None  # a new folder, for the files that the script writes
+
+    def __post_init__(self) -> None:
+        require_type("case", self.case, Case)
+        require_type("tvm", self.tvm, str | None)
+        require_type("pins", self.pins, Pins)
+        require_type("signature", self.signature, Signature | None)
+        require_type("source", self.source, SourceOptions | None)
+        require_type("keep", self.keep, Path | None)
+        require_choice("device", self.device, (None, *get_args(Device)))
+        require_choice("expect", self.expect, (None, *get_args(Verdict)))
+        require_count("repeat", self.repeat)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A trial with its names resolved and its defaults filled in. It says nothing of packages."""
+
+    trial: Trial
+    variant: ResolvedVariant
+    ref: str  # the TVM, as a release's version or a full commit hash
+    date: datetime.date | None  # of that TVM; None for a commit that has not been fetched
+    pins: Pins  # the variant's, with the trial's on top
+    device: Device
+    limits: Limits
+    expected: Verdict | None
+    # Whether a pass here would be news of a fix, provided that the failure has been seen.
+    may_be_fixed: bool
+    deviations: tuple[Deviation, ...]  # those that the case itself declares
+
+    @property
+    def case(self) -> Case:
+        return self.trial.case
+
+    @property
+    def signature(self) -> Signature | None:
+        return self.trial.signature or self.variant.signature
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every decision about a trial. Running it takes nothing else."""
+
+    setup: Setup
+    spec: EnvironmentSpec
+    deviations: tuple[Deviation, ...]  # all but the base image's, which the runtime adds
+    # Only code that ships with lab or is one of TVM's releases may run outside Docker unasked.
+    trusted: bool = False
