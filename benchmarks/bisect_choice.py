@@ -9,7 +9,7 @@ import time
 from lab.bisect.search.choose import choose
 from lab.bisect.search.evidence import Evidence, Probe
 from lab.bisect.search.graph import chain, path
-from lab.bisect.search.line import Costs, Diff, Line
+from lab.bisect.search.line import Costs, Diff, SearchLine
 
 COMMITS = 15_000
 
@@ -31,7 +31,7 @@ def main():
         for _ in range(5):
             started = time.perf_counter()
             # From the bare history, so that nothing is cached.
-            line = Line(path(chain(refs), refs[0], refs[-1]), changes)
+            line = SearchLine(path(chain(refs), refs[0], refs[-1]), changes)
             choose(line, (0, COMMITS), evidence, costs, jobs=jobs)
             seconds.append(time.perf_counter() - started)
         print(f"{COMMITS} commits, --jobs {jobs}: slowest of 5 choices {max(seconds):.3f} s")

@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 # Often enough that a CI log shows life, and seldom enough that it stays readable.
-_PLAIN_INTERVAL = 10.0
+_PLAIN_INTERVAL = 60.0
+_SECONDS_TO_ESTIMATE, _SHARE_TO_ESTIMATE = 30.0, 0.05
 
 _mutex = threading.RLock()
 _display: "Progress | None" = None
+_last_update = 0.0  # when an activity last printed its progress as a plain line
+_last_title = ""
 
 
-class Step:
-    """A piece of long work. With a total it shows the share done and the time left."""
+class Activity:
+    """A piece of long work. With a total it shows the share done, and later the time left."""
 
     def __init__(self, title: str, total: float | None, task: "TaskID | None") -> None:
         self._title = title
@@ -28,7 +31,9 @@ class Step:
         self._task = task
         self._done = 0.0
         self._detail = ""
-        self._started = self._printed = time.monotonic()
+        self._started = time.monotonic()
+        # The time and the amount of the first report. What came before it was setting up.
+        self._first: tuple[float, float] | None = None
 
     def advance(self, amount: float = 1) -> None:
         with _mutex:
@@ -37,26 +42,33 @@ class Step:
     def update(
         self, done: float | None = None, total: float | None = None, detail: str | None = None
     ) -> None:
+        global _last_update
         with _mutex:
+            now = time.monotonic()
             self._done = self._done if done is None else done
             self._total = self._total if total is None else total
             self._detail = self._detail if detail is None else plain(redact(detail))
-            text = f"{self._title} {self._detail}".strip()
+            self._first = self._first or ((now, self._done) if self._done else None)
+            text, left = f"{self._title} {self._detail}".strip(), self._time_left(now)
             if _display is not None and self._task is not None:
                 _display.update(
-                    self._task, completed=self._done, total=self._total, description=text
+                    self._task, completed=self._done, total=self._total, description=text, left=left
                 )
-            elif time.monotonic() - self._printed >= _PLAIN_INTERVAL:
-                self._printed = time.monotonic()
-                notice(text + self._share())
+            elif now - max(self._started, _last_update) >= _PLAIN_INTERVAL:
+                _last_update = now
+                share = f"{min(self._done / self._total, 1):.0%}" if self._total else ""
+                so_far = f"{(now - self._started) / 60:.0f} min so far"
+                notice(f"{text}: {', '.join(filter(None, (share, left or so_far)))}")
 
-    def _share(self) -> str:
-        spent = time.monotonic() - self._started
-        if not self._total or not self._done:
-            return f": {spent:.0f} s so far"
-        share = min(self._done / self._total, 1)
-        left = spent * (1 - share) / share
-        return f": {share:.0%}, about {left:.0f} s left"
+    def _time_left(self, now: float) -> str:
+        """Empty until enough of the work has been timed to judge the rest by."""
+        if not (self._total and self._first):
+            return ""
+        seconds, amount = now - self._first[0], self._done - self._first[1]
+        if seconds < _SECONDS_TO_ESTIMATE or amount < _SHARE_TO_ESTIMATE * self._total:
+            return ""
+        minutes = round(max(self._total - self._done, 0) * seconds / amount / 60)
+        return f"about {minutes} min left" if minutes else "under a minute left"
 
 
 def notice(text: str) -> None:
@@ -70,19 +82,21 @@ def notice(text: str) -> None:
 
 
 @contextmanager
-def step(title: str, total: float | None = None) -> Iterator[Step]:
+def step(title: str, total: float | None = None) -> Iterator[Activity]:
     """Show `title` while the block runs. Steps may nest, and may run in several threads."""
-    global _display
+    global _display, _last_title
     title = plain(redact(title))
     if not sys.stderr.isatty():
-        notice(title)
-        yield Step(title, total, None)
+        if title != _last_title:  # A bisect runs one probe many times over.
+            notice(title)
+        _last_title = title
+        yield Activity(title, total, None)
         return
     with _mutex:
         display = _display = _display or _start_display()
-        task = display.add_task(title, total=total)
+        task = display.add_task(title, total=total, left="")
     try:
-        yield Step(title, total, task)
+        yield Activity(title, total, task)
     finally:
         with _mutex:
             display.remove_task(task)
@@ -101,7 +115,7 @@ def _start_display() -> "Progress":
         bars.BarColumn(bar_width=16),
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
-        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.fields[left]}"),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,

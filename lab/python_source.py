@@ -10,6 +10,7 @@ from functools import lru_cache
 from importlib.util import decode_source
 
 from lab.errors import InputError
+from lab.text import decode
 
 _LARGEST_PARSED = 500_000  # A tree takes 200 times the memory of its text.
 
@@ -20,6 +21,15 @@ def decode_script(content: bytes, name: object = "The script") -> str:
         return decode_source(content)
     except (SyntaxError, UnicodeError, LookupError):
         raise InputError(f"{name} is not text in UTF-8.", "Save it as UTF-8.") from None
+
+
+def runnable(content: bytes) -> bytes:
+    """A script as Python can read it. One that it cannot, such as UTF-16, becomes UTF-8."""
+    try:
+        decode_source(content)
+    except (SyntaxError, UnicodeError, LookupError):
+        return decode(content).encode(errors="replace")
+    return content
 
 
 def parse(source: str | bytes) -> ast.Module | None:

@@ -3,10 +3,10 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 import platformdirs
 
@@ -18,6 +18,8 @@ RuntimeName = Literal["docker", "local"]
 
 @dataclass(frozen=True)
 class Settings:
+    """How lab works on this machine. `load_settings` makes one. See docs/settings.md."""
+
     home: Path
     runtime: RuntimeName | None = None  # None: Docker, with the fallback for bundled cases
     repo: str | None = None  # None: upstream
@@ -38,6 +40,27 @@ class Settings:
     def require_online(self, lack: str) -> None:
         if self.offline:
             raise NetworkError(f"Lab is offline and {lack}.", "Run it once without --offline.")
+
+
+class SettingFlags(TypedDict, total=False):
+    """What `load_settings` takes. A size may be given as in "4G", or in bytes."""
+
+    home: str | Path | None
+    runtime: RuntimeName | None
+    repo: str | Path | None
+    offline: bool | None
+    jobs: int | None
+    scheduler: str | None
+    cache: str | Path | None
+    cases: str | Path | Sequence[str | Path] | None
+    base: str | None
+    debian_mirror: str | None
+    debian_keyring: str | Path | None
+    image_prefix: str | None
+    gpus: str | Sequence[int | str] | None
+    timeout: float | str | None
+    memory: int | str | None
+    cache_budget: int | str | None
 
 
 def _boolean(text: str) -> bool:
@@ -97,8 +120,9 @@ def config_path() -> Path:
     return Path(named) if named else platformdirs.user_config_path("tvm-lab") / "config.toml"
 
 
-def load_settings(**flags: object) -> Settings:
+def load_settings(**flags: Unpack[SettingFlags]) -> Settings:
     """Settle every setting. A flag that is None was not given."""
+    _refuse_unknown(flags, "load_settings")
     stored = _read_config()
     values: dict[str, Any] = {"home": platformdirs.user_data_path("tvm-lab")}
     for name, parse in _PARSERS.items():
@@ -110,9 +134,8 @@ def load_settings(**flags: object) -> Settings:
         )
         for source, value in sources:
             if value is not None:
-                text = os.pathsep.join(map(str, value)) if isinstance(value, list) else str(value)
                 try:
-                    values[name] = parse(text)
+                    values[name] = parse(_as_text(name, value))
                 except ValueError as error:
                     raise InputError(f"{source}: {error}.", "Correct it or leave it out.") from None
                 break
@@ -127,7 +150,20 @@ def _read_config() -> dict[str, Any]:
         return {}
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {error}", "Correct the config file, which is TOML.") from None
-    for name in stored.keys() - _PARSERS.keys():
-        advice = f"{did_you_mean(name, _PARSERS)}The settings are {', '.join(_PARSERS)}."
-        raise InputError(f"{path}: there is no setting {name!r}.", advice)
+    _refuse_unknown(stored, str(path))
     return stored
+
+
+def _refuse_unknown(names: Iterable[str], source: str) -> None:
+    for name in sorted(set(names) - _PARSERS.keys()):
+        advice = f"{did_you_mean(name, _PARSERS)}The settings are {', '.join(_PARSERS)}."
+        raise InputError(f"{source}: there is no setting {name!r}.", advice)
+
+
+def _as_text(name: str, value: object) -> str:
+    """A value as its variable would have it."""
+    if isinstance(value, list | tuple) and name in ("cases", "gpus"):
+        return (os.pathsep if name == "cases" else ",").join(map(str, value))
+    if not isinstance(value, str | int | float | os.PathLike):
+        raise ValueError(f"it takes one value, and not a {type(value).__name__}")
+    return str(value)

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import webencodings
-
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # titles, links, the clipboard
@@ -26,8 +24,10 @@ def redact(text: str) -> str:
 
 
 def decode(data: bytes) -> str:
-    """A file as an editor saved it: UTF-8 or UTF-16, with or without a BOM, any line ends."""
-    text: str = webencodings.decode(data, "utf-8", "strict")[0]
+    """A file as an editor saved it: UTF-8, Windows-1252, or UTF-16 or UTF-32 with a BOM."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return re.sub(r"\r\n?", "\n", text)
 
 

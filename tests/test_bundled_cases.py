@@ -61,7 +61,7 @@ def test_a_signature_is_a_guess_until_the_case_is_confirmed(case):
 def test_a_wheel_case_ships_a_current_lock(case, variant, settings):
     trial = Trial(case, variant=variant)
     resolved = resolve_trial(trial, settings)
-    locked = [lock.request for lock in own_locks(trial)]
+    locked = [lock.request for lock in own_locks(case)]
     assert resolved.requirements().request in locked, f"run `lab lock {case.name}`"
 
 

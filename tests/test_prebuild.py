@@ -74,7 +74,7 @@ def test_a_new_home_bisects_from_a_served_archive_and_compiles_nothing(new_lab, 
         assert reader("bisect", reader.script(SCRIPT), *ends, "--dry-run").json["unbuilt"] == 1
         answer = reader("bisect", reader.script(SCRIPT), *ends).json
         # Builds that were made with other options are not priced as reused.
-        other = reader("bisect", reader.script(SCRIPT), *ends, "--dry-run", "--profile", "release")
+        other = reader("bisect", reader.script(SCRIPT), *ends, "--dry-run", "--profile", "debug")
     assert answer["after"]["commit"] == commits[2]
     assert {step["build"] for step in answer["steps"] + answer["hints"]} == {"reused"}
     assert other.json["builds"] >= 3

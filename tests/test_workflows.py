@@ -48,3 +48,9 @@ def test_what_a_job_saves_is_saved_even_when_its_work_runs_out_of_time(path):
         for step in working if saving else ():
             assert step.get("timeout-minutes", 360) <= job.get("timeout-minutes", 360) - 15
         assert all("always()" in step.get("if", "") for step in saving)
+
+
+def test_the_nightly_parts_together_are_all_the_tests():
+    job = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())["jobs"]["slow"]
+    *folders, rest = job["strategy"]["matrix"]["tests"]
+    assert rest.split() == ["tests", *(f"--ignore={folder}" for folder in folders)]

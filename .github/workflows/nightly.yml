@@ -45,15 +45,24 @@ jobs:
             lab-junit.xml
             ${{ env.LAB_HOME }}/logs
 
-  # What takes too long for every push: other ways to install lab, and a real environment's faults.
-  machine:
+  # Every test that takes too long for a push, in three parts that each fit in a job.
+  slow:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        tests:
+          - tests/project
+          - tests/environment
+          - tests --ignore=tests/project --ignore=tests/environment
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: |
+      - env:
+          TESTS: ${{ matrix.tests }}
+        run: |
           python3 -m venv .venv
           .venv/bin/pip install --quiet --editable '.[dev]'
-          .venv/bin/pytest -m slow tests/test_install.py tests/runtime
+          read -ra tests <<<"$TESTS"
+          .venv/bin/pytest -m slow "${tests[@]}"

@@ -43,7 +43,7 @@ def attempt(plan, warm):
         tree.remove(steps.WORK)
     steps.say("tree is " + ("warm" if warm else "new"))
     try:
-        steps.Build(plan).run()
+        steps.BuildSteps(plan).run()
     except steps.StepFailed as failure:
         steps.say("failed: {}".format(failure.step))
         return failure.status

@@ -49,7 +49,7 @@ def say(text):
     print("lab: " + text, flush=True)
 
 
-class Build:
+class BuildSteps:
     def __init__(self, plan):
         self.plan, self.quick = plan, plan["profile"] == "quick"
         self.started = time.monotonic()

@@ -17,7 +17,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # Under pytest-xdist the workers' reports reach the controller, which speaks for them.
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Reporter())
+        config.pluginmanager.register(ResultReporter())
 
 
 def pytest_runtest_logstart(nodeid):
@@ -34,7 +34,7 @@ def pytest_runtest_makereport(item, call):
         report.lab_error = lab_tests.describe(_name(item.nodeid), error, trace, not report.failed)
 
 
-class Reporter:
+class ResultReporter:
     def pytest_runtest_logstart(self, nodeid):
         lab_tests.begin(self, _name(nodeid))
 

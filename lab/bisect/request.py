@@ -4,13 +4,17 @@ import re
 from dataclasses import dataclass
 
 from lab import state
-from lab.errors import InputError
+from lab.errors import InputError, require_count, require_type
 from lab.settings import Settings
 from lab.trial import Trial
+
+LEAST_CONFIDENCE, MOST_CONFIDENCE = 0.5, 0.9999
 
 
 @dataclass(frozen=True)
 class Request:
+    """A bisect to run: the arguments of `lab bisect`."""
+
     # The case, its variant, pins and limits. Each probe changes one thing in it.
     trial: Trial
     good: str | None
@@ -27,6 +31,17 @@ class Request:
     command: tuple[str, ...] = ("lab", "bisect")
 
     def __post_init__(self) -> None:
+        require_type("trial", self.trial, Trial)
+        require_type("good", self.good, str | None)
+        require_type("bad", self.bad, str)
+        require_count("repeat", self.repeat)
+        if not LEAST_CONFIDENCE <= self.confidence <= MOST_CONFIDENCE:
+            advice = f"Give a number from {LEAST_CONFIDENCE} to {MOST_CONFIDENCE}."
+            raise InputError(f"`confidence` is {self.confidence!r}.", advice)
+        if self.trial.keep:
+            raise InputError("A bisect keeps no files.", "Leave `keep` out of its trial.")
+        if self.axis == "apache-tvm":
+            object.__setattr__(self, "axis", "tvm")
         if self.good == "":
             raise InputError("--good is empty.", "Give a ref, or leave it out to search back.")
         if self.axis == "tvm" and self.trial.tvm:

@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from lab import progress, state
-from lab.build.cache import RECORD, Entry, Record, Sha256, has_hash, sha256_of, zstd
+from lab.build.cache import RECORD, BuildEntry, Record, Sha256, has_hash, sha256_of, zstd
 from lab.build.stores import FileStore, read_url
 from lab.settings import Settings
 
@@ -71,7 +71,7 @@ class Archive:
         pieces = filter(None, (stored.piece, stored.base))
         return all(self._files.size(piece.name) == piece.size for piece in pieces)
 
-    def pull(self, entry: Entry) -> Record | None:
+    def pull(self, entry: BuildEntry) -> Record | None:
         try:
             stored = self.records().get(entry.key) if self.is_read_only else self._record(entry.key)
             if stored is None:
@@ -82,7 +82,7 @@ class Archive:
             _cannot_read(self.address, error)
             return None
 
-    def push(self, entry: Entry, record: Record, neighbour: Stored | None = None) -> Stored:
+    def push(self, entry: BuildEntry, record: Record, neighbour: Stored | None = None) -> Stored:
         """As a delta against the base of `neighbour`, for as long as that saves room."""
         base = neighbour and (neighbour.base or neighbour.piece)
         data = self._delta(entry, base) if base else None
@@ -120,7 +120,7 @@ class Archive:
             return Stored.model_validate_json(text) if text else None
         return None
 
-    def _unpack(self, stored: Stored, entry: Entry) -> Record:
+    def _unpack(self, stored: Stored, entry: BuildEntry) -> Record:
         if stored.piece.key != entry.key or stored.error:
             raise ValueError(f"the record of {entry.key} is damaged")
         record = Record(**stored.model_dump(exclude={"piece", "base", "timing"}))
@@ -139,7 +139,7 @@ class Archive:
         entry.write(record)
         return record
 
-    def _delta(self, entry: Entry, base: Piece) -> bytes | None:
+    def _delta(self, entry: BuildEntry, base: Piece) -> bytes | None:
         """Deltas grow with the distance. One above the mean so far is the time for a new base."""
         import hdiffpatch
 
@@ -160,7 +160,7 @@ class Archive:
         return zstd.decompress(data)
 
     def _kept(self, piece: Piece) -> bytes | None:
-        for path in (Entry(self._settings.home, piece.key).archive, self._download(piece)):
+        for path in (BuildEntry(self._settings.home, piece.key).archive, self._download(piece)):
             if has_hash(path, piece.sha256):
                 state.mark_used(path)
                 return path.read_bytes()

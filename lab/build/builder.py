@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lab import progress, state
 from lab.build import inputs
 from lab.build.archive import open_archive
-from lab.build.cache import READ, Entry, Record, local_entries
+from lab.build.cache import READ, BuildEntry, Record, local_entries
 from lab.build.compile import Compilation, Compiled, How, Tools
 from lab.build.failures import BuildFailed
 from lab.build.recipe import Recipe
@@ -23,7 +23,7 @@ _MOST_COMPARED = 20  # of the latest builds, in search of one that can serve ano
 
 @dataclass(frozen=True)
 class Build:
-    entry: Entry
+    entry: BuildEntry
     record: Record
     how: How
 
@@ -40,7 +40,7 @@ class Builder:
         fingerprint = self.repository.fingerprint(commit).native
         key = self.recipe.key(fingerprint)
         while True:
-            common = Entry(self.settings.home, key)
+            common = BuildEntry(self.settings.home, key)
             with state.locked(self.settings.home, f"build-{key}", f"building {commit[:10]}"):
                 build = self._find(common) or self._make(commit, fingerprint, common)
             if (
@@ -65,13 +65,13 @@ class Builder:
             return record.outside_digest
         return inputs.outside_digest(self.repository.mirror.git, commit, record.outside)
 
-    def _find(self, entry: Entry) -> Build | None:
+    def _find(self, entry: BuildEntry) -> Build | None:
         record = entry.read()
         if record is None and (archive := open_archive(self.settings)):
             record = archive.pull(entry)
         return Build(entry, record, "reused") if record else None
 
-    def _make(self, commit: str, fingerprint: str, common: Entry) -> Build:
+    def _make(self, commit: str, fingerprint: str, common: BuildEntry) -> Build:
         scope = private_scope(self.repository, commit)
         entry = common.within(scope)
         if scope and (record := entry.read()):
@@ -99,14 +99,14 @@ class Builder:
         return Build(entry, record, compiled.how)
 
     def _copy_equivalent(
-        self, commit: str, fingerprint: str, entry: Entry, scope: str | None
+        self, commit: str, fingerprint: str, entry: BuildEntry, scope: str | None
     ) -> Record | None:
         """Fill `entry` from a build that read none of the files in which this commit differs."""
         mirror = self.repository.mirror
         built = local_entries(self.settings.home)
         alike = [x for x in built if x[1].recipe == self.recipe.digest and not x[1].error]
         for other, record in alike[::-1][:_MOST_COMPARED]:
-            common = Entry(self.settings.home, self.recipe.key(record.fingerprint))
+            common = BuildEntry(self.settings.home, self.recipe.key(record.fingerprint))
             read = (state.read_json(other.folder / READ) or {}).get("files")
             if (
                 read
@@ -122,7 +122,7 @@ class Builder:
                 return copy
         return None
 
-    def _compile(self, commit: str, entry: Entry, scope: str | None) -> tuple[Compiled, float]:
+    def _compile(self, commit: str, entry: BuildEntry, scope: str | None) -> tuple[Compiled, float]:
         with owner.scratch(self.settings.home) as scratch:
             sources = parts(self.repository, commit, self.recipe.needs_submodule)
             recipe = self.tools.install_for(self.recipe)
@@ -137,7 +137,7 @@ class Builder:
             compiled.fields.pop("timing", None)  # It says nothing of the profile in the record.
         return compiled, time.monotonic() - started
 
-    def _share(self, entry: Entry, record: Record) -> None:
+    def _share(self, entry: BuildEntry, record: Record) -> None:
         archive = open_archive(self.settings)
         if archive and not archive.is_read_only:
             try:

@@ -48,7 +48,7 @@ class Record(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class BuildEntry:
     """The place of one build in lab's state. It counts from the moment its record is written."""
 
     home: Path
@@ -66,9 +66,9 @@ class Entry:
     def log(self) -> Path:
         return self.folder / LOG
 
-    def within(self, scope: str | None) -> "Entry":
+    def within(self, scope: str | None) -> "BuildEntry":
         """Its place when the code is of a private scope."""
-        return Entry(self.home, state.digest(self.key, scope)) if scope else self
+        return BuildEntry(self.home, state.digest(self.key, scope)) if scope else self
 
     def peek(self) -> Record | None:
         """The record, with no look at the archive."""
@@ -95,7 +95,7 @@ class Entry:
     def write(self, record: Record) -> None:
         state.write_json(self.folder / RECORD, record.model_dump())
 
-    def copy_from(self, other: "Entry", record: Record) -> None:
+    def copy_from(self, other: "BuildEntry", record: Record) -> None:
         self.clear()
         for name in (ARCHIVE, INCLUDES, READ):
             try:
@@ -116,10 +116,10 @@ class Entry:
         return zstd.decompress(self.archive.read_bytes())
 
 
-def local_entries(home: Path) -> list[tuple[Entry, Record]]:
+def local_entries(home: Path) -> list[tuple[BuildEntry, Record]]:
     """What has been built or fetched here, or has failed to build, oldest first."""
     paths = sorted(home.glob(f"builds/*/{RECORD}"), key=_written)
-    entries = (Entry(home, path.parent.name) for path in paths)
+    entries = (BuildEntry(home, path.parent.name) for path in paths)
     return [(entry, record) for entry in entries if (record := entry.peek())]
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from lab import progress, state
 from lab.build import failures, inputs
-from lab.build.cache import INCLUDES, READ, Entry, Timing
+from lab.build.cache import INCLUDES, READ, BuildEntry, Timing
 from lab.build.recipe import Profile, Recipe, scripts
 from lab.errors import FREE_SPACE, MachineError, NetworkError, is_disk_full
 from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
@@ -60,7 +60,7 @@ class Compilation:
 
     tools: Tools
     recipe: Recipe
-    entry: Entry
+    entry: BuildEntry
     source: Path
     standard: int | None
     title: str

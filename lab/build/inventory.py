@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from lab import state
 from lab.build.archive import Stored, open_archive
-from lab.build.cache import INCLUDES, Entry, Record, local_entries
+from lab.build.cache import INCLUDES, BuildEntry, Record, local_entries
 from lab.build.recipe import Recipe
 from lab.project.repository import Repository
 from lab.settings import Settings
@@ -41,7 +41,7 @@ class Inventory:
 
     def find(self, recipe: Recipe, fingerprint: str) -> Record | None:
         """The build that would be reused, from here or from the archive. It may have failed."""
-        common = Entry(self._settings.home, recipe.key(fingerprint))
+        common = BuildEntry(self._settings.home, recipe.key(fingerprint))
         private = common.within(self._repository.mirror.name)
         local, key = self._local, common.key
         return local.get(key) or self._shared.get(key) or local.get(private.key)
@@ -58,7 +58,7 @@ class Inventory:
     def includes(self, recipe: Recipe) -> Includes | None:
         """Of the tree that was last compiled here from this repository by this recipe."""
         for key, record in reversed(self._local.items()):
-            path = Entry(self._settings.home, key).folder / INCLUDES
+            path = BuildEntry(self._settings.home, key).folder / INCLUDES
             ours = record.recipe == recipe.digest and path.exists()
             if ours and self._repository.mirror.has(record.commit):
                 with suppress(ValidationError):

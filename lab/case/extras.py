@@ -7,18 +7,23 @@ from pathlib import Path
 from lab.case.files import Contents
 from lab.case.model import Case
 from lab.case.private import Secrets, is_private
-from lab.errors import InputError
+from lab.errors import InputError, require_type
 
 
 def with_extras(
-    case: Case, paths: Sequence[Path], env: Mapping[str, str], arguments: Sequence[str]
+    case: Case,
+    paths: Sequence[Path] = (),
+    env: Mapping[str, str] | None = None,
+    arguments: Sequence[str] = (),
 ) -> Case:
-    """`case` as if it held these. They win over its own, and over those of its variants."""
+    """`case` with what `--file`, `--env` and `--` add. These override the case's own."""
+    env = dict(env or {})
+    require_type("arguments", arguments, list | tuple)
     if not (paths or env or arguments):
         return case
     contents = Contents(dict(case.files), dict(case.links), list(case.folders))
     for path in paths:
-        contents.add_given(path, _name_of(path, case, arguments))
+        contents.add_given(Path(path), _name_of(Path(path), case, arguments))
     script = case.spec.script
     if contents.files[script] not in (case.files[script], case.path.resolve()):
         raise InputError(f"--file: {script} would replace the script.", "Rename that file.")

@@ -32,8 +32,9 @@ _TABLES: dict[str, type[BaseModel]] = {
 }
 
 
-def load_case(folder: Path) -> Case:
-    folder = folder.resolve()
+def load_case(folder: str | Path) -> Case:
+    """Read the case in a folder that holds a `case.toml`."""
+    folder = Path(folder).resolve()
     spec = read_case_file(folder / CASE_FILE)
     contents = Contents()
     contents.add_folder(folder)
@@ -65,9 +66,6 @@ def read_case_file(path: Path) -> CaseFile:
         if path.stat().st_size > _MAX_CASE_FILE:
             raise InputError(f"{path} is larger than the limit, 100 kB.", "Move data into files.")
         text = decode(path.read_bytes())
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8.", "Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.", "Check the path and its mode.") from None
     return parse_case_file(text, path)

@@ -10,7 +10,7 @@ from lab.case.onnx import case_of_model
 from lab.case.script import case_of_script
 from lab.case.tests import in_tvm_tests, with_test
 from lab.errors import InputError, did_you_mean
-from lab.settings import Settings
+from lab.settings import Settings, load_settings
 
 _FILE_KINDS = {".py": case_of_script, ".onnx": case_of_model}
 
@@ -69,9 +69,9 @@ def load_target(path: Path) -> Case:
     return _FILE_KINDS[path.suffix.lower()](path)
 
 
-def find_case(target: str, settings: Settings) -> Case:
-    """The one case that `target` names."""
-    first, *others = locate(target, settings)
+def find_case(target: str | Path, settings: Settings | None = None) -> Case:
+    """The one case that `target` names: by its name or folder, or as a script or a model."""
+    first, *others = locate(str(target), settings or load_settings())
     if others:
         raise InputError(
             f"{target} holds {len(others) + 1} targets, and this command takes one.",

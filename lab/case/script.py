@@ -1,6 +1,5 @@
 """A bare script, as a case with defaults."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Callable
@@ -15,9 +14,8 @@ from lab.case.model import Case, CaseFile, Pins
 from lab.case.modules import local_modules
 from lab.case.tests import has_test_name, in_tvm_tests
 from lab.errors import InputError
-from lab.python_source import decode_script, imports_of
+from lab.python_source import decode_script, imports_of, runnable
 
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Imports that name their package beyond doubt. A guess at any other could install a stranger's.
 WELL_KNOWN = ("onnx", "onnxruntime", "pytest", "scipy", "torch", "torchvision")
 _PYTHONS = ("3.11", "3.12", "3.13", "3.14", "3.10", "3.9", "3.8", "3.7", "3.6", "3.5")
@@ -55,9 +53,7 @@ def _read(path: Path) -> bytes | None:
         if not path.is_file():
             return None
         require_small(path, path.stat().st_size)
-        content = path.read_bytes()
-        # PowerShell writes UTF-16, which Python does not run.
-        return content.decode("utf-16", "replace").encode() if content[:2] in _UTF16 else content
+        return runnable(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.", "Check the path and its mode.") from None
 

@@ -13,21 +13,17 @@ import typer
 
 from lab import __version__
 from lab.cli import options, streams
+from lab.cli.help import EXAMPLES, HelpGroup
 from lab.cli.output import error_document, print_json, say_error
 from lab.errors import InputError, LabError, MachineError, explained
-
-_COMMANDS = (
-    "run bisect matrix list show import reduce export build prebuild lock shell confirm doctor "
-    "prune schema"
-)
 
 
 def make_app(only: str | None = None) -> typer.Typer:
     """With `only` naming a command, the others are left out: each costs start-up time."""
     # Plain help: Rich alone would take most of the time that `lab --help` may.
-    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=HelpGroup, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(_root)
-    for name in [only] if only in _COMMANDS.split() else _COMMANDS.split():
+    for name in [only] if only in EXAMPLES else list(EXAMPLES):
         module = f"lab.cli.{name}_" if name in ("import", "list") else f"lab.cli.{name}"
         app.command(name, cls=options.Command)(importlib.import_module(module).command)
     return app

@@ -39,14 +39,7 @@ def show_summary(items: Sequence[Item]) -> None:
         assert isinstance(first, Result)
         names = listed([item.name for item in group], 8, ", ")
         say(f"{len(group):>4}  {group[0].cause}\n      {names}\n      {first.log}")
-    deviations: dict[str, list[str]] = {}
-    for name, result in results:
-        for deviation in result.deviations:
-            deviations.setdefault(str(deviation), []).append(name)
-    if deviations:
-        say("\nDeviations:")
-    for text, cases in deviations.items():
-        say(f"  {', '.join(cases) if len(cases) <= 3 else f'{len(cases)} targets'}: {text}")
+    show_deviations(items)
     for name, result in results:
         if result.change:
             say(f"\n{name}: {result.change}. To find the commit:")
@@ -55,6 +48,22 @@ def show_summary(items: Sequence[Item]) -> None:
     if categories:
         say(", ".join(f"{name}: {count}" for name, count in categories.most_common()))
     say(batch.tally(items))
+
+
+def show_deviations(items: Sequence[Item], err: bool = False) -> None:
+    """Each once, with its targets. A stand-in for the base is the machine's, and names none."""
+    targets: dict[str, dict[str, None]] = {}
+    for item in items:
+        for deviation in item.answer.deviations if isinstance(item.answer, Result) else ():
+            if deviation.pin == "base":
+                targets[f"base: {deviation.used}. {deviation.reason}"] = {}
+            else:
+                targets.setdefault(str(deviation), {})[item.name] = None
+    if targets:
+        say("\nDeviations:", err=err)
+    for text, names in targets.items():
+        whose = ", ".join(names) if len(names) <= 3 else f"{len(names)} targets"
+        say(f"  {whose}: {text}" if names else f"  {text}", err=err)
 
 
 def show_changes(columns: Sequence[Sequence[Item]], settings: Settings, err: bool = False) -> None:

@@ -92,7 +92,7 @@ def command(
             trials.for_case(case, tvm, tests_at=bad),
             good=good,
             bad=bad,
-            axis="tvm" if axis == "apache-tvm" else axis,
+            axis=axis,
             metric=metric,
             build_failure=find is not None,
             pre=pre,

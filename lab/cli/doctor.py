@@ -12,11 +12,11 @@ def command(machine: options.MachineOptions, as_json: options.Json = False) -> N
     """Check the engine, disk, memory, network sources and GPU, and give the fix for each."""
     from lab.upkeep.doctor import examine
 
-    findings = examine(machine.settings())
+    checks = examine(machine.settings())
     if as_json:
-        print_document(checks=list(map(vars, findings)))
-    for finding in [] if as_json else findings:
-        say_marked(finding.state, f"{finding.check:<12} {finding.detail}", width=8)
-        if finding.fix:
-            say(f"{'':<22}{finding.fix}")
-    raise typer.Exit(MachineError.exit_code if any(f.state == "error" for f in findings) else 0)
+        print_document(checks=list(map(vars, checks)))
+    for check in [] if as_json else checks:
+        say_marked(check.state, f"{check.check:<12} {check.detail}", width=8)
+        if check.fix:
+            say(f"{'':<22}{check.fix}")
+    raise typer.Exit(MachineError.exit_code if any(f.state == "error" for f in checks) else 0)

@@ -61,6 +61,7 @@ def command(
         say_table([["case", *refs], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
             say("\n* is not the verdict that the case expects.")
+    batch_render.show_deviations(items, err=as_json)
     batch_render.show_changes(columns, settings, err=as_json)
     raise typer.Exit(batch.exit_code(items, allow_skips))
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
-from typer.core import TyperCommand
+
+from lab.cli.help import HelpCommand
 
 if TYPE_CHECKING:
     from lab.settings import Settings
@@ -138,7 +139,7 @@ class BatchOptions(RunOptions):
     scheduler: Scheduler = None
 
 
-class Command(TyperCommand):
+class Command(HelpCommand):
     """What follows `--` is for the script, once a target has been named."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

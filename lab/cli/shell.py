@@ -8,7 +8,7 @@ import typer
 from lab.cli import options
 from lab.cli.options import option
 
-Command = Annotated[str | None, option("--command -c TEXT", "Run this, in bash or gdb, and leave.")]
+Line = Annotated[str | None, option("--command -c TEXT", "Run this, in bash or gdb, and leave.")]
 
 
 @options.grouped
@@ -17,7 +17,7 @@ def command(
     tvm: options.Tvm = None,
     *,
     shared: options.SandboxOptions,
-    line: Command = None,
+    line: Line = None,
     gdb: Annotated[bool, option("--gdb", "Run the script under gdb, up to its crash.")] = False,
 ) -> None:
     """Open a shell in a case's environment, in a copy of its folder."""

@@ -50,7 +50,10 @@ class Exported:
 
 
 def export_case(
-    trial: Trial, settings: Settings | None = None, folder: Path | None = None, docker: bool = True
+    trial: Trial,
+    settings: Settings | None = None,
+    folder: str | Path | None = None,
+    docker: bool = True,
 ) -> Exported:
     """Run the case, so that the report tells what was seen, and write a new folder.
 

@@ -26,7 +26,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     """A file or a submodule in a git tree."""
 
     path: str
@@ -43,19 +43,19 @@ class Entry:
         return self.mode != "000000"
 
 
-Diff = list[tuple[Entry, Entry]]  # each path before and after
+Diff = list[tuple[TreeEntry, TreeEntry]]  # each path before and after
 
 
 def read_commit(git: Git, commit: str) -> Commit:
     return _commit(*git("log", "-1", "-z", _FIELDS, commit, "--").split("\0")[:5])
 
 
-def read_tree(git: Git, commit: str) -> list[Entry]:
+def read_tree(git: Git, commit: str) -> list[TreeEntry]:
     entries = []
     for line in git("ls-tree", "-r", "-z", commit).split("\0")[:-1]:
         details, path = line.split("\t", 1)
         mode, _, object_id = details.split()
-        entries.append(Entry(path, mode, object_id))
+        entries.append(TreeEntry(path, mode, object_id))
     return entries
 
 
@@ -80,7 +80,9 @@ def read_log(
         if field.startswith(":"):
             old_mode, new_mode, old_id, new_id, _ = field[1:].split()
             path = next(fields)
-            log[-1][1].append((Entry(path, old_mode, old_id), Entry(path, new_mode, new_id)))
+            log[-1][1].append(
+                (TreeEntry(path, old_mode, old_id), TreeEntry(path, new_mode, new_id))
+            )
         else:
             log.append((_commit(field, *islice(fields, 4)), []))
     return log

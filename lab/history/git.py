@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.errors import MachineError
-from lab.text import redact
+from lab.text import from_output, redact
 
 _SETTINGS = (
     # A commit fetched by its hash, or made from a checkout's edits, must not be collected.
@@ -120,6 +120,6 @@ class Git:
 
 
 def _complaint(stderr: bytes) -> str:
-    lines = redact(stderr.decode(errors="replace")).strip().splitlines()
+    lines = redact(from_output(stderr)).strip().splitlines()
     errors = [line for line in lines if line.startswith(("fatal:", "error:", "ssh:"))]
     return re.sub(r"^(fatal|error): ", "", (errors or lines or [""])[0])

@@ -26,7 +26,7 @@ from lab.intake.text.lines import split_lines
 from lab.intake.text.parse import clean_lines, read_report
 from lab.intake.tvm_pin import add_tvm
 from lab.python_source import syntax_error, undefined_names
-from lab.settings import Settings
+from lab.settings import Settings, load_settings
 
 _NO_SCRIPT = 'raise SystemExit("The report has no script. Write it here.")\n'
 
@@ -39,15 +39,17 @@ class Imported:
 
 
 def import_report(
-    source: str,
-    settings: Settings,
-    sites: Sites,
+    source: str | Path,
+    settings: Settings | None = None,
+    sites: Sites | None = None,
     attach: Sequence[Path] = (),
-    output: Path | None = None,
+    output: str | Path | None = None,
 ) -> Imported:
+    """Make a case in a new folder from a report: a file, an address, or an issue's number."""
+    source, settings, sites = str(source), settings or load_settings(), sites or Sites()
     lines = clean_lines(read_source(source, settings, sites))
     report = read_report(lines)
-    folder = output or Path("cases", _name_for(report, source))
+    folder = Path(output) if output else Path("cases", _name_for(report, source))
     require_new(folder)
     draft = Draft(report.title or Found(_default_title(report)), report.url)
     links = attachments.attachment_links(report, sites)

@@ -1,14 +1,15 @@
 """The packages of a minimal Debian, from its mirror."""
 
-import io
 import lzma
-import re
 import tarfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import pysequoia
+from debian.deb822 import Deb822, PkgRelation, Release
+from debian.debfile import DebFile
 
 from lab.errors import InputError, NetworkError
 from lab.net import http
@@ -36,12 +37,12 @@ def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> di
     with http.connect(settings, "Debian's list of packages", _ADVICE) as session:
         release = session.get(f"{mirror}/dists/{_SUITE}/InRelease")
         release.raise_for_status()
-    signed = _signed_part(release.content, settings.debian_keyring or _KEY, mirror)
-    listed = re.search(rf"^ ([0-9a-f]{{64}}) +(\d+) {_LIST}$", signed, re.MULTILINE)
-    if not listed or f"Codename: {_SUITE}" not in signed.splitlines():
+    signed = Release(_signed_part(release.content, settings.debian_keyring or _KEY, mirror))
+    listed = next((file for file in signed.get("SHA256", ()) if file["name"] == _LIST), None)
+    if not listed or signed.get("Codename") != _SUITE:
         raise NetworkError(f"{mirror} does not answer like a mirror of Debian 12.", _ADVICE)
     address = partial(str, f"{mirror}/dists/{_SUITE}/{_LIST}")
-    listing = Download("Packages.xz", listed[1], int(listed[2]), address)
+    listing = Download("Packages.xz", listed["sha256"], int(listed["size"]), address)
     packages = _closure(fetch(settings, [listing], "Debian's list of packages")[0], names)
     downloads = [
         Download(name, p["SHA256"], int(p["Size"]), partial(str, f"{mirror}/{p['Filename']}"))
@@ -50,7 +51,7 @@ def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> di
     return dict(zip(packages, fetch(settings, downloads, "Debian"), strict=True))
 
 
-def _signed_part(release: bytes, keyring: Path, mirror: str) -> str:
+def _signed_part(release: bytes, keyring: Path, mirror: str) -> bytes:
     try:
         keys = pysequoia.Cert.split_file(str(keyring))
     except RuntimeError:
@@ -58,7 +59,7 @@ def _signed_part(release: bytes, keyring: Path, mirror: str) -> str:
     if not keys:
         raise InputError(f"There is no OpenPGP key in {keyring}.", "Correct LAB_DEBIAN_KEYRING.")
     try:
-        return (pysequoia.verify(release, lambda _: keys).bytes or b"").decode()
+        return pysequoia.verify(release, lambda _: keys).bytes or b""
     except RuntimeError:
         raise NetworkError(
             f"The Release file at {mirror} has no valid signature by a key in {keyring.name}.",
@@ -67,42 +68,29 @@ def _signed_part(release: bytes, keyring: Path, mirror: str) -> str:
         ) from None
 
 
-def open_deb(deb: Path) -> tarfile.TarFile:
-    """The package's files. A .deb is an ar archive: magic, then members with 60-byte headers."""
-    with deb.open("rb") as file:
-        file.seek(8)
-        while header := file.read(60):
-            size = int(header[48:58])
-            if header.startswith(b"data.tar"):
-                return tarfile.open(fileobj=io.BytesIO(file.read(size)), mode="r|*")
-            file.seek(size + size % 2, io.SEEK_CUR)
-    raise NetworkError(f"The package {deb.name} holds no files.", _ADVICE)
+@contextmanager
+def open_deb(deb: Path) -> Iterator[tarfile.TarFile]:
+    """The files that a package installs."""
+    with DebFile(deb) as package:
+        yield package.data.tgz()
 
 
 def _closure(listing: Path, names: Sequence[str] | None) -> dict[str, Stanza]:
-    # Text, not dictionaries: there are 60,000 of them.
-    everything = dict(_stanzas(listing))
-    essential = [name for name, text in everything.items() if "\nEssential: yes" in text]
+    """The named packages and all that they need. Of alternatives, the first is taken."""
+    with lzma.open(listing) as file:
+        stanzas = Deb822.iter_paragraphs(file, fields=list(_FIELDS), use_apt_pkg=False)
+        everything = {stanza["Package"]: dict(stanza) for stanza in stanzas}
+    essential = [name for name, stanza in everything.items() if stanza.get("Essential") == "yes"]
     waiting = list(names or (*essential, *_EXTRA))
     chosen: dict[str, Stanza] = {}
     while waiting:
         name = waiting.pop()
         if name in chosen or name not in everything:
             continue
-        stanza = chosen[name] = dict(line.split(": ", 1) for line in everything[name].splitlines())
-        for need in f"{stanza.get('Pre-Depends', '')},{stanza.get('Depends', '')}".split(","):
-            choices = re.findall(r"(?:^|\|) *([\w.+-]+)", need)
+        stanza = chosen[name] = everything[name]
+        fields = (stanza[field] for field in ("Pre-Depends", "Depends") if field in stanza)
+        for need in (need for field in fields for need in PkgRelation.parse_relations(field)):
+            choices = [choice["name"] for choice in need]
             if not any(choice in chosen or choice in _EXTRA for choice in choices):
                 waiting += choices[:1]
     return dict(sorted(chosen.items()))
-
-
-def _stanzas(listing: Path) -> Iterator[tuple[str, str]]:
-    kept: list[str] = []
-    with lzma.open(listing, "rt", encoding="utf-8") as lines:
-        for line in lines:
-            if line.partition(":")[0] in _FIELDS:
-                kept.append(line)
-            elif line == "\n" and kept:
-                yield kept[0].split()[1], "".join(kept)
-                kept = []

@@ -58,7 +58,11 @@ def _whole(path: Path) -> bool:
 
 
 def _fetch_one(
-    settings: Settings, file: Download, path: Path, step: progress.Step, abandoned: threading.Event
+    settings: Settings,
+    file: Download,
+    path: Path,
+    step: progress.Activity,
+    abandoned: threading.Event,
 ) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".part")

@@ -73,6 +73,12 @@ def _phrases(error: Outcome) -> list[str]:
 
 
 def _has_phrase(output: str, phrase: str) -> bool:
+    """A short phrase counts only as whole words."""
     if phrase not in output:
         return False
-    return len(phrase) == _PHRASE or bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", output))
+    is_long = len(phrase) >= _PHRASE // 2 and not phrase.isidentifier()
+    return (
+        is_long
+        or len(phrase) == _PHRASE
+        or bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", output))
+    )

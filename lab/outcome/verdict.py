@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lab.case.fields import Verdict
 from lab.case.model import Signature
+from lab.outcome.events import in_tuner
 from lab.outcome.excerpt import pattern_parts
 from lab.outcome.model import Outcome, TestResult
 from lab.outcome.printed import without_echoes
@@ -144,7 +145,9 @@ def _may_be(signature: Signature, part: Outcome) -> bool:
     """Whether a match with this part would show the reported failure, and not only resemble it."""
     if part.network:
         return bool(signature.message or signature.output)
-    if part.tolerated and part.origin != "caught" and not part.test:
+    # A library has logged it, or a tuner has lost a worker: the type alone is too little to go by.
+    is_routine = part.origin is None or (part.origin != "caught" and in_tuner(part.frames))
+    if part.tolerated and is_routine and not part.test:
         return bool(signature.message or signature.origin)
     return True
 

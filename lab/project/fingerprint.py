@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lab.history.commits import Commit, Entry, read_log, read_tree
+from lab.history.commits import Commit, TreeEntry, read_log, read_tree
 from lab.history.git import Git
 from lab.project.layout import Role, role
 
@@ -27,7 +27,7 @@ class CommitDiff:
 
 
 def read_changes(git: Git, old: str | None, new: str) -> list[CommitDiff]:
-    tally = Tally(read_tree(git, new))
+    tally = FingerprintSum(read_tree(git, new))
     changes = []
     for commit, diff in read_log(git, ["--first-parent", f"{old}..{new}" if old else new]):
         paths = tuple(after.path for _, after in diff)
@@ -39,7 +39,7 @@ def read_changes(git: Git, old: str | None, new: str) -> list[CommitDiff]:
     return changes[::-1]
 
 
-class Tally:
+class FingerprintSum:
     """The fingerprint of a tree as a sum of hashes, so that a diff updates it.
 
     One `git log` then gives the fingerprints of a whole history.
@@ -48,12 +48,12 @@ class Tally:
     # Wide enough that nobody can search for a set of files with a given sum.
     _BYTES = 512
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[TreeEntry]) -> None:
         self._sums = dict.fromkeys(Role, 0)
         for entry in entries:
             self.add(entry)
 
-    def add(self, entry: Entry, times: int = 1) -> None:
+    def add(self, entry: TreeEntry, times: int = 1) -> None:
         if entry.exists:
             text = f"{entry.mode} {entry.id} {entry.path}".encode(errors="surrogateescape")
             weight = int.from_bytes(hashlib.shake_256(text).digest(self._BYTES))

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement
 from packaging.version import Version
 
 from lab.case.model import Deviation, package_name
-from lab.history.commits import Entry, read_blobs, read_commit, read_log, read_tree
+from lab.history.commits import TreeEntry, read_blobs, read_commit, read_log, read_tree
 from lab.history.git import Git
 from lab.history.repository import GitRepository
 from lab.project import quirks
@@ -98,7 +98,7 @@ def read_needs_between(repository: GitRepository, base: str, ends: Sequence[str]
     return Needs(tuple(quirks.of_edits(texts)), _packages(added, texts))
 
 
-def _texts(git: Git, entries: Iterable[Entry]) -> Texts:
+def _texts(git: Git, entries: Iterable[TreeEntry]) -> Texts:
     """Every path, with the content of those in which a sign is looked for."""
     entries = list(entries)
     paths = {entry.path for entry in entries}

@@ -13,7 +13,7 @@ from lab.case.model import Deviation
 from lab.history.commits import Commit, read_tree
 from lab.history.repository import GitRepository
 from lab.project import lines, refs, versions
-from lab.project.fingerprint import CommitDiff, Fingerprint, Tally, read_changes
+from lab.project.fingerprint import CommitDiff, Fingerprint, FingerprintSum, read_changes
 from lab.project.lines import Line, Lines
 from lab.settings import Settings
 
@@ -84,7 +84,7 @@ class Repository(GitRepository):
 
     def fingerprint(self, commit: str) -> Fingerprint:
         if commit not in self._fingerprints:
-            self._fingerprints[commit] = Tally(read_tree(self._git, commit)).fingerprint()
+            self._fingerprints[commit] = FingerprintSum(read_tree(self._git, commit)).fingerprint()
         return self._fingerprints[commit]
 
     @cached_property

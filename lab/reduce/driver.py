@@ -54,7 +54,7 @@ class Reduction:
 
 
 def reduce_case(
-    trial: Trial, settings: Settings | None = None, folder: Path | None = None
+    trial: Trial, settings: Settings | None = None, folder: str | Path | None = None
 ) -> Reduction:
     """Shrink a failing case into a new folder, by default NAME-reduced."""
     settings, folder = (
@@ -87,7 +87,7 @@ def reduce_case(
 
 class _Shrinker:
     def __init__(
-        self, prepared: Prepared, oracle: Oracle, folder: Path, step: progress.Step
+        self, prepared: Prepared, oracle: Oracle, folder: Path, step: progress.Activity
     ) -> None:
         self.changes: dict[str, SizeChange] = {}
         self._case, self._script = prepared.setup.trial.case, prepared.setup.variant.script

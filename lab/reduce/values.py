@@ -104,12 +104,16 @@ def _may_change(placed: _Placed, needed: set[str]) -> bool:
     owners = [outer for outer in around if isinstance(outer, _DEFINITIONS)]
     is_called = any(owner.name in needed for owner in owners)
     if isinstance(node, ast.Assign | ast.Delete):
-        return bool(_names(node.targets) & needed)
+        # A function that is called may change its arguments in place.
+        in_place = is_called and not all(isinstance(x, ast.Name) for x in node.targets)
+        return in_place or bool(_names(node.targets) & needed)
     if isinstance(node, ast.AugAssign | ast.AnnAssign):
-        return bool(_names([node.target]) & needed)
+        return is_called or bool(_names([node.target]) & needed)
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
         function = ast.unparse(node.value.func)
-        return function != "print" and (function.endswith("seed") or bool(_names([node]) & needed))
+        return function != "print" and (
+            is_called or function.endswith("seed") or bool(_names([node]) & needed)
+        )
     if isinstance(node, ast.Break | ast.Continue):
         return is_called or bool(_names(around) & needed)
     is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -21,6 +21,7 @@ from lab.runtime.archive import stream_tar, unpack_tar
 from lab.runtime.engine import MADE_BY_LAB, OWNER, PLATFORM, Engine
 from lab.runtime.protocol import Exit, Files, Sink
 from lab.settings import Settings
+from lab.text import from_output
 
 # A volume of the container's own: it takes files although the root is read-only, and it is left
 # out of a commit.
@@ -101,7 +102,7 @@ class Container:
         with self.running(60) as session:
             while session.receive(said.extend, said.extend):
                 pass
-            return session.wait().code, said.decode(errors="replace").strip()
+            return session.wait().code, from_output(said).strip()
 
     def build(self, title: str, image: str, **config: Any) -> None:
         """Run to the end and commit. The name appears only with the finished image."""

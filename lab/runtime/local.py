@@ -43,8 +43,9 @@ class LocalRuntime:
     def base(self, image: str) -> Base:
         system = "this machine's system"
         with suppress(OSError):
-            system += f" ({platform.freedesktop_os_release()['PRETTY_NAME']})"
-        reason = "The local runtime has no base image."
+            release = platform.freedesktop_os_release()
+            system = f"this machine's {release['ID']} {release.get('VERSION_ID', '')}".strip()
+        reason = "The runtime is local."
         return Base("", deviations=(Deviation.of("base", image, system, reason),), made_from=system)
 
     def locate(self, layer: Layer) -> str:

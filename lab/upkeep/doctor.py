@@ -32,7 +32,7 @@ _AMPLE_MEMORY = 8 << 30  # a run's default limit
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     check: str
     state: State
     detail: str
@@ -43,7 +43,7 @@ class _Concern(LabError):
     """Lab can work, but not as well."""
 
 
-def examine(settings: Settings) -> list[Finding]:
+def examine(settings: Settings) -> list[Check]:
     """A failed check is an error only if no wheel can run until it is mended."""
     local = settings.runtime == "local"
     checks: list[tuple[str, Callable[[Settings], str], State]] = [
@@ -62,15 +62,13 @@ def examine(settings: Settings) -> list[Finding]:
         return list(threads.map(partial(_finding, settings), *zip(*checks, strict=True)))
 
 
-def _finding(
-    settings: Settings, name: str, check: Callable[[Settings], str], bad: State
-) -> Finding:
+def _finding(settings: Settings, name: str, check: Callable[[Settings], str], bad: State) -> Check:
     try:
-        return Finding(name, "ok", redact(check(settings)))
+        return Check(name, "ok", redact(check(settings)))
     except (LabError, OSError) as fault:
         error = explained(fault)
         state = "warning" if isinstance(error, _Concern) else bad
-        return Finding(name, state, redact(error.message), error.advice)
+        return Check(name, state, redact(error.message), error.advice)
 
 
 def _engine(settings: Settings) -> str:

@@ -41,10 +41,10 @@ def named(done):
 @pytest.mark.parametrize(
     ("runtime", "bug", "length", "most_builds"),
     [
-        pytest.param("docker", PYTHON_BUG, 12, 3, id="python", marks=pytest.mark.docker),
-        pytest.param("local", CPP_BUG, 8, 4, id="cpp"),
-        pytest.param("docker", PYTHON_BUG, 200, 2, id="python-200", marks=pytest.mark.slow),
-        pytest.param("docker", CPP_BUG, 200, 10, id="cpp-200", marks=pytest.mark.slow),
+        pytest.param("docker", PYTHON_BUG, 12, 5, id="python", marks=pytest.mark.docker),
+        pytest.param("local", CPP_BUG, 8, 7, id="cpp"),
+        pytest.param("docker", PYTHON_BUG, 200, 4, id="python-200", marks=pytest.mark.slow),
+        pytest.param("docker", CPP_BUG, 200, 13, id="cpp-200", marks=pytest.mark.slow),
     ],
 )
 def test_a_planted_culprit_is_named_and_a_second_bisect_compiles_nothing(

@@ -10,7 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from lab.build.archive import INDEX, Archive
-from lab.build.cache import RECORD, Entry, Record
+from lab.build.cache import RECORD, BuildEntry, Record
 from lab.errors import InputError
 from lab.settings import Settings
 from tests.support.static import static_server
@@ -24,7 +24,7 @@ def no_proxy(monkeypatch):
 
 
 def build(home, key, content=None):
-    entry = Entry(home, key)
+    entry = BuildEntry(home, key)
     entry.clear()
     (entry.folder / "tar").write_bytes(content or LIBRARY + key.encode())
     hashes = entry.compress(entry.folder / "tar")
@@ -41,7 +41,7 @@ def publish(home, address, contents):
 
 
 def fetch(home, address, key):
-    entry = Entry(home, key)
+    entry = BuildEntry(home, key)
     record = Archive(Settings(home), str(address)).pull(entry)
     assert record == entry.read()
     return record and entry.tar()

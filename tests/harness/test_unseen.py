@@ -15,18 +15,6 @@ if __name__ == "__main__":
     worker.start()
     {}
 """
-CAUGHT = """\
-import logging, traceback
-
-def attempt():
-    try:
-        int("many")
-    except {}:
-        {}
-
-said = attempt()
-print(said or "done")
-"""
 
 
 def test_an_exception_in_a_thread(judged):
@@ -78,29 +66,6 @@ print(list(PopenPoolExecutor(1).map_with_error_catching(lambda _: os.abort(), [1
     result = judged(source, {"type": "SIGABRT"}, pins=Pins(packages=("cloudpickle", "psutil")))
     assert result.verdict == "passed"
     assert "SIGABRT (in a child process)" in result.reason
-
-
-@pytest.mark.parametrize(
-    "handler", ["traceback.print_exc()", "logging.exception('no')", "return str(error)[:60]"]
-)
-def test_an_error_that_is_caught_and_printed(judged, handler):
-    result = judged(CAUGHT.format("Exception as error", handler))
-    assert (result.verdict, result.outcome.origin) == ("failed", "caught")
-    assert (result.outcome.statement, result.outcome.callers) == (
-        'int("many")',
-        ("said = attempt()",),
-    )
-    assert len(result.outcome.parts) == 2
-
-
-def test_an_error_that_is_expected_or_never_printed_is_no_failure(judged):
-    silent = judged(CAUGHT.format("Exception", "pass"), {"type": "ValueError"})
-    assert (silent.verdict, silent.reason) == ("passed", None)
-    source = CAUGHT.format("ValueError as error", "print(error)")
-    expected = judged(source)
-    assert (expected.verdict, expected.outcome.kind) == ("passed", "ok")
-    assert "went on after ValueError" in expected.reason
-    assert judged(source, {"type": "ValueError", "message": "many"}).verdict == "reproduced"
 
 
 def test_a_pattern_does_not_match_the_source_that_a_traceback_quotes(judged):

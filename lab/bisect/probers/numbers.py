@@ -11,7 +11,7 @@ BEFORE_NUMBER = r"""["']?(?:\s*[(\[][^\W\d]{1,8}[)\]])?\s*[:=]?\s*(?:[A-Za-z_][\
 # All that may belong to one number, so that no part of it is taken for the whole.
 NUMBER = (
     r"[-+\u2212]?(?:\d|\.\d)(?:\d|[.,_':](?=\d)|\.(?![\w.])|[eE][-+]?(?=\d)"
-    r"|[ \u00a0\u202f](?=\d{3}(?!\d))|(?:h|min|m) ?(?=\d[\d.]* ?[hms]))*"
+    r"|[ \u00a0\u202f](?=\d{3}(?!\d))|(?:h|min|m) ?(?=\d[\d.]* ?(?:[hms]|$)))*"
 )
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,_'\u00a0\u202f])\d{3}(\1\d{3})*(\.\d*)?")

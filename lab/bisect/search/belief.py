@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from lab.bisect.search.evidence import UNTESTABLE, Evidence
-from lab.bisect.search.line import Diff, Line
+from lab.bisect.search.line import Diff, SearchLine
 from lab.bisect.search.reach import turning_points
 
 # The chance that one hint is right, and that the hints as a whole point at the culprit rather than
@@ -31,7 +31,7 @@ class Belief:
     trust: float
 
 
-def believe(line: Line, low: int, high: int, evidence: Evidence) -> Belief:
+def believe(line: SearchLine, low: int, high: int, evidence: Evidence) -> Belief:
     plain = [1.0 if change.python or change.native else _INERT for change in line.diffs]
     python, native = _hinted(line, evidence)
     plain_inside = sum(plain[low:high])
@@ -58,7 +58,7 @@ def hint_rates(evidence: Evidence) -> tuple[float, float]:
     return HINT_ACCURACY * rate, (1 - HINT_ACCURACY) * rate
 
 
-def _hinted(line: Line, evidence: Evidence) -> tuple[list[float], list[float]]:
+def _hinted(line: SearchLine, evidence: Evidence) -> tuple[list[float], list[float]]:
     """The weight of each change's Python side and native side, given every hint.
 
     A run of one commit's Python on another's library tells of Python changes before the first, and

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from lab.bisect.search.belief import Belief, believe, hint_rates
 from lab.bisect.search.evidence import UNTESTABLE, Evidence, Probe
-from lab.bisect.search.line import Costs, Line, build_seconds, landmarks
+from lab.bisect.search.line import Costs, SearchLine, build_seconds, landmarks
 from lab.bisect.search.reach import reach_of
 
 # A stretch between two untestable commits is sampled until no gap in it is longer than this share
@@ -28,7 +28,7 @@ _FAIR_SHARE = 0.2
 
 
 def choose(
-    line: Line,
+    line: SearchLine,
     bracket: tuple[int, int],
     evidence: Evidence,
     costs: Costs,
@@ -91,7 +91,7 @@ def _best_splits(
     return list(chosen), max(chosen.values())
 
 
-def _testable(line: Line, low: int, high: int, evidence: Evidence) -> list[float]:
+def _testable(line: SearchLine, low: int, high: int, evidence: Evidence) -> list[float]:
     """For each ref of the bracket, the chance that a run of it would tell something.
 
     Breakage comes in stretches, so the chance falls towards a ref that is known to be untestable.
@@ -115,7 +115,7 @@ def _testable(line: Line, low: int, high: int, evidence: Evidence) -> list[float
 
 
 def _hints(
-    line: Line, low: int, high: int, evidence: Evidence, belief: Belief
+    line: SearchLine, low: int, high: int, evidence: Evidence, belief: Belief
 ) -> Iterator[tuple[float, Probe]]:
     """Each new run of some Python in the bracket on the library of an end, with its bits."""
     true, false = hint_rates(evidence)
@@ -135,7 +135,7 @@ def _hints(
             yield bits * belief.trust * (1 - distance / reach), Probe(line.refs[at], line.refs[end])
 
 
-def _towards_a_turn(line: Line, low: int, high: int, evidence: Evidence) -> Probe | None:
+def _towards_a_turn(line: SearchLine, low: int, high: int, evidence: Evidence) -> Probe | None:
     """A hint that halves the stretch in which Python stops behaving as an end does."""
     for end, inward in ((high, -1), (low, 1)):
         if evidence.state(line.refs[end]) in ("passed", "reproduced"):

@@ -8,7 +8,7 @@ from statistics import mean
 from lab.bisect.search.evidence import Probe, State
 from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
-from lab.bisect.search.line import Costs, Line, build_seconds
+from lab.bisect.search.line import Costs, SearchLine, build_seconds
 from lab.bisect.search.narrow import Search
 
 _REHEARSALS = 8
@@ -26,7 +26,9 @@ class Estimate:
     seconds: float = 0
 
 
-def estimate(line: Line, costs: Costs, confidence: float | None, runs_each: int = 1) -> Estimate:
+def estimate(
+    line: SearchLine, costs: Costs, confidence: float | None, runs_each: int = 1
+) -> Estimate:
     suspects = [at + 1 for at, change in enumerate(line.diffs) if change.python or change.native]
     suspects = suspects or [len(line.diffs)]
     spread = {
@@ -40,7 +42,9 @@ def estimate(line: Line, costs: Costs, confidence: float | None, runs_each: int 
     return Estimate(len(line.diffs), len(unbuilt), mean(builds), max(builds), runs, seconds)
 
 
-def _rehearse(line: Line, costs: Costs, confidence: float | None, culprit: int) -> list[float]:
+def _rehearse(
+    line: SearchLine, costs: Costs, confidence: float | None, culprit: int
+) -> list[float]:
     """For each run of the search, the seconds that its build takes."""
     builds = []
 

@@ -32,7 +32,7 @@ class Costs:
 
 
 @dataclass(frozen=True)
-class Line:
+class SearchLine:
     """Refs from the good end to the bad one. `diffs[i]` lies between refs `i` and `i + 1`."""
 
     refs: Sequence[str]
@@ -68,7 +68,7 @@ def _count(flags: Iterable[bool]) -> list[int]:
     return list(accumulate(flags, initial=0))
 
 
-def build_seconds(line: Line, costs: Costs) -> list[float]:
+def build_seconds(line: SearchLine, costs: Costs) -> list[float]:
     """For each ref, the time to get its library, starting from the nearest one that exists."""
     built = {line.libraries[line.position[ref]] for ref in costs.built if ref in line.position}
     distances = [math.inf] * len(line.refs)
@@ -84,7 +84,7 @@ def build_seconds(line: Line, costs: Costs) -> list[float]:
     ]
 
 
-def landmarks(line: Line, costs: Costs) -> list[int]:
+def landmarks(line: SearchLine, costs: Costs) -> list[int]:
     """For each ref, the largest power of two that divides the depth of a ref with its library.
 
     Searches that prefer the larger, and `lab prebuild --every 32`, then come to the same builds.

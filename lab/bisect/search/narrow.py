@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lab.bisect.search.choose import choose
 from lab.bisect.search.evidence import Evidence, Probe, State
-from lab.bisect.search.line import Costs, Diff, Line
+from lab.bisect.search.line import Costs, Diff, SearchLine
 
 # Once a failure is known to be flaky, no build is spent on the word of a pass that is more likely
 # than this to be luck.
@@ -54,11 +54,11 @@ class Search:
         enough = self.evidence.count(ref, "passed") >= self.repeat
         return enough and self.evidence.doubt(ref) <= 1 - self.confidence
 
-    def line(self, refs: Sequence[str]) -> Line:
-        return Line(refs, self.diffs(refs))
+    def line(self, refs: Sequence[str]) -> SearchLine:
+        return SearchLine(refs, self.diffs(refs))
 
 
-def bracket(line: Line, evidence: Evidence) -> tuple[int, int]:
+def bracket(line: SearchLine, evidence: Evidence) -> tuple[int, int]:
     """The last ref that passed, or else the good end, and the first after it that reproduced.
 
     Where a bug comes, goes and comes back, this is the change that explains the bad end.
@@ -68,7 +68,7 @@ def bracket(line: Line, evidence: Evidence) -> tuple[int, int]:
     return low, min(at for at, state in states.items() if state == "reproduced" and at > low)
 
 
-def narrow(line: Line, search: Search) -> tuple[int, int]:
+def narrow(line: SearchLine, search: Search) -> tuple[int, int]:
     """The tightest bracket. Its low side passed, unless it is a good end that is not good."""
     evidence = search.evidence
     while True:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lab.bisect.search.evidence import UNTESTABLE, Evidence, State
-from lab.bisect.search.line import Line
+from lab.bisect.search.line import SearchLine
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class Reach:
     # Up to `works` it behaves as the ref does. Then what it does at `fails`, else None.
     turns_to: State | None
 
-    def between(self, line: Line) -> list[int]:
+    def between(self, line: SearchLine) -> list[int]:
         """The diffs that change Python between the two places."""
         low, high = sorted((self.works, self.works if self.fails is None else self.fails))
         return [at for at in range(low, high) if line.diffs[at].python]
 
 
-def reach_of(line: Line, origin: int, direction: int, evidence: Evidence) -> Reach:
+def reach_of(line: SearchLine, origin: int, direction: int, evidence: Evidence) -> Reach:
     own = evidence.state(line.refs[origin])
     states = {
         line.position[ref]: state
@@ -41,7 +41,7 @@ def reach_of(line: Line, origin: int, direction: int, evidence: Evidence) -> Rea
     return Reach(tried, works, fails, turns_to)
 
 
-def turning_points(line: Line, evidence: Evidence) -> Iterator[int]:
+def turning_points(line: SearchLine, evidence: Evidence) -> Iterator[int]:
     """The diffs whose Python makes the script fail in a new way on a library that lacks them.
 
     A change to both sides of TVM shows so, in just the code that the script runs.

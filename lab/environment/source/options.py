@@ -1,9 +1,10 @@
 """How a caller wants TVM built, beyond what a case pins."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from lab.build.recipe import Profile
+from lab.errors import require_choice
 
 if TYPE_CHECKING:
     from lab.project.toolchains import Toolchain
@@ -18,3 +19,6 @@ class SourceOptions:
     toolchain: "Toolchain | None" = None
     # Send the tree along with each run and make no image of it, which suits a few short runs.
     mounted: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("profile", self.profile, get_args(Profile))

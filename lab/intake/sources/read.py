@@ -4,12 +4,11 @@ import re
 import sys
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from lab.errors import InputError
 from lab.intake.remote import SAVE_IT, Sites
 from lab.intake.sources.sites import ALL_SITES
 from lab.settings import Settings
+from lab.text import decode
 
 MAX_REPORT_BYTES = 20 * 1024 * 1024
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
@@ -46,7 +45,7 @@ def read_file(source: str) -> str:
             f"{name} is over {MAX_REPORT_BYTES // 2**20} MB, too large for a report.",
             "Cut it down to the script, the error and the versions; give data with --attach.",
         )
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = decode(data)
     sample = text[:8192]
     if len(_CONTROL.findall(sample)) > len(sample) / 100 or text[:5] == "%PDF-":
         raise InputError(

@@ -5,7 +5,7 @@ from lab.bisect.search.estimate import estimate
 from lab.bisect.search.evidence import Evidence, Probe
 from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
-from lab.bisect.search.line import Costs, Diff, Line
+from lab.bisect.search.line import Costs, Diff, SearchLine
 from lab.bisect.search.narrow import Search
 
 SOURCE = Diff(native=1, rebuild=0.002)
@@ -13,7 +13,7 @@ BUILDS = Costs(run=5, link=60, compile=1800, built=frozenset({"0", "100"}))
 
 
 def line_of(changes):
-    return Line([str(at) for at in range(len(changes) + 1)], changes)
+    return SearchLine([str(at) for at in range(len(changes) + 1)], changes)
 
 
 def chosen(changes, costs=BUILDS, wheels=None, **options):

@@ -54,7 +54,7 @@ def on_generated_tree(name, tmp_path):
 def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
     folder, tvm = on_generated_tree(name, tmp_path)
     case, settings = load_case(folder), replace(settings, home=tmp_path, repo=str(tvm.path))
-    locks = own_locks(Trial(case))
+    locks = own_locks(case)
     for variant in variant_names(case):
         if not variant_of(case, variant).is_port:
             resolved = resolve_trial(Trial(case, variant=variant), settings)

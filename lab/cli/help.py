@@ -1,0 +1,83 @@
+"""`--help`: commands grouped by what people come to do, and options by what they change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+# Each command with the examples that end its help.
+COMMANDS = {
+    "Reproduce a bug": {
+        "run": ["lab run case-20117", "lab run repro.py --tvm 0.26.0 --with onnx"],
+        "import": ["lab import 18004", "lab import report.txt --attach model.onnx"],
+        "shell": ["lab shell crash.py --tvm 0.26.0 --gdb"],
+    },
+    "Find when it came or went": {
+        "matrix": ["lab matrix models/ --tvm 0.26.0 --tvm 0.27.0"],
+        "bisect": ["lab bisect repro.py --good 0.25.0 --bad 0.27.0 --commits"],
+    },
+    "Report it": {
+        "reduce": ["lab reduce model.onnx --tvm 0.27.0 --output small"],
+        "export": ["lab export small"],
+        "build": ["lab build case-20117 --tag tvm-bug:20117"],
+    },
+    "Keep a collection of cases": {
+        "list": ["lab list"],
+        "show": ["lab show case-20117 --variant control"],
+        "lock": ["lab lock cases/my-case"],
+        "confirm": ["lab confirm case-6432 --repo ~/src/tvm"],
+        "schema": ["lab schema case"],
+    },
+    "Look after the machine": {
+        "doctor": ["lab doctor"],
+        "prebuild": ["lab prebuild v0.26.0..main --every 32"],
+        "prune": ["lab prune --dry-run --budget 20G"],
+    },
+}
+EXAMPLES = {name: lines for group in COMMANDS.values() for name, lines in group.items()}
+# An option that is in none of these is the command's own, and comes first.
+_OPTIONS = {
+    "TVM and its environment": "--tvm --repo --profile --with --python --llvm --cuda --variant",
+    "The script": "--file --env --arg --test-from --match --timeout --memory",
+    "An ONNX model": "--inputs --dim --rtol --atol --frontend",
+    "Where it runs": "--runtime --device --gpus --require-gpu --jobs --scheduler --offline",
+    "Output": "--json --junit --help",
+}
+
+
+class HelpGroup(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in COMMANDS.items():
+            commands = (self.commands[name] for name in names if name in self.commands)
+            rows = [(f"{x.name:<8}", x.get_short_help_str(200)) for x in commands]
+            _write_sections(formatter, {title: rows})
+        _write_examples(formatter, [EXAMPLES["run"][0], "lab COMMAND --help"])
+
+
+class HelpCommand(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {
+            x: [] for x in ("Arguments", "Options", *_OPTIONS)
+        }
+        for parameter in self.get_params(ctx):
+            is_argument = parameter.param_type_name == "argument"
+            titles = (
+                title for title, flags in _OPTIONS.items() if parameter.opts[0] in flags.split()
+            )
+            if row := parameter.get_help_record(ctx):
+                sections["Arguments" if is_argument else next(titles, "Options")].append(row)
+        _write_sections(formatter, sections)
+        _write_examples(formatter, EXAMPLES[str(self.name)])
+
+
+def _write_sections(formatter: Any, sections: Mapping[str, Sequence[tuple[str, str]]]) -> None:
+    for title, rows in sections.items():
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+def _write_examples(formatter: Any, lines: Iterable[str]) -> None:
+    with formatter.section("Example"):
+        for line in lines:
+            formatter.write(f"  {line}\n")
