@@ -2,7 +2,7 @@
 
 The inputs are the arrays of inputs.npz, or else those of each test_data_set_*, or else seeded.
 The reference is a test data set's own outputs, or else onnxruntime's.
-options.json may give `dims`, `rtol` and `atol`. LAB_DEVICE=gpu compiles for CUDA.
+options.json may give `dims`, `rtol`, `atol` and `frontend`. LAB_DEVICE=gpu compiles for CUDA.
 """
 
 import glob
@@ -215,9 +215,19 @@ def examples(model):
     return found or [checked_reference(candidates(model))]
 
 
+def frontend_of(tvm):
+    """The one that is asked for, or else Relay on a TVM that has it. This TVM may have neither."""
+    folder = os.path.dirname(tvm.__file__)
+    name = option("frontend", "relay" if os.path.isdir(folder + "/relay") else "relax")
+    if not glob.glob("{}/{}/frontend/onnx*".format(glob.escape(folder), name)):
+        raise stop("This TVM has no ONNX front end for {}.".format(name.title()))
+    return name
+
+
 def import_model(tvm, model, inputs):
+    frontend = frontend_of(tvm)
     try:
-        if os.path.isdir(os.path.join(os.path.dirname(tvm.__file__), "relay")):
+        if frontend == "relay":
             from tvm import relay
 
             return relay.frontend.from_onnx(model, {x: np.shape(inputs[x]) for x in inputs})
@@ -241,10 +251,19 @@ def compile_model(tvm, module, weights, target):
         function = tvm.relay.create_executor("vm", module, device, target).evaluate()
         return lambda inputs: function(**dict(weights, **dict(inputs)))
     module = tvm.relax.transform.DecomposeOpsForInference()(module)
+    if target == "cuda" and os.environ.get("LAB_BIND_GPU_THREADS"):
+        module = with_gpu_threads(tvm, module)
     build = getattr(tvm, "compile", None) or tvm.relax.build
     machine = tvm.relax.VirtualMachine(build(module, target=target), device)
     tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
     return lambda inputs: machine["main"](*[tensor(array, device) for _, array in inputs])
+
+
+def with_gpu_threads(tvm, module):
+    """Until 2026-04-11 Relax's default pipeline left this to its caller."""
+    passes = (getattr(tvm, "s_tir", None) or tvm.tir).transform
+    with tvm.target.Target("cuda"):
+        return passes.DefaultGPUSchedule()(tvm.relax.transform.LegalizeOps()(module))
 
 
 def run_model(function, model, inputs, outputs):

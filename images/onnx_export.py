@@ -78,7 +78,7 @@ def tvm_lines(target):
     import tvm
 
     device = "tvm.cuda(0)" if target == "cuda" else "tvm.cpu(0)"
-    if os.path.isdir(os.path.join(os.path.dirname(tvm.__file__), "relay")):
+    if onnx_case.frontend_of(tvm) == "relay":
         device = device if hasattr(tvm, "cuda") else device.replace("cuda", "gpu")
         return "from tvm import relay", [
             "mod, params = relay.frontend.from_onnx(model, {x: inputs[x].shape for x in inputs})",

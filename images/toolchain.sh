@@ -22,6 +22,14 @@ done
 [ -e c++ ] || ln -s g++ c++
 gcc -std=gnu11 -O1 -shared -fPIC "$LAB_INPUT/crash.c" -ldl -o ../lib/liblab_crash.so
 
+# TVM looks for the toolkit where NVIDIA's installer puts things, and conda-forge has its own places.
+if [ -d ../targets/x86_64-linux ]; then
+    mkdir ../cuda-root
+    ln -s ../bin ../nvvm ../targets ../cuda-root/
+    ln -s ../targets/x86_64-linux/include ../cuda-root/include
+    ln -s ../targets/x86_64-linux/lib ../cuda-root/lib64
+fi
+
 # With no driver to load, TVM stops at a kernel's source and never calls the compiler. A run with
 # no GPU gets this stand-in.
 if [ -e ../lib/stubs/libcuda.so ]; then

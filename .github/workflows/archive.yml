@@ -1,4 +1,4 @@
-# Keeps an archive of quick builds of TVM's main. It runs once the variable LAB_ARCHIVE names a place
+# Keeps an archive of builds of TVM's main. It runs once the variable LAB_ARCHIVE names a place
 # on S3. Whoever can write there runs code in the sandbox of everyone who reads it.
 name: Archive
 

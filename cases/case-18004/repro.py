@@ -17,7 +17,7 @@ for lower in (relax.transform.DecomposeOpsForInference(), relax.transform.Legali
     module = lower(module)
 module, weights = relax.frontend.detach_params(module)
 
-names = [parameter.name_hint for parameter in module["main"].params]
+names = [x.name_hint if hasattr(x, "name_hint") else x.name for x in module["main"].params]
 arguments = [feeds[name] for name in names if name in feeds] + weights.get("main", [])
 with tvm.transform.PassContext(opt_level=3):
     machine = relax.VirtualMachine(relax.build(module, "llvm"), tvm.cpu())

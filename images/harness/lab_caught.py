@@ -6,6 +6,7 @@ before 3.12, so it is only turned on for a case that has an `except`.
 """
 
 import ast
+import atexit
 import builtins
 import ctypes
 import os
@@ -29,7 +30,10 @@ _thread_starters = []
 
 
 def install(library):
-    """Start watching this process. `library` is crash.c, loaded."""
+    """Start watching this process. `library` is crash.c, loaded.
+
+    Watching stops at the exit, before the interpreter takes this module apart.
+    """
     for folder, _, names in os.walk(os.getcwd()):
         for name in names:
             if name.endswith(".py"):
@@ -40,11 +44,13 @@ def install(library):
         monitoring = sys.monitoring
         monitoring.use_tool_id(_MONITORING_TOOL, "lab")
         monitoring.register_callback(_MONITORING_TOOL, monitoring.events.RAISE, _on_raise)
+        atexit.register(monitoring.set_events, _MONITORING_TOOL, 0)
         monitoring.set_events(_MONITORING_TOOL, monitoring.events.RAISE)
     else:
         # Unlike sys.settrace, this calls no Python but for exceptions, and copies no variables.
         _thread_starters.append(lambda: library.lab_trace_errors(ctypes.py_object(_on_trace)))
         watch_this_thread()
+        atexit.register(sys.settrace, None)
 
 
 def watch_this_thread():

@@ -141,6 +141,8 @@ def run(request, reports):
             trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         status = 1
+    if os.getpid() == own:
+        lab_events.report("finished")
     if request["skip_shutdown"] and (status is None or isinstance(status, int)):
         os._exit(status or 0)
     sys.exit(status)

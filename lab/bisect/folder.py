@@ -123,7 +123,8 @@ class FolderBisect:
         def trial_of(case: Case) -> Trial:
             runner, ref = where(case)
             shared[case.path] = runner.shared
-            return replace(runner.trial(Probe(ref)), case=self.request_of(case).trial.case)
+            own = runner.space.fixed_case(self.request_of(case).trial.case)
+            return replace(runner.trial(Probe(ref)), case=own)
 
         def stop_at_fault(item: Item) -> None:
             """A fault of the machine would befall every case, and is no part of an answer."""

@@ -72,7 +72,7 @@ class SavedRun(Model):
         if outcome.missing_file:
             return f"It wants the file {outcome.missing_file}, which --file would give it."
         if outcome.skipped:
-            return f"Its tests were skipped: {outcome.skipped}"
+            return f"It was skipped: {outcome.skipped}"
         return "" if outcome.kind == "ok" else str(outcome)
 
 

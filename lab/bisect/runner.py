@@ -14,6 +14,7 @@ from lab.case.model import Signature
 from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.errors import ConflictError, LabError, MachineError, Skipped
+from lab.outcome.model import Outcome
 from lab.trial import Plan, Prepared, Trial, plan, prepare
 from lab.trial.planning import draft_spec
 from lab.trial.pool import plan_pool
@@ -36,7 +37,8 @@ class Runner:
     _prepared: dict[Probe, Prepared] = field(default_factory=dict, init=False)
 
     def trial(self, probe: Probe) -> Trial:
-        trial = replace(self.space.trial(probe.ref), coverage=self.coverage)
+        trial = self.space.trial(probe.ref)
+        trial = replace(trial, case=self.space.fixed_case(trial.case), coverage=self.coverage)
         if self.profile is None:
             return trial
         return replace(trial, source=SourceOptions(self.profile, probe.library, mounted=True))
@@ -164,11 +166,12 @@ class Runner:
             )
         if self.space.compiles and result.build != "reused":
             self.space.inventory.refresh()
-        is_bad_end = probe == Probe(self.space.bad)
-        if result.verdict == "skipped" and (
-            not result.outcome or (is_bad_end and result.outcome.skipped)
-        ):
-            raise Skipped(f"{result.case} cannot run here. {result.reason}")
+        outcome = result.outcome
+        if result.verdict == "skipped" and (outcome is None or outcome.skipped):
+            if probe == Probe(self.space.bad):
+                raise Skipped(f"{result.case} cannot run here. {result.reason}")
+            # Any other ref is stepped around, as one is that lacks a model's front end.
+            outcome = outcome or Outcome(kind="ok", skipped=result.reason)
         run = SavedRun(
             ref=probe.ref,
             library=probe.library,
@@ -177,11 +180,11 @@ class Runner:
             profile=recipe.profile if recipe and self.profile else None,
             coverage=self.coverage,
             group=group,
-            outcome=result.outcome,
+            outcome=outcome,
             tests=result.tests,
             output_cut=raw.output_cut,
             given=planned.setup.signature if raw.output_cut else None,
-            error=None if result.outcome else result.build_error or result.reason,
+            error=None if outcome else result.build_error or result.reason,
             build=result.build,
             prepare_seconds=result.seconds.prepare,
             run_seconds=result.seconds.run,

@@ -11,7 +11,7 @@ at once describes a piece that is there.
 import json
 import time
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -61,7 +61,10 @@ class Archive:
         if self.is_read_only:
             return _served(self._settings, self.address, int(time.time() / _INDEX_SECONDS))
         try:
-            return self._listed()
+            records = self._listed()
+            if not records:
+                self._check_access()
+            return records
         except Exception as error:  # Each of fsspec's back ends has errors of its own.
             _cannot_read(self.address, error)
             return {}
@@ -75,6 +78,7 @@ class Archive:
         try:
             stored = self.records().get(entry.key) if self.is_read_only else self._record(entry.key)
             if stored is None:
+                self._check_access()
                 return None
             with progress.step(f"Taking the build of {stored.commit[:10]} from the shared cache"):
                 return self._unpack(stored, entry)
@@ -103,6 +107,12 @@ class Archive:
         while written != (records := self._listed() | newer):
             self._files.write(INDEX, _document(builds=dict(sorted(records.items()))))
             written = records
+
+    def _check_access(self) -> None:
+        """A store that forbids everything looks empty, so its index is asked for by name."""
+        if not self.is_read_only:
+            with suppress(FileNotFoundError):
+                self._files.read(INDEX)
 
     def _listed(self) -> dict[str, Stored]:
         """The index, corrected by the folders where they can be listed."""
@@ -204,4 +214,14 @@ def _document(**fields: object) -> bytes:
 
 
 def _cannot_read(address: str, error: Exception) -> None:
-    progress.notice(f"Cannot read the shared cache {address}: {error}")
+    if isinstance(error, PermissionError):
+        _say_once(
+            f"The shared cache {address} refuses lab: {error}\n"
+            "Check the credentials and the clock. An empty bucket that lab may not list answers "
+            "so too."
+        )
+    else:
+        progress.notice(f"Cannot read the shared cache {address}: {error}")
+
+
+_say_once = cache(progress.notice)

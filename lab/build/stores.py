@@ -1,5 +1,6 @@
 """The files of an archive: in a folder, at an fsspec URL, or read-only over HTTP."""
 
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 from lab import state
 from lab.settings import Settings
+
+_FORBIDDEN = re.compile(r"(?i)access ?denied|permission denied|forbidden|not authorized|^$")
 
 
 def read_url(settings: Settings, address: str, name: str) -> bytes:
@@ -28,10 +31,22 @@ class FileStore:
         return bytes(self._files.cat_file(self._path(name)))
 
     def read_if_there(self, name: str) -> bytes | None:
-        # S3 tells one who may not list a bucket that a missing object is forbidden.
-        with suppress(FileNotFoundError, PermissionError):
+        """Raises PermissionError if the store refuses lab's credentials."""
+        try:
             return self.read(name)
-        return None
+        except FileNotFoundError:
+            return None
+        except PermissionError as error:
+            if self._may_be_missing(error):
+                return None
+            raise
+
+    def _may_be_missing(self, error: PermissionError) -> bool:
+        """S3 tells one who may not list a bucket that a missing object is forbidden.
+
+        An expired token, a wrong key and a skewed clock each have words of their own.
+        """
+        return "file" not in self._files.protocol and bool(_FORBIDDEN.search(str(error)))
 
     def size(self, name: str) -> int | None:
         with suppress(FileNotFoundError, PermissionError):

@@ -33,6 +33,18 @@ def private_scope(repository: Repository, commit: str) -> str | None:
     return own.split()[-1]
 
 
+def web_address(repository: Repository) -> str | None:
+    """Where the repository's commits can be read on GitHub. For a clone, its remotes say."""
+    clone = _on_disk(repository.mirror.address)
+    remotes = _remotes(clone) if clone else {"origin": repository.mirror.name}
+    # The numbers in TVM's subjects are those of upstream's pull requests.
+    if clone and any(map(_UPSTREAM.fullmatch, remotes.values())):
+        return UPSTREAM
+    address = remotes.get("origin", "").rstrip("/").removesuffix(".git")
+    found = re.fullmatch(r".*[/@]github\.com[:/]([\w.-]+/[\w.-]+)", address)
+    return f"https://github.com/{found[1]}" if found else None
+
+
 def _refs_holding(git: Git, commit: str) -> list[str]:
     refs = git("for-each-ref", "--format=%(refname)", "--contains", commit, *_ALL, "refs/remotes")
     # CI systems and review tools keep pull requests among a clone's remote branches.

@@ -42,6 +42,14 @@ class Pins(Model):
         None, description="Take PyPI's own torch even where a CPU build would do."
     )
 
+    @property
+    def tools(self) -> dict[str, str]:
+        """The versions of the tools that are pinned, by the name of each pin."""
+        python = None if self.python == "3" else self.python  # Reports say so, and mean any.
+        versions = {"python": python, "compiler": self.compiler, "llvm": self.llvm}
+        versions |= {"cmake": self.cmake, "cuda": self.cuda}
+        return {name: version for name, version in versions.items() if version}
+
     def overlaid(self, over: "Pins") -> "Pins":
         """These pins, with those that `over` sets. Packages and options merge by name."""
         changes = {name: value for name, value in over if value}
@@ -146,6 +154,9 @@ class Variant(Model):
         None, description="Makes this a port, chosen by itself from this version of TVM on."
     )
     stand_in: bool = Field(False, description="It only resembles the report, and confirms nothing.")
+    without_needs: bool = added(
+        False, "It runs in the case's place while a needed file is missing."
+    )
     pins: Pins = Field(default_factory=Pins)
     signature: Signature | None = None
     needs: tuple[Attachment, ...] | None = None

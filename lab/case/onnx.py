@@ -8,14 +8,15 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any, Final
+from typing import Any, Final, Literal, get_args
 
 from lab import progress, state
 from lab.case.model import Case, CaseFile, Pins
 from lab.case.onnx_file import read_outline
-from lab.errors import InputError
+from lab.errors import InputError, require_choice
 
 MODEL_FILE: Final = "model.onnx"
+Frontend = Literal["relax", "relay"]
 INPUTS_FILE = "inputs.npz"
 OPTIONS_FILE = "options.json"
 # Earlier releases marked a model's folder only by a copy of their script, which has one of these.
@@ -97,14 +98,16 @@ def named_dimensions(case: Case) -> set[str]:
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """`--inputs`, `--dim`, `--rtol` and `--atol`."""
+    """`--inputs`, `--dim`, `--rtol`, `--atol` and `--frontend`."""
 
     inputs: Path | None = None
     dims: Mapping[str, int] = field(default_factory=dict)
     rtol: float | None = None
     atol: float | None = None
+    frontend: Frontend | None = None  # None: Relay on a TVM that has it, and else Relax
 
     def __post_init__(self) -> None:
+        require_choice("frontend", self.frontend, (None, *get_args(Frontend)))
         for name, value in (("rtol", self.rtol), ("atol", self.atol)):
             if value is not None and not 0 <= value < math.inf:
                 raise InputError(
@@ -127,7 +130,8 @@ class ModelOptions:
             progress.notice(f"{case.name} has no dimension named {name}, so --dim leaves it alone.")
         if dims := {name: size for name, size in self.dims.items() if name in known}:
             options["dims"] = options.get("dims", {}) | dims
-        given = {name: x for name in ("rtol", "atol") if (x := getattr(self, name)) is not None}
+        named = {"rtol": self.rtol, "atol": self.atol, "frontend": self.frontend}
+        given = {name: value for name, value in named.items() if value is not None}
         flags = [word for name, size in dims.items() for word in ("--dim", f"{name}={size}")]
         flags += (word for name, value in given.items() for word in (f"--{name}", str(value)))
         files = dict(case.files)
@@ -137,6 +141,11 @@ class ModelOptions:
             files[INPUTS_FILE] = self.inputs
             flags += ["--inputs", os.path.relpath(self.inputs)]
         return replace(case, files=files, flags=(*case.flags, *flags))
+
+
+def with_default_frontend(case: Case, frontend: Frontend) -> Case:
+    """A model with this front end, unless one has been chosen for it already."""
+    return case if "frontend" in _options_of(case) else ModelOptions(frontend=frontend).apply(case)
 
 
 def _options_of(case: Case) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from lab.case.load import explain
 from lab.case.model import Case, CaseFile, Pins
 from lab.case.modules import local_modules
 from lab.case.tests import has_test_name, in_tvm_tests
+from lab.case.tvm_conftest import CONFTEST, for_any_tvm
 from lab.errors import InputError
 from lab.python_source import decode_script, imports_of, runnable
 
@@ -41,6 +42,8 @@ def case_in_tree(path: Path, name: str, read: Callable[[str], bytes | None]) -> 
     sources = (source, *(decode_script(text, other) for other, text in modules.items()))
     packages = dict.fromkeys(package for text in sources for package in imported_packages(text))
     pins = Pins(packages=tuple(sorted(packages))).overlaid(_header_pins(source, path))
+    if in_tvm_tests(Path(name)):
+        modules[CONFTEST] = for_any_tvm(modules.get(CONFTEST, b""))
     # Pytest finds tests by their file's name. Any other script gets one fixed name, so that one
     # called onnx.py does not hide the package.
     keeps_name = "/" in name or has_test_name(name) or "repro.py" in modules

@@ -105,7 +105,7 @@ def _definitions(
 
 def _looks_like_test(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
     if isinstance(node, _FUNCTIONS):
-        return node.name.startswith("test")
+        return node.name.startswith("test") or node.name == "load_tests"
     bases = " ".join(map(ast.unparse, node.bases))
     has_tests = any(x.name.startswith("test") for x in _definitions(node.body))
     # Reporters often call a network of torch's `TestModule`.

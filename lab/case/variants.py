@@ -86,7 +86,7 @@ def variant_of(case: Case, name: str | None = None) -> ResolvedVariant:
     variant = spec.variants.get(name) or Variant(expect=spec.expect)
     is_port = variant.applies_from is not None
     signature = variant.signature or spec.signature
-    inherited_needs = () if is_port else spec.needs
+    inherited_needs = () if is_port or variant.without_needs else spec.needs
     return ResolvedVariant(
         name=name,
         script=variant.script or spec.script,
@@ -102,6 +102,14 @@ def variant_of(case: Case, name: str | None = None) -> ResolvedVariant:
         arguments=spec.arguments if variant.arguments is None else variant.arguments,
         env=spec.env | variant.env,
     )
+
+
+def runnable_variant(case: Case, variant: ResolvedVariant) -> ResolvedVariant:
+    """`variant`, or the one that takes its place while a file that it needs is missing."""
+    if all(need.file in case.files for need in variant.needs):
+        return variant
+    spare = (name for name, other in case.spec.variants.items() if other.without_needs)
+    return variant_of(case, next(spare, variant.name))
 
 
 def variant_for(case: Case, tvm_version: Version | None) -> ResolvedVariant:

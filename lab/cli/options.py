@@ -124,6 +124,9 @@ class SandboxOptions(EnvironmentOptions):
     dims: Dims = None
     rtol: Annotated[float | None, option("--rtol X", "A model's relative tolerance.")] = None
     atol: Annotated[float | None, option("--atol X", "A model's absolute tolerance.")] = None
+    frontend: Annotated[
+        Literal["relax", "relay"] | None, option("--frontend", "What imports a model into TVM.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,12 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
         ("reason", result.reason),
         ("runs", _runs(result) if result.runs > 1 else None),
         ("kept", listed(result.kept, _LISTED)),
-        ("stand-in", "It only resembles the report." if result.stand_in else None),
+        (
+            "stand-in",
+            "This is a stand-in, and not the report's own script or files."
+            if result.stand_in
+            else None,
+        ),
         ("change", f"{change}. To find the commit:\n{change.bisect}" if change else None),
         *(_environment(result.environment, asked_for) if result.environment else []),
         *(("deviation", textwrap.fill(str(d), 86)) for d in result.deviations),

@@ -90,7 +90,8 @@ class Trials:
         models = list(filter(is_model, cases))
         if not models:
             raise InputError(
-                "--inputs, --dim, --rtol and --atol are for ONNX models, and no target is one.",
+                "--inputs, --dim, --rtol, --atol and --frontend are for ONNX models, and no "
+                "target is one.",
                 "Leave them out.",
             )
         known = {
@@ -110,4 +111,6 @@ def keep_folder_of(case: Case, keep: Path) -> Path:
 
 def _model_options(options: SandboxOptions) -> ModelOptions:
     path = options.inputs and options.inputs.expanduser().absolute()
-    return ModelOptions(path, inputs.dimensions_of(options.dims or ()), options.rtol, options.atol)
+    return ModelOptions(
+        path, inputs.dimensions_of(options.dims or ()), options.rtol, options.atol, options.frontend
+    )

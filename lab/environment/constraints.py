@@ -15,13 +15,13 @@ class Constraints:
     """What is asked of an environment."""
 
     pins: Pins  # the case's, with the user's on top
-    firm: Pins  # those that must not give way: the user's, and all of them at the case's own TVM
+    binding: Pins  # those that must not give way: the user's, and all of them at the case's own TVM
     device: Device
 
     @property
     def negotiable(self) -> tuple[str, ...]:
         """The packages whose pinned versions may give way to this TVM."""
-        soft = (spec for spec in self.pins.packages if spec not in self.firm.packages)
+        soft = (spec for spec in self.pins.packages if spec not in self.binding.packages)
         return tuple(sorted(package_name(spec) for spec in soft if spec != package_name(spec)))
 
 

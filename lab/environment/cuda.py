@@ -37,15 +37,17 @@ def torch_major(lock: Lock) -> int | None:
 
 
 def toolchain_variables(lock: Lock) -> dict[str, str]:
-    return {"CUDA_PATH": "$LAB_TOOLCHAIN"} if lock.request.cuda else {}
+    if not lock.request.cuda:
+        return {}
+    has_nvcc = Version(lock.request.cuda) >= _WITH_NVCC
+    return {"CUDA_PATH": "$LAB_TOOLCHAIN/cuda-root" if has_nvcc else "$LAB_TOOLCHAIN"}
 
 
 def package_variables(lock: Lock) -> dict[str, str]:
-    runtime = lock.version_of(WHEEL_RUNTIME)
-    if not runtime or not lock.request.cuda:
-        return {}
-    env = {"LD_LIBRARY_PATH": f"$LAB_PACKAGES/python/nvidia/cu{Version(runtime).major}/lib"}
-    # TVM's default is NVRTC, which it reaches only through this package.
-    if not lock.version_of("cuda-bindings"):
+    env = {}
+    if lock.request.cuda and (runtime := lock.version_of(WHEEL_RUNTIME)):
+        env["LD_LIBRARY_PATH"] = f"$LAB_PACKAGES/python/nvidia/cu{Version(runtime).major}/lib"
+    # From 2026-06-16 TVM's default is NVRTC, which it reaches only through this package.
+    if lock.request.cuda and not lock.version_of("cuda-bindings"):
         env["TVM_CUDA_COMPILE_MODE"] = "nvcc"
     return env

@@ -81,7 +81,7 @@ class WheelTvm:
         if wanted in (None, "3") or SpecifierSet(needs).contains(str(wanted)):
             return default if wanted in (None, "3") else wanted, []
         reason = f"TVM {self.ref} needs Python {needs}."
-        if constraints.firm.python:
+        if constraints.binding.python:
             raise ConflictError(
                 f"Python is pinned to {wanted}, but {reason}", "Change one of them."
             )

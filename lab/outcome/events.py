@@ -32,6 +32,7 @@ class Events:
     # The signals that a process of the run sent to itself or to the script.
     own_signals: set[int] = field(default_factory=set)
     interrupted: bool = False
+    finished: bool = False  # whether the script's last line was reached
     has_test_runner: bool = False
     running: str | None = None
 
@@ -66,6 +67,8 @@ def _add(events: Events, event: dict[str, Any]) -> None:
         events.own_signals.add(event["signal"])
     elif kind == "interrupted":
         events.interrupted = True
+    elif kind == "finished":
+        events.finished = True
     elif kind == "network":
         events.addresses.setdefault(plain(event["address"]), frames_of(event["frames"]))
     elif kind == "worker":

@@ -58,6 +58,7 @@ class Outcome(Model):
     test: str | None = None  # the test that was running, as in Class::test_name[1]
     origin: Origin | None = None  # set if the main thread never saw it, or caught it
     tolerated: bool = False  # the script or TVM expects it, as a tuner expects to lose workers
+    at_exit: bool = added(False, "The script had finished, and the process died as Python exited.")
     from_tvm: bool = added(False, "It was caught, and had come out of TVM.")
     others: tuple["Outcome", ...] = ()  # the run's other failures; a signature may match any
     skipped: str | None = None  # why, if it has tests and none of them ran
@@ -87,7 +88,8 @@ class Outcome(Model):
     def headline(self) -> str:
         """The failure in a line, with where it was."""
         places = {"thread": "in a thread", "worker": "in a child process", "caught": "caught"}
-        where = (self.origin and places[self.origin], self.test and f"in {self.test}")
+        exiting = "as Python exited, after the script had finished" if self.at_exit else None
+        where = (self.origin and places[self.origin], self.test and f"in {self.test}", exiting)
         return f"{self} ({', '.join(filter(None, where))})" if any(where) else str(self)
 
     @property

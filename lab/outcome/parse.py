@@ -168,7 +168,9 @@ def _main(ending: Ending, output: str, events: Events, oom: bool) -> Outcome:
         too_many = "It started too many processes." if ending.limit else None
         message = too_many or (abort_message(output) if name == "SIGABRT" else None)
         frames = (*python_stack(ending.stack), *native_stack(ending.native))
-        return killed_by(ending.signal).replace(message=message, frames=frames, test=test)
+        return killed_by(ending.signal).replace(
+            message=message, frames=frames, test=test, at_exit=events.finished
+        )
     if ending.code:
         last = output.strip().rpartition("\n")[2][-500:]
         return Outcome(kind="exit", exit_code=ending.code, message=last or None, test=test)

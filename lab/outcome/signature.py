@@ -43,7 +43,8 @@ def mismatch(signature: Signature, outcome: Outcome, output: str | None) -> str 
     if signature.output and output is not None and not _prints(signature.output, output):
         return f"the output does not match {readable(signature.output)}"
     if missing := _first_missing(signature.frames, outcome.frames):
-        return f"the frame {missing} is missing"
+        exiting = ", since it died only after the script had finished" * outcome.at_exit
+        return f"the frame {missing} is missing{exiting}"
     if signature.statement and not _is_statement(signature.statement, outcome.statement or ""):
         return f"it fails at another statement than `{one_line(signature.statement)}`"
     for caller in signature.callers:

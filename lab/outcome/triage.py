@@ -21,6 +21,7 @@ _BAD_INPUT = {
     'numpy.savez("inputs.npz", NAME=array).',
 }
 _CANNOT_FEED = "Lab cannot pass a value"
+_NO_FRONTEND = "This TVM has no ONNX front end"
 _UNSUPPORTED = re.compile(r"operators are not supported for frontend ONNX: (.*)")
 _PYTHONS_OWN = re.compile(
     r"^(Attribute|Index|Key|Name|Recursion|UnboundLocal|ZeroDivision)Error"
@@ -39,6 +40,8 @@ def check_model_ending(case: Case, outcome: Outcome, output: str) -> None:
         for opening, advice in _BAD_INPUT.items():
             if message.startswith(opening):
                 raise InputError(f"{case.name}: {message}", advice)
+        if message.startswith(_NO_FRONTEND):
+            raise Skipped(message, "Choose another with --frontend, or another TVM.")
         if message.startswith(_CANNOT_FEED):
             raise Skipped(f"It compiles, but was not run. {message}")
     at_limit = outcome.kind in ("timeout", "oom")

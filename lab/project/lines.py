@@ -19,16 +19,18 @@ Line = dict[str, datetime.date]  # first parents with their days in UTC, oldest 
 class Lines:
     main: Line  # what was called main on each day
     unity: Line  # from the first commit to the branch's last; empty if there never was one
+    # What a user of Relax had on each day: `unity`, and main once that had been merged.
+    with_relax: Line
 
 
 def read_lines(git: Git, tip: str) -> Lines:
     first = first_parents(git, tip)
     merge = _UNITY_MERGE if _UNITY_MERGE in first else _merge_into_relax(git, tip)
     if merge is None:
-        return Lines(first, {})
+        return Lines(first, {}, first)
     items = list(first.items())
     place = list(first).index(merge)
-    return Lines(first_parents(git, f"{merge}^2") | dict(items[place:]), dict(items[:place]))
+    return Lines(first_parents(git, f"{merge}^2") | dict(items[place:]), dict(items[:place]), first)
 
 
 def first_parents(git: Git, tip: str) -> Line:
@@ -46,6 +48,10 @@ def on_day(line: Line, day: datetime.date) -> str | None:
 
 def has_relax(git: Git, commit: str) -> bool:
     return git.ask("cat-file", "-e", f"{commit}:{RELAX}") is not None
+
+
+def has_relay(git: Git, commit: str) -> bool:
+    return git.ask("cat-file", "-e", f"{commit}:python/tvm/relay") is not None
 
 
 def _merge_into_relax(git: Git, tip: str) -> str | None:

@@ -36,22 +36,33 @@ class Needs:
 
     @property
     def standard(self) -> int | None:
-        return min(map(int, self.each("standard")), default=None)
+        """The oldest C++ standard that it names."""
+        return min((int(quirk.standard) for quirk in self.quirks if quirk.standard), default=None)
 
     def least(self, pin: str) -> Version:
+        """The oldest version of a tool that it takes."""
         return max((Version(q.least.get(pin, "0")) for q in self.quirks), default=Version("0"))
 
-    def each(self, effect: str) -> tuple[str, ...]:
-        """The values that its quirks give to one effect, such as `library`."""
-        return tuple(sorted({getattr(quirk, effect) for quirk in self.quirks} - {None}))
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return tuple(sorted({quirk.library for quirk in self.quirks if quirk.library}))
 
-    def merged(self, effect: str) -> dict[str, str]:
-        """The same for an effect that is a table, such as `cmake`."""
-        return {name: x for quirk in self.quirks for name, x in getattr(quirk, effect).items()}
+    @property
+    def home_files(self) -> tuple[str, ...]:
+        return tuple(sorted({quirk.home_file for quirk in self.quirks if quirk.home_file}))
+
+    @property
+    def cmake_options(self) -> dict[str, str]:
+        return {name: value for quirk in self.quirks for name, value in quirk.cmake.items()}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: value for quirk in self.quirks for name, value in quirk.variables.items()}
 
     @property
     def packages(self) -> tuple[str, ...]:
-        return tuple(sorted({"numpy", *self.imported, *self.each("package")}))
+        extra = (quirk.package for quirk in self.quirks if quirk.package)
+        return tuple(sorted({"numpy", *self.imported, *extra}))
 
     @property
     def ceilings(self) -> tuple[str, ...]:
@@ -63,7 +74,7 @@ class Needs:
     @property
     def tools(self) -> tuple[str, ...]:
         named = {re.split(r"[<=>]", tool)[0]: tool for q in self.quirks for tool in q.tools}
-        return tuple(sorted({*named.values(), *self.each("library")}))
+        return tuple(sorted({*named.values(), *self.libraries}))
 
     @property
     def builds_cython(self) -> bool:

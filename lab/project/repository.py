@@ -44,6 +44,14 @@ class Choice:
     deviations: tuple[Deviation, ...] = ()  # if the name alone did not settle it
 
 
+@dataclass(frozen=True)
+class _Candidates:
+    """The commits that a name may mean."""
+
+    commits: Line
+    substitute: str = ""  # why they only stand in for what was named, if they do
+
+
 class Repository(GitRepository):
     def __init__(self, home: Path, address: str = UPSTREAM, *, offline: bool = False) -> None:
         super().__init__(home, address, offline=offline)
@@ -59,24 +67,26 @@ class Repository(GitRepository):
     def choose(self, text: str, reporter: Reporter) -> Choice:
         """Of a name that spans many commits, the one of the reporter's day, or else the last."""
         span, whence = self._span(text, uses_relax=False), ""
-        if span and reporter.uses_relax and not lines.has_relax(self._git, _pick(span, reporter)):
+        if reporter.uses_relax and not (span.commits and self._has_relax(span, reporter)):
             unity = self._span(text, uses_relax=True)
-            if unity and lines.has_relax(self._git, _pick(unity, reporter)):
-                span, whence = unity, " The script uses Relax, which only `unity` had then."
-        if not span:
+            if unity.commits and self._has_relax(unity, reporter):
+                span, whence = unity, "The script uses Relax, which only `unity` had then."
+        if not span.commits:
             raise self.not_found(text)
-        commit = self.commit(_pick(span, reporter))
-        if len(span) == 1 and not whence:
-            return Choice(commit)
-        first, last = min(span.values()), max(span.values())
+        commit, days = self.commit(_pick(span.commits, reporter)), span.commits.values()
         which = "the last" if reporter.day is None else f"the nearest to {reporter.day}"
-        many = f"{len(span)} commits from {first} to {last} go by that name, and this is {which}."
-        reason = (many * (len(span) > 1) + whence).strip()
+        many = f"{len(days)} commits from {min(days)} to {max(days)} go by that name, and this is "
+        reasons = [span.substitute, f"{many}{which}." * (len(days) > 1), whence]
+        if not (reason := " ".join(filter(None, reasons))):
+            return Choice(commit)
         return Choice(commit, (Deviation.of("tvm", text, commit.hash[:10], reason),))
+
+    def _has_relax(self, span: _Candidates, reporter: Reporter) -> bool:
+        return lines.has_relax(self._git, _pick(span.commits, reporter))
 
     def span(self, text: str, uses_relax: bool = False) -> Line:
         """Every commit that `text` may mean, with its day. Empty if there is none."""
-        return (uses_relax and self._span(text, True)) or self._span(text, False)
+        return (uses_relax and self._span(text, True).commits) or self._span(text, False).commits
 
     def changes(self, old: str | None, new: str) -> list[CommitDiff]:
         """The first parents of `new` that `old` does not reach, oldest first, ending in `new`."""
@@ -90,23 +100,22 @@ class Repository(GitRepository):
     @cached_property
     def lines(self) -> Lines:
         tip = self.main()
-        found = lines.read_lines(self._git, tip) if tip else Lines({}, {})
+        found = lines.read_lines(self._git, tip) if tip else Lines({}, {}, {})
         if not found.unity and (branch := self.named("unity")):  # It has not been merged.
-            return Lines(found.main, lines.first_parents(self._git, branch))
+            unity = lines.first_parents(self._git, branch)
+            return Lines(found.main, unity, unity)
         return found
 
-    def _span(self, text: str, uses_relax: bool) -> Line:
+    def _span(self, text: str, uses_relax: bool) -> _Candidates:
         found: str | None
         match refs.parse_ref(text):
             case Version() as version:
-                if version.is_devrelease and (span := self._developing(version, uses_relax)):
-                    return span
-                found = self.tagged(refs.tags_of(version))
+                return self._of_version(version, uses_relax)
             case "unity":  # whether or not the repository still has the branch
                 unity, main = self.lines.unity, self.lines.main
-                return {commit: day for commit, day in unity.items() if commit not in main}
+                return _Candidates({x: day for x, day in unity.items() if x not in main})
             case datetime.date() as date:
-                found = lines.on_day(self.lines.unity if uses_relax else self.lines.main, date)
+                found = lines.on_day(self._line(uses_relax), date)
             case Path() as path:
                 found = self.checkout(path)
             case int(number):
@@ -116,21 +125,34 @@ class Repository(GitRepository):
             case str(name):
                 found = self.named(name)
                 if not found and re.fullmatch(r"v\d+(\.\d+)+\.dev\d*", name):
-                    return self._span(name[1:], uses_relax)
-        return self._alone(found)
+                    commits = self._span(name[1:], uses_relax).commits
+                    return _Candidates(commits, f"The repository has no tag {name}.")
+        return _Candidates(self._alone(found))
+
+    def _line(self, uses_relax: bool) -> Line:
+        return self.lines.with_relax if uses_relax else self.lines.main
 
     def _alone(self, commit: str | None) -> Line:
         return {commit: self.commit(commit).date.date()} if commit else {}
 
-    def _developing(self, version: Version, uses_relax: bool) -> Line:
-        line = self.lines.unity if uses_relax else self.lines.main
-        commits = list(line)
-        found = versions.printing(self._git, commits, version) if line else []
-        if line and not found and version.dev:
-            exact = versions.counted(self._git, commits, version)
-            first = versions.first_of(version)
-            found = [exact] if exact else versions.printing(self._git, commits, first)
-        return {commit: line[commit] for commit in found}
+    def _of_version(self, version: Version, uses_relax: bool) -> _Candidates:
+        substitute = f"Its tag says nothing of +{version.local}." if version.local else ""
+        if version.is_devrelease:
+            line = self._line(uses_relax)
+            found = versions.printing(self._git, list(line), version)
+            if line and not found and version.dev:
+                exact, first = (
+                    versions.counted(self._git, list(line), version),
+                    versions.first_of(version),
+                )
+                found = [exact] if exact else versions.printing(self._git, list(line), first)
+                substitute = (
+                    "" if exact else f"No commit has that number, so it stands for {first}."
+                )
+            if found:
+                return _Candidates({commit: line[commit] for commit in found}, substitute)
+            substitute = "No commit of main prints that version, so this is the tag of that name."
+        return _Candidates(self._alone(self.tagged(refs.tags_of(version))), substitute)
 
     def _newest_release(self) -> str | None:
         self.fetch()

@@ -4,10 +4,11 @@ import bisect
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 
 from packaging.version import InvalidVersion, Version
 
-from lab.history.commits import read_blobs, read_log
+from lab.history.commits import read_blobs
 from lab.history.git import Git
 
 _FILES = ("python/tvm/libinfo.py", "python/tvm/_ffi/libinfo.py")
@@ -27,20 +28,26 @@ def generated_version(git: Git, commit: str) -> Version | None:
 
 
 def printing(git: Git, line: Sequence[str], version: Version) -> list[str]:
-    """The commits of a first-parent line, oldest first, that are of this development version."""
-    log = read_log(git, ["--first-parent", line[-1]], _FILES)
-    texts = read_blobs(git, {after.id for _, diff in log for _, after in diff if after.exists})
-    edits = {commit.hash: diff for commit, diff in log}
+    """The commits of a line, oldest first, that are of this development version.
+
+    Each commit's own files are read, since a line need not follow one chain of first parents.
+    """
+    names = "".join(f"{commit}:{path}\n" for commit in line for path in _FILES)
+    answers = git("cat-file", "--batch-check=%(objectname)", stdin=names).splitlines()
+    blobs = ["" if answer.endswith(" missing") else answer for answer in answers]
+    texts = read_blobs(git, set(filter(None, blobs)))
     tags = {commit: tag for tag, commit in _development_tags(git).items()}
-    files: dict[str, str] = {}
-    written, tagged, generated, span = None, None, False, []
-    for commit in line:
-        if commit in edits:
-            files |= {after.path: texts.get(after.id, "") for _, after in edits[commit]}
-            text = "\n".join(files.get(path, "") for path in _FILES)
-            written, generated = _written(text), bool(_READS_GENERATED.search(text))
+
+    @cache
+    def read(*ids: str) -> tuple[Version | None, bool]:
+        text = "\n".join(texts.get(blob, "") for blob in ids)
+        return _written(text), bool(_READS_GENERATED.search(text))
+
+    tagged, span = None, []
+    for at, commit in enumerate(line):
+        written, is_generated = read(*blobs[at * len(_FILES) : (at + 1) * len(_FILES)])
         tagged = tags.get(commit, tagged)
-        if ((generated and tagged) or written) == version:
+        if ((is_generated and tagged) or written) == version:
             span.append(commit)
     return span
 

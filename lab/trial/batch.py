@@ -19,7 +19,7 @@ from lab.result import Result
 from lab.settings import Settings
 from lab.trial import Plan, Trial, record
 from lab.trial.pool import plan_pool, plan_runner
-from lab.trial.publish import RawResult, publish
+from lab.trial.publish import RawResult, publish, with_own_name
 from lab.trial.single import plan_or_skip
 
 _GRAVEST_FIRST = (4, 2, 1, 3, 0)
@@ -127,8 +127,9 @@ def run_columns(
         return None
 
     def collect(cell: _Cell, plan: Plan, raw_result: Callable[[], RawResult]) -> None:
+        case = plan.setup.case
         try:
-            result = publish(raw_result(), plan.setup.case, settings)
+            result = publish(with_own_name(raw_result(), case), case, settings)
             answer: Result | LabError = record.store(settings, plan.setup.trial, result)
         except (LabError, OSError) as error:
             answer = explained(error)

@@ -103,7 +103,7 @@ def _candidates(ends: Sequence[ResolvedTrial]) -> Iterator[ResolvedTrial]:
         if toolchain := toolchain_serving(repository, commits):
             source = replace(trial.source or SourceOptions(), toolchain=toolchain)
             resolved = resolve_trial(replace(trial, source=source), settings)
-            constraints = replace(resolved.constraints, firm=trial.pins)
+            constraints = replace(resolved.constraints, binding=trial.pins)
             yield replace(resolved, constraints=constraints, at_own_tvm=False)
 
 

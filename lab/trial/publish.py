@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import state
@@ -45,6 +45,19 @@ def publish(raw: RawResult, case: Case, settings: Settings) -> Result:
         cause=hide(result.cause),
         log=str(_write_log(settings, result.case, secrets.hide(raw.output))),
     )
+
+
+def with_own_name(raw: RawResult, case: Case) -> RawResult:
+    """A bare script runs as repro.py. Its frames get the name that its author knows it by."""
+    script, name = case.spec.script, case.path.name
+
+    def renamed(outcome: Outcome) -> Outcome:
+        frames = [x.replace(file=name) if x.file == script else x for x in outcome.frames]
+        return outcome.replace(frames=frames, others=list(map(renamed, outcome.others)))
+
+    if not (raw.result.outcome and name.endswith(".py") and case.path.is_file()) or "/" in script:
+        return raw
+    return replace(raw, result=raw.result.replace(outcome=renamed(raw.result.outcome)))
 
 
 def public_signature(outcome: Outcome, secrets: Secrets) -> Signature | None:

@@ -10,7 +10,13 @@ from packaging.utils import canonicalize_name
 from lab.case.fields import Verdict
 from lab.case.model import Deviation, Pins, package_name
 from lab.case.script import imported_modules
-from lab.case.variants import ResolvedVariant, needs_pytest, variant_for, variant_of
+from lab.case.variants import (
+    ResolvedVariant,
+    needs_pytest,
+    runnable_variant,
+    variant_for,
+    variant_of,
+)
 from lab.environment.constraints import Constraints, Requirements
 from lab.environment.source.options import SourceOptions
 from lab.environment.wheel import WheelTvm
@@ -108,11 +114,13 @@ def resolve_trial(trial: Trial, settings: Settings) -> ResolvedTrial:
     if trial.variant is None and not at_own_tvm:
         variant = variant_for(case, tvm.version)
         at_own_tvm = tvm.is_same(_own_ref(variant))
+    if trial.variant is None:
+        variant = runnable_variant(case, variant)
     pins = variant.pins.overlaid(trial.pins)
     if needs_pytest(case, variant) and "pytest" not in map(package_name, pins.packages):
         pins = pins.overlaid(Pins(packages=("pytest",)))
-    firm = pins if at_own_tvm else trial.pins
-    constraints = Constraints(pins, firm, trial.device or variant.device)
+    binding = pins if at_own_tvm else trial.pins
+    constraints = Constraints(pins, binding, trial.device or variant.device)
     return ResolvedTrial(trial, settings, tvm, variant, constraints, at_own_tvm)
 
 

@@ -14,6 +14,7 @@ from lab.errors import Skipped, Unbuildable
 from lab.outcome.frames import short_path
 from lab.outcome.signature import signature_of
 from lab.outcome.triage import check_model_ending, triage
+from lab.project.modules import explain_missing
 from lab.result import EnvironmentFacts, Result, Seconds, Tally, TvmFacts
 from lab.runtime.gpu import Gpu
 from lab.settings import Settings, load_settings
@@ -23,7 +24,7 @@ from lab.trial.checks import gpu_required
 from lab.trial.harness import Execution, Invocation
 from lab.trial.model import Plan, Setup
 from lab.trial.prepare import Prepared, prepare
-from lab.trial.publish import RawResult, publish
+from lab.trial.publish import RawResult, publish, with_own_name
 
 # Of several runs the most informative is reported: one reproduction makes it `reproduced`.
 _RANK = {"reproduced": 0, "unbuildable": 1, "failed": 2, "skipped": 3, "passed": 4}
@@ -33,7 +34,9 @@ NEVER_SEEN = "The script passes, and its failure was never seen on any TVM, so t
 def run(plan: Plan, settings: Settings | None = None) -> Result:
     """Install and run a plan on this machine. A fault of the machine is raised, not judged."""
     settings = settings or load_settings()
-    return publish(run_raw(plan, settings), plan.setup.case, settings)
+    return publish(
+        with_own_name(run_raw(plan, settings), plan.setup.case), plan.setup.case, settings
+    )
 
 
 def run_raw(plan: Plan, settings: Settings) -> RawResult:
@@ -74,6 +77,8 @@ def run_prepared(prepared: Prepared, preparing: float = 0, start: Start | None =
         seconds = time.monotonic() - started
     best, spec = repeats.best, setup.case.spec
     execution, verdict, reason = best.execution, best.judgement.verdict, best.judgement.reason
+    if verdict == "failed" and (lack := explain_missing(best.outcome, setup.date)):
+        reason = lack if setup.signature is None else f"{reason}\n{lack}"
     is_news = verdict == "passed" and setup.may_be_fixed
     was_seen = spec.confirmed is not None and setup.signature == spec.signature
     if is_news and not was_seen:

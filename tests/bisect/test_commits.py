@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import tvm_trees
+from tests.support.onnx_models import RELU
 from tests.support.tvm_repo import BUILD_BREAK, BUILD_FIX, CPP_BUG, PYTHON_BUG, SCRIPT, TvmRepo
 from tests.support.versions import HASTY
 
@@ -186,3 +187,36 @@ def test_two_releases_go_on_into_the_source_and_a_wheel_is_a_hint(bisect, repo):
     hinted = bisect(commits[0], commits[5], *HASTY, script=script)
     assert named(hinted)[1] == commits[2]
     assert ("0.26.0", "reproduced") in [(h["ref"], h["verdict"]) for h in hinted.json["hints"]]
+
+
+def test_a_clone_of_upstream_gets_links_to_the_commit_and_its_pull_request(bisect, repo):
+    commits = repo.grow(3, plant={1: PYTHON_BUG})
+    repo.git("remote", "add", "upstream", "git@github.com:apache/tvm.git")
+    report = Path(bisect(commits[0], commits[-1], *HASTY).json["report"]).read_text()
+    assert f"https://github.com/apache/tvm/commit/{commits[1]}" in report
+    assert "https://github.com/apache/tvm/pull/1002" in report
+
+
+def test_a_models_bisect_holds_one_front_end_and_steps_around_trees_without_it(lab, repo, tmp_path):
+    def front_end(message):
+        return f"def from_onnx(*args):\n    raise ValueError('{message}')\n"
+
+    relax, relay = "python/tvm/relax/frontend/onnx.py", "python/tvm/relay/frontend/onnx.py"
+    old = {"python/tvm/relay/frontend.py": None, relay: front_end("relay")}
+    old["python/tvm/relay/frontend/__init__.py"] = "from .onnx import from_onnx\n"
+    removal = dict.fromkeys([*old, "python/tvm/relay/__init__.py"])
+    init = (repo.path / "python/tvm/__init__.py").read_text().replace("from . import relay", "")
+    repo.set_day("2022-06-01")
+    commits = [repo.commit(old), repo.commit({relax: front_end("the bug")})]
+    commits.append(repo.commit(removal | {"python/tvm/__init__.py": init}))
+    (tmp_path / "m.onnx").write_bytes(RELU)
+
+    def bisect(good, *flags):
+        ends = ("--good", good, "--bad", commits[2], "--repo", repo.path, "--runtime", "local")
+        return lab("bisect", "m.onnx", *ends, *flags, *HASTY, "--json")
+
+    assert "has the failure too" in bisect(commits[1]).json["reason"]
+    lacking = bisect(commits[0]).json
+    assert lacking["status"] == "no-change"
+    assert "no ONNX front end for Relax" in lacking["reason"]
+    assert "no ONNX front end for Relay" in bisect(commits[0], "--frontend", "relay").stdout

@@ -133,6 +133,21 @@ def test_a_bucket_needs_only_the_rights_to_get_and_put(tmp_path, capsys):
     assert "Cannot" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "words", ["The provided token has expired.", "The request time is skewed.", "Access Denied"]
+)
+def test_a_bucket_that_refuses_lab_is_not_taken_for_an_empty_one(tmp_path, capsys, words):
+    def refuse(*_, **__):
+        raise PermissionError(words)
+
+    refusing = type(
+        "Refusing", (Bucket,), {"protocol": "refusing", "cat_file": refuse, "ls": refuse}
+    )
+    fsspec.register_implementation("refusing", refusing, clobber=True)
+    assert [fetch(tmp_path, "refusing://bucket/lab", key) for key in ("k1", "k2")] == [None, None]
+    assert capsys.readouterr().err.count(f"refuses lab: {words}") == 1
+
+
 def test_an_address_that_cannot_be_read_is_only_a_notice(tmp_path, capsys):
     assert fetch(tmp_path, "no-such-protocol://bucket", "k0") is None
     assert Archive(Settings(tmp_path), "no-such-protocol://bucket").records() == {}

@@ -119,3 +119,24 @@ def test_the_hosts_headers_are_hidden(build):
         pytest.skip("no bubblewrap")
     source = '#if __has_include("/usr/include/stdio.h")\n#error\n#endif\n'
     assert build({"src/pass/host.cc": source})[0]["verdict"] == "passed"
+
+
+def test_a_library_that_cannot_load_beside_the_main_one_does_not_spoil_a_quick_build(build):
+    registers = (
+        '#include <cstdlib>\nstatic int once = std::getenv("REGISTERED") ? (std::abort(), 0) : '
+        'setenv("REGISTERED", "1", 1);\n'
+    )
+    cmake = CMAKE + "add_library(tvm_ffi SHARED src/ffi/registry.cc)\n"
+    result, record, log = build({"CMakeLists.txt": cmake, "src/ffi/registry.cc": registers})
+    assert (result["verdict"], record.compiler) == ("passed", "clang"), log
+
+
+def test_a_quick_build_has_room_for_its_larger_frames(build):
+    deep = (
+        'extern "C" long Depth(long n) {\n  if (n == 0) return 0;\n'
+        "  long unused[64];\n  (void)unused;\n  return 1 + Depth(n - 1);\n}\n"
+    )
+    script = "import tvm\nassert tvm.LIB.Depth(50000) == 50000"
+    for profile in ("release", "quick"):
+        result, _, _ = build({"src/pass/deep.cc": deep}, profile, script)
+        assert result["verdict"] == "passed"

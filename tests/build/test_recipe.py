@@ -11,7 +11,7 @@ from lab.case.lock import Artifact, Lock
 from lab.case.model import Pins
 
 # The epoch, and the digest of the build's scripts when someone last judged that it still held.
-CONSIDERED = (1, "748914225ff4dfbc20a8")
+CONSIDERED = (2, "62d9a1c53a4f9620e2b9")
 RECIPE = Recipe("toolchain", "static", cuda=False, cython=False, options={}, profile="quick")
 
 

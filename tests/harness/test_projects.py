@@ -107,3 +107,30 @@ def test_one_of_tvms_own_tests_is_held_while_tvm_moves(lab, tvm):
     outcome = lab("run", f"{path}::test_a", *flags, "main").json["outcome"]
     assert (outcome["test"], outcome["frames"][0]["file"]) == ("test_a", path)
     assert outcome["statement"] == "def test_a(rank): assert rank == N"
+
+
+@pytest.mark.parametrize(
+    ("conftest", "tvm_version"),
+    [
+        ('pytest_plugins = ["tvm.testing.plugin"]\n', "0.26.0"),
+        ("def pytest_generate_tests(metafunc): import tvm; tvm.gone\n", "0.25.0"),
+    ],
+)
+def test_one_of_tvms_own_tests_runs_on_a_tvm_with_other_plugins(lab, tvm, conftest, tvm_version):
+    path = "tests/python/test_size.py"
+    test = "import tvm.testing\nsize = tvm.testing.parameter(1, 2)\ndef test_a(size): assert size\n"
+    tvm.commit({"conftest.py": conftest, path: test})
+    flags = ("--runtime", "local", "--repo", tvm.path, "--test-from", "main", "--json")
+    result = lab("run", path, "--tvm", tvm_version, *flags).json
+    assert (result["verdict"], len(result["tests"])) == ("passed", 2), result["reason"]
+
+
+def test_a_script_has_its_own_name_in_its_frames(judged):
+    assert judged("def f(): 1 / 0\nf()", name="tb.py").outcome.frames[0].file == "tb.py"
+
+
+def test_a_death_as_python_exits_says_that_the_script_had_finished(judged):
+    result = judged("import atexit, os\natexit.register(os.abort)", {"frames": ["build"]})
+    assert result.outcome.headline.endswith("(as Python exited, after the script had finished)")
+    assert "after the script had finished" in result.reason
+    assert not judged("import os\nos.abort()").outcome.at_exit

@@ -470,3 +470,16 @@ def test_any_text_gives_a_valid_signature_or_none(text):
     signature = signature_in(text, 'print("got:", x)\nprint(x)')
     if signature:
         assert type(signature).model_validate(signature.model_dump()) == signature
+
+
+@pytest.mark.parametrize("start", ["TVMError: ", "tvm._ffi.base.TVMError: \n> TVMError: "])
+def test_a_message_that_mail_wrapped_keeps_its_end(start):
+    text = (
+        "It ends so:\n"
+        f"> {start}Check failed: found != known_layouts.end(): We could find no\n"
+        "layout called packed_rows_of_eight\n"
+        "TVM version: 0.7.dev1\n"
+    )
+    message = signature_in(text, "import tvm").message
+    assert "packed_rows_of_eight" in message
+    assert "version" not in message

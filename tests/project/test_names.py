@@ -123,6 +123,48 @@ def test_relax_moves_neither_a_commit_nor_a_later_day(tvm, opened, two_lines):
     assert repo.choose("2024-02-01", reporter).commit.hash == tvm.head
 
 
+def test_each_version_of_2023_resolves_inside_its_own_span_on_both_lines(tvm, opened):
+    """The version is raised on the old main, and reaches unity by a merge some days later."""
+    daily(tvm, "2023-03-01", printing("0.12.dev0"))
+    tvm.git("branch", "old")
+    unity = {"0.12.dev0": daily(tvm, "2023-04-01", RELAX)}
+    old = {}
+    for version, day in [("0.13.dev0", "2023-04-10"), ("0.14.dev0", "2023-07-02"),
+                         ("0.15.dev0", "2023-10-13"), ("0.16.dev0", "2024-01-09")]:  # fmt: skip
+        tvm.git("switch", "old")
+        tvm.git("tag", f"v{version}")  # As in TVM, the tag is on the commit before.
+        old[version] = daily(tvm, day, printing(version), None, None)
+        tvm.git("switch", "main")
+        unity[version] = [
+            tvm.commit(printing(version), merge=old[version][-1]),
+            tvm.commit({"a": day}),
+        ]
+    tvm.set_day("2024-01-21")
+    merged = [tvm.commit({}, merge=old["0.16.dev0"][-1]), *daily(tvm, "2024-04-13", None)]
+    daily(tvm, "2024-04-14", printing("0.17.dev0"))
+    tvm.git("branch", "-D", "old")
+    repo = opened(tvm.path)
+    for version, commits in old.items():
+        after = merged * (version == "0.16.dev0")
+        assert list(repo.span(version)) == commits + after
+        assert list(repo.span(version, uses_relax=True)) == unity[version] + after
+        for reporter in (Reporter(), on("2023-09-20"), on("2023-09-20", uses_relax=True)):
+            choice = repo.choose(version, reporter)
+            assert str(read_version(repo.mirror.git, choice.commit.hash)) == version
+            assert choice.deviations
+    assert len(repo.span("0.12.dev0")) == 1
+
+
+def test_a_name_that_falls_back_to_another_commit_is_a_deviation(tvm, opened):
+    (only,) = daily(tvm, "2021-12-01", printing("0.9.dev0"))
+    tvm.git("tag", "v0.5.dev0", tvm.first)
+    repo = opened(tvm.path)
+    assert repo.choose("0.9.dev0", Reporter()).deviations == ()
+    for name, commit in (("0.5.dev0", tvm.first), ("0.9.dev77", only), ("v0.9.dev0", only)):
+        (deviation,) = repo.choose(name, Reporter()).deviations
+        assert (deviation.wanted, deviation.used) == (name, commit[:10])
+
+
 def test_old_wheels_on_a_mirror_do_not_hide_the_releases_between(tmp_path):
     state.write_json(tmp_path / "releases.json", {"wheels": {"0.11.1": ["2023-03-09", ">=3.7"]}})
     settings = Settings(home=tmp_path, offline=True)

@@ -22,7 +22,7 @@ def planned(tvm, case, home):
     request = resolved.requirements().request
     found = read_needs(resolved.tvm.repository, tvm.head)
     needs._of_tree.cache_clear()
-    return f"{request} {request.ceilings} {found.merged('variables')} {found.each('home_file')}"
+    return f"{request} {request.ceilings} {found.variables} {found.home_files}"
 
 
 def run(lab, tvm, case, *options):

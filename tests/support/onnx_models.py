@@ -15,6 +15,11 @@ model = onnx.load("model.onnx")
 onnx.checker.check_model(model, full_check=True)
 print(onnx.printer.to_text(model.graph))
 """
+# y = Relu(x).
+RELU = bytes.fromhex(
+    "08083a330a0c0a0178120179220452656c751201675a0f0a0178120a0a08080112040a"
+    "020802620f0a0179120a0a08080112040a02080242040a00100e"
+)
 
 
 def _run(settings, tvm, script, files):

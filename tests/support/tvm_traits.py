@@ -95,6 +95,21 @@ TRAITS = {
     "cmake-undeclared": Trait(
         "2025", "cmake=3.31", {"CMakeLists.txt+": "cmake_path(SET a b)\n"}, pins='cmake = "3.18"'
     ),
+    "cmake-of-the-ffi": Trait(
+        "2026",
+        "cmake=3.31",
+        {
+            "CMakeLists.txt+": "if(CMAKE_VERSION VERSION_LESS 3.26)\n"
+            "message(FATAL_ERROR old)\nendif()\n"
+        },
+        pins='cmake = "3.24"',
+    ),
+    "relax-gpu-threads": Trait(
+        "2025",
+        "LAB_BIND_GPU_THREADS",
+        {"python/tvm/relax/__init__.py": ""},
+        "import os\nassert os.environ['LAB_BIND_GPU_THREADS']\n",
+    ),
     "llvm-declared": Trait(
         "2021",
         "llvmdev=10",

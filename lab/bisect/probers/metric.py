@@ -37,7 +37,7 @@ class Metric:
 
     def reading(self, run: SavedRun, output: str) -> Reading | None:
         """None if the run failed, or printed no such number."""
-        if run.outcome is None or run.outcome.kind != "ok":
+        if run.outcome is None or run.outcome.kind != "ok" or run.outcome.skipped:
             return None
         if self.name in ("time", "memory"):
             value = run.script_seconds if self.name == "time" else run.peak_memory
@@ -166,6 +166,9 @@ class MetricProber(Prober):
         return list(columns.values())
 
     def _value(self, run: SavedRun) -> float | None:
+        bad_end = self.runner.runs_of(self.runner.space.bad)[:1] if run.tests else []
+        if any(run.tests != other.tests for other in bad_end):  # It has measured other work.
+            return None
         output = self.runner.journal.output(run)
         # The last number may be among those that were left out, unless the kept end has one.
         tail = output.rpartition("\n[...]\n")[2] if run.output_cut else output

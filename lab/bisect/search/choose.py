@@ -8,7 +8,7 @@ from itertools import pairwise
 from lab.bisect.search.belief import Belief, believe, hint_rates
 from lab.bisect.search.evidence import UNTESTABLE, Evidence, Probe
 from lab.bisect.search.line import Costs, SearchLine, build_seconds, landmarks
-from lab.bisect.search.reach import reach_of
+from lab.bisect.search.reach import reach_of, turning_points
 
 # A stretch between two untestable commits is sampled until no gap in it is longer than this share
 # of the bracket. Testing all of it would cost a build for every commit.
@@ -52,6 +52,8 @@ def choose(
             return [hint]
         if hint := _towards_a_turn(line, low, high, evidence):
             return [hint]
+        if turn := _at_a_turn(line, low, high, evidence, testable):
+            return [turn]
     return [Probe(line.refs[low + offset]) for offset in offsets]
 
 
@@ -146,6 +148,18 @@ def _towards_a_turn(line: SearchLine, low: int, high: int, evidence: Evidence) -
                 if line.packages[at] not in reach.tried:
                     return Probe(line.refs[at], line.refs[end])
     return None
+
+
+def _at_a_turn(
+    line: SearchLine, low: int, high: int, evidence: Evidence, testable: list[float]
+) -> Probe | None:
+    """One side of a commit whose Python makes the script fail in a new way on another library.
+
+    Such a commit changes both sides of what the script runs, so it is built before any other.
+    """
+    edges = sorted({at for at in turning_points(line, evidence) if low <= at < high})
+    sides = (side for at in edges for side in (at, at + 1) if testable[side - low])
+    return next((Probe(line.refs[side]) for side in sides), None)
 
 
 def _entropy(chance: float) -> float:

@@ -13,7 +13,7 @@ from lab.bisect.search.line import Diff
 from lab.bisect.spaces.diffs import ScriptFiles
 from lab.build.inventory import Includes, Inventory
 from lab.build.recipe import Profile
-from lab.case.model import Pins
+from lab.case.model import Case, Pins
 from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec
 from lab.errors import InputError, LabError
@@ -82,6 +82,10 @@ class Space:
         if self.good:
             return path(self.graph, self.good, self.bad)
         return first_parents(self.graph, self.bad)[::-1]
+
+    def fixed_case(self, case: Case) -> Case:
+        """The case with whatever would otherwise change along with the ref held still."""
+        return case
 
     def point(self, ref: str) -> Point:
         return Point(version=ref)

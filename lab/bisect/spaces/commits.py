@@ -1,6 +1,5 @@
 """TVM's commits as the space of a bisect."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,7 +12,11 @@ from lab.bisect.search.line import Diff
 from lab.bisect.spaces.base import Space, moving_tvm
 from lab.bisect.spaces.diffs import ScriptFiles, diff_of
 from lab.build.inventory import Includes
+from lab.build.trust import web_address
+from lab.case.model import Case
+from lab.case.onnx import is_model, with_default_frontend
 from lab.errors import InputError
+from lab.project.lines import has_relay
 from lab.project.refs import tags_of
 from lab.project.releases import known_wheels
 from lab.project.repository import Repository
@@ -43,9 +46,7 @@ def between_commits(request: Request, settings: Settings, journal: Journal) -> S
         )
     newest = max(repository.commit(end).date for end in ends).date()
     trial = moving_tvm(request.trial, settings, bad, newest)
-    name = mirror.name.rstrip("/").removesuffix(".git")
-    on_github = re.fullmatch(r".*[/@]github\.com[:/]([\w.-]+/[\w.-]+)", name)
-    web = f"https://github.com/{on_github[1]}" if on_github else None
+    web = web_address(repository)
     return Commits(graph, good, bad, trial, settings, web, {}, deviations, repository=repository)
 
 
@@ -67,6 +68,13 @@ class Commits(Space):
     repository: Repository
     # For each (parent, child) on a line that has been read, the paths in which they differ.
     _paths: dict[tuple[str, str], Sequence[str]] = field(default_factory=dict)
+
+    def fixed_case(self, case: Case) -> Case:
+        """A model keeps the bad end's front end, so that Relay's removal is never blamed."""
+        if not is_model(case):
+            return case
+        uses_relay = has_relay(self.repository.mirror.git, self.bad)
+        return with_default_frontend(case, "relay" if uses_relay else "relax")
 
     def point(self, ref: str) -> Point:
         commit = self.repository.commit(ref)

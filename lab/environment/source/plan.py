@@ -26,12 +26,13 @@ def requirements_for(
     pins = constraints.pins
     versions, deviations = _versions(toolchain, constraints)
     day = pins.date or day
-    if day < toolchain.since and any(deviation.pin == "python" for deviation in deviations):
+    is_newer_python = pins.python and Version(pins.python) < Version(versions["python"])
+    if day < toolchain.since and is_newer_python and "python" in pins.tools:
         reason = f"That day had no packages for Python {versions['python']}."
         deviations.append(Deviation.of("date", day, toolchain.since, reason))
         day = toolchain.since
-    toolkit = pins.cuda or (toolchain.cuda if constraints.device == "gpu" else None)
-    if toolkit and not pins.compiler:
+    toolkit = versions["cuda"] if pins.cuda or constraints.device == "gpu" else None
+    if toolkit and versions["compiler"] != pins.compiler:
         versions["compiler"] = cuda.host_compiler(toolkit, versions["compiler"])
     conda = [
         f"gxx_impl_linux-64={versions['compiler']}",
@@ -68,16 +69,20 @@ def requirements_for(
 def _versions(
     toolchain: Toolchain, constraints: Constraints
 ) -> tuple[dict[str, str], list[Deviation]]:
-    """A pin that is too old for this TVM gives way, unless it is firm: then the build tells."""
-    versions, deviations = {}, []
-    for pin, least in toolchain.minimums:
-        own, wanted = getattr(toolchain, pin), getattr(constraints.pins, pin)
-        if pin == "python" and wanted == "3":
-            wanted = None
-        if wanted and Version(wanted) < Version(least) and not getattr(constraints.firm, pin):
-            deviations.append(Deviation.of(pin, wanted, own, f"This TVM needs {least} or later."))
-            wanted = None
-        versions[pin] = wanted or own
+    """Replace pins that are too old or too new. The user's own are kept, and may fail the build."""
+    versions, deviations = toolchain.versions, []
+    least, too_new = dict(toolchain.minimums), dict(toolchain.too_new)
+    pinned, binding = constraints.pins.tools, constraints.binding.tools
+    for pin, wanted in pinned.items():
+        reason = None
+        if Version(wanted) < Version(least.get(pin, "0")):
+            reason = f"This TVM needs {least[pin]} or later."
+        elif pin in too_new and Version(versions[pin]) < Version(too_new[pin]) <= Version(wanted):
+            reason = f"This TVM needs a version before {too_new[pin]}."
+        if reason and pin not in binding:
+            deviations.append(Deviation.of(pin, wanted, versions[pin], reason))
+        else:
+            versions[pin] = wanted
     return versions, deviations
 
 

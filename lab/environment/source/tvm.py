@@ -75,10 +75,10 @@ class SourceTvm:
         library = self._tree(self.repository.resolve(other).hash) if other else None
         tree = replace(self._tree(self._commit.hash), library=library, name=self._named)
         needs, built = (read_needs(self.repository, t.commit) for t in (tree, library or tree))
-        pins = Pins(conda=built.each("library"), cmake_options=built.merged("cmake")).overlaid(pins)
+        pins = Pins(conda=built.libraries, cmake_options=built.cmake_options).overlaid(pins)
         recipe = Recipe.of(lock, pins, self._options.profile, built.builds_cython)
-        homes = {HOME_FILES: " ".join(files)} if (files := needs.each("home_file")) else {}
-        return EnvironmentSpec(base, lock, tree, recipe, needs.merged("variables") | homes)
+        homes = {HOME_FILES: " ".join(files)} if (files := needs.home_files) else {}
+        return EnvironmentSpec(base, lock, tree, recipe, needs.variables | homes)
 
     def _tree(self, commit: str) -> Tree:
         return Tree(

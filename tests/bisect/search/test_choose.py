@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 from lab.bisect.search.choose import choose
@@ -7,6 +8,7 @@ from lab.bisect.search.find import find
 from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs, Diff, SearchLine
 from lab.bisect.search.narrow import Search
+from tests.support.histories import History
 
 SOURCE = Diff(native=1, rebuild=0.002)
 BUILDS = Costs(run=5, link=60, compile=1800, built=frozenset({"0", "100"}))
@@ -87,3 +89,18 @@ def test_a_commit_whose_python_fails_in_a_new_way_on_the_old_library_is_built_ne
     search = Search(run, lambda _: [Diff(1, 1, 0.1)] * 43, costs)
     assert find(chain(refs), "0", "43", search).bad == "31"
     assert sorted(built) == ["30", "31", "43"]
+
+
+def test_a_commit_whose_python_fails_in_a_new_way_is_built_before_any_other():
+    class Turning(History):
+        def _hint(self, probe):
+            has_it = [self.has(ref, self.culprit) for ref in (probe.ref, probe.library)]
+            return "failed" if has_it[0] != has_it[1] else self.truth(probe.library)
+
+    for culprit in (3, 17, 40):
+        history = Turning(random.Random(0), culprit=str(culprit))
+        history.new = history.commit()
+        for _ in range(43):
+            history.new = history.commit(history.new, python=True, native=True)
+        assert history.search()[0].candidates == [str(culprit)]
+        assert history.built == {str(culprit - 1), str(culprit), history.new}

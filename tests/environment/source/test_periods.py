@@ -59,3 +59,36 @@ def test_a_cuda_pin_builds_with_cuda_and_imports_with_no_driver(lab, runtime, tv
     tvm.commit({"CMakeLists.txt": cmake, "src/runtime/cuda.cc": CUDA_SOURCE})
     script = SCRIPT + "assert tvm.LIB.TVMCudaVersion() == 124\n"
     assert passes(lab, runtime, tvm, script, "--cuda", "12.4")["cuda"].startswith("12.4")
+
+
+# As TVM does from 2026-06-16, it takes NVRTC unless a variable says otherwise.
+COMPILES_KERNELS = """\
+import ctypes, os, subprocess
+
+KERNEL = "#include <cuda_fp16.h>\\n__global__ void twice(half* x) { *x = __hadd(*x, *x); }"
+
+def by_default():
+    if os.environ.get("TVM_CUDA_COMPILE_MODE", "nvrtc") == "nvrtc":
+        import cuda.bindings
+    open("kernel.cu", "w").write(KERNEL)
+    subprocess.check_call(["nvcc", "--cubin", "-arch=sm_80", "kernel.cu"])
+    return open("kernel.cubin", "rb").read()
+
+def as_until_2021(library):
+    include = "--include-path=%s/include" % os.environ["CUDA_PATH"]
+    options = (ctypes.c_char_p * 2)(b"-arch=compute_80", include.encode())
+    program = ctypes.c_void_p()
+    library.nvrtcCreateProgram(ctypes.byref(program), KERNEL.encode(), None, 0, None, None)
+    return library.nvrtcCompileProgram(program, 2, options)
+"""
+
+
+@pytest.mark.parametrize(
+    "check", ["kernels.by_default()[:4] == b'\\x7fELF'", "kernels.as_until_2021(tvm.LIB) == 0"]
+)
+def test_a_half_precision_kernel_compiles_with_no_card(lab, tvm, check):
+    cmake = (tvm.path / "CMakeLists.txt").read_text() + CUDA_CMAKE
+    files = {"src/runtime/cuda.cc": CUDA_SOURCE, "python/tvm/kernels.py": COMPILES_KERNELS}
+    tvm.commit({"CMakeLists.txt": cmake, **files})
+    script = f"import tvm\nfrom tvm import kernels\nassert {check}\n"
+    passes(lab, "local", tvm, script, "--cuda", "12.4")

@@ -19,9 +19,9 @@ TOOLCHAIN = Toolchain(
 )
 
 
-def plan(firm=True, device="cpu", **pinned):
+def plan(binding=True, device="cpu", **pinned):
     pins = Pins(**pinned)
-    return requirements_for(TOOLCHAIN, Constraints(pins, pins if firm else Pins(), device), DAY)
+    return requirements_for(TOOLCHAIN, Constraints(pins, pins if binding else Pins(), device), DAY)
 
 
 def test_pins_replace_the_toolchains_own():
@@ -35,7 +35,7 @@ def test_pins_replace_the_toolchains_own():
 def test_a_pin_that_another_tvm_cannot_meet_gives_way_and_says_so():
     old = {"python": "3.7", "date": datetime.date(2020, 9, 9)}
     assert plan(**old).request.python == "3.7"
-    soft = plan(firm=False, **old)
+    soft = plan(binding=False, **old)
     assert (soft.request.python, soft.request.date) == ("3.10", TOOLCHAIN.since)
     assert [deviation.pin for deviation in soft.deviations] == ["python", "date"]
 

@@ -15,6 +15,7 @@ from lab.trial import Trial
 from lab.trial.planning import own_locks
 from lab.trial.resolving import resolve_trial
 from tests.support.cli import ROOT
+from tests.support.onnx_models import RELU
 from tests.support.tvm_repo import TvmRepo
 
 PERIODS = {
@@ -32,11 +33,6 @@ def from_pytorch(*args, **options):
 
 from_onnx = from_pytorch
 """
-# y = Relu(x), in place of the lost attachment.
-RELU = bytes.fromhex(
-    "08083a330a0c0a0178120179220452656c751201675a0f0a0178120a0a08080112040a"
-    "020802620f0a0179120a0a08080112040a02080242040a00100e"
-)
 
 
 def on_generated_tree(name, tmp_path):
@@ -72,9 +68,22 @@ def test_confirm_fetches_from_upstream_unless_told_otherwise(new_lab, tvm, tmp_p
 
 
 def test_the_lost_model_is_a_skip_that_needs_no_clone(lab, tmp_path):
-    result = lab("run", "case-18004", "--repo", (tmp_path / "nowhere").as_uri(), "--json")
+    flags = ("--variant", "default", "--repo", (tmp_path / "nowhere").as_uri(), "--json")
+    result = lab("run", "case-18004", *flags)
     assert (result.code, result.json["verdict"]) == (3, "skipped")
     assert "testcast.zip" in result.json["reason"]
+
+
+def test_a_stand_in_runs_until_the_reporters_files_are_there(tmp_path, settings):
+    folder = shutil.copytree(ROOT / "cases/case-18004", tmp_path / "case")
+
+    def variant():
+        return resolve_trial(Trial(load_case(folder)), settings).variant
+
+    assert (variant().name, variant().stand_in, variant().needs) == ("stand-in", True, ())
+    for name in ("a1783.onnx", "inputs.pkl"):
+        (folder / name).touch()
+    assert (variant().name, variant().stand_in) == ("default", False)
 
 
 @pytest.mark.slow
@@ -84,11 +93,13 @@ def test_the_environment_installs_and_runs_the_script_up_to_tvm(name, lab, runti
     folder, tvm = on_generated_tree(name, tmp_path)
     (folder / "a1783.onnx").write_bytes(RELU)
     (folder / "inputs.pkl").write_bytes(pickle.dumps({"x": [1.0, -1.0]}))
-    result = lab("run", folder, "--repo", tvm.path, "--json", timeout=3000).json
+    variant = "in-build" if name == "case-9362" else "default"  # Its default only imports TVM.
+    flags = ("--variant", variant, "--repo", tvm.path, "--json")
+    result = lab("run", folder, *flags, timeout=3000).json
     print(result["environment"], result["seconds"])
     assert result["outcome"], result["reason"]
     assert result["outcome"]["message"] == "reached TVM"
-    (lock, *_) = own_locks(Trial(load_case(folder)))
+    (lock, *_) = own_locks(load_case(folder))
     installed = result["environment"]
     assert installed["python"] == lock.version_of("python")
     assert installed["llvm"] == lock.version_of("llvmdev")

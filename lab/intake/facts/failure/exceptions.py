@@ -99,9 +99,9 @@ def _exception(
     output = None
     if _SEE_DIAGNOSTICS.search(message) or (not message and name in GENERIC):
         if check := _first(_CHECK, rest):
-            message = check[1]
+            message = _unwrapped(lines, lines.index(check[0]), check[1])[0]
         elif detail := _first(_DIAGNOSTIC, lines):
-            output = pattern_of(detail[1])
+            output = pattern_of(_unwrapped(lines, lines.index(detail[0]), detail[1])[0])
         elif not message and is_pasted and following and _WORDS.fullmatch(following[0].text):
             message = following[0].text
     else:
@@ -109,7 +109,7 @@ def _exception(
             message = following.pop(0).text
         # It is looked for in the output, since the script may have printed it, and not raised it.
         if later := _first(_CAUSE, rest if message.endswith((".", ":")) else following):
-            output = pattern_of(later[1])
+            output = pattern_of(_unwrapped(lines, lines.index(later[0]), later[1])[0])
         elif following and is_pasted and _WORDS.fullmatch(following[0].text):
             is_next = following[0].number == lines[end - 1].number + 1
             output = pattern_of(following[0].text) if is_next or message.endswith(":") else None
@@ -144,6 +144,19 @@ def _unwrapped(lines: list[Line], index: int, message: str) -> tuple[str, int]:
             break
         message, index = f"{message}\n{tail.text}", index + 1
     return message, index + 1
+
+
+def rejoined(lines: list[Line]) -> list[Line]:
+    """The lines, with each exception's message whole where mail has wrapped it."""
+    joined, index = [], 0
+    while index < len(lines):
+        line, end = lines[index], index + 1
+        if _RAISED.match(line.text):
+            text, end = _unwrapped(lines, index, line.text)
+            line = Line(line.number, text.replace("\n", " "))
+        joined.append(line)
+        index = end
+    return joined
 
 
 def _after_frames(lines: list[Line], start: int) -> tuple[int, str] | None:

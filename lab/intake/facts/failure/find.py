@@ -88,8 +88,8 @@ class _Post:
         self.pasted = [[x for x in p.lines if not is_own(x.text)] for p in shown if p.is_pasted]
         prose = [(each.role, line) for each in shown if not each.is_pasted for line in each.lines]
         self.prose = [line for _, line in prose]
-        self.actual = [line for role, line in prose if role == "actual"]
-        self.story = [line for role, line in prose if role != "setup"]
+        self.actual = exceptions.rejoined([line for role, line in prose if role == "actual"])
+        self.story = exceptions.rejoined([line for role, line in prose if role != "setup"])
         self.is_wrong_result = bool(saying(_WRONG_RESULT, titles))
         self.may_be_wrong = self.is_wrong_result or bool(saying(_WRONG_RESULT, self.story))
 

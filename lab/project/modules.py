@@ -1,0 +1,46 @@
+"""Telling a script that wants a part of TVM which this TVM does not have. Pure."""
+
+import datetime
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from lab.case.fields import Model
+from lab.outcome.model import Outcome
+
+_MISSING = re.compile(
+    r"No module named 'tvm\.(?:script\.)?(\w+)"
+    r"|cannot import name '(\w+)'(?: from 'tvm(?:\.script)?'|$)"
+    r"|module 'tvm(?:\.script)?' has no attribute '(\w+)'"
+)
+
+
+class TvmModule(Model):
+    """The head of modules.toml explains each field."""
+
+    since: datetime.date
+    until: datetime.date = datetime.date.max
+    has_it: str
+    now: str | None = None
+
+
+@cache
+def table() -> dict[str, TvmModule]:
+    rows = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    return {name: TvmModule(**row) for name, row in rows.items() if name != "format"}
+
+
+def explain_missing(failure: Outcome, day: datetime.date | None) -> str | None:
+    """Why a TVM of this day lacks the module that the failure names, and which TVM has it."""
+    found = _MISSING.search(failure.message or "")
+    name = next(filter(None, found.groups())) if found else ""
+    module = table().get(name)
+    if module is None or day is None or module.since <= day <= module.until:
+        return None
+    if day < module.since:
+        lack = f"which this TVM does not have yet: main has it from {module.since}"
+    else:
+        replaced = f", and {module.now} took its place" if module.now else ""
+        lack = f"which this TVM no longer has: main had it until {module.until}{replaced}"
+    return f"The script uses tvm.{name}, {lack}. Try --tvm {module.has_it}."
