@@ -14,6 +14,7 @@ from lab.runtime import container, registry
 from lab.runtime.bases import record_of, unfit_libc
 from lab.runtime.engine import Engine
 from lab.runtime.protocol import Base
+from lab.runtime.session import run_for_output
 from lab.settings import Settings
 
 _NO_SUCH_IMAGE = re.compile(r"manifest unknown|not found|does not exist|invalid reference", re.I)
@@ -124,7 +125,7 @@ class _BaseImage:
         if (said := self._known.get("libc", {}).get(base.image)) is None:
             script = "getconf GNU_LIBC_VERSION || :"
             with container.create(self._engine, self._settings, base.image, script, {}) as box:
-                code, said = box.output()
+                code, said = run_for_output(box)
             if code:
                 raise MachineError(
                     f"A shell in {self._name} ended with exit code {code}: {said}",

@@ -18,6 +18,7 @@ from lab.errors import MachineError
 from lab.net import debian
 from lab.runtime import container, layers, owner
 from lab.runtime.engine import MADE_BY_LAB, Engine, check_space, failure_in
+from lab.runtime.session import run_installer
 from lab.settings import Settings
 
 _MERGED = ("bin", "sbin", "lib", "lib64")  # links into /usr
@@ -34,7 +35,8 @@ def bootstrap(engine: Engine, settings: Settings, tag: str) -> None:
             # Given a user, Podman would write an /etc/group, and Debian then leaves it as it is.
             with container.create(engine, settings, unpacked, script, env, user="") as box:
                 box.put({f"{name}.deb": path for name, path in debs.items()})
-                box.build("Debian 12", tag, Cmd=["bash"])
+                run_installer(box, "Debian 12")
+                box.commit(tag, Cmd=["bash"])
         finally:
             with engine.calls() as api, suppress(docker.errors.APIError):
                 api.remove_image(unpacked)

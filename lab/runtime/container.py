@@ -1,42 +1,34 @@
-"""One container, from its creation to its certain removal."""
+"""Creating a container in the engine, and making sure that it is removed."""
 
 import re
-import struct
-import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import docker.errors
 from docker.types import LogConfig, Mount
 from docker.utils import parse_repository_tag
-from docker.utils.socket import STDOUT, read
 
 from lab.errors import MachineError, Skipped
-from lab.runtime import layers, owner
+from lab.runtime import owner
 from lab.runtime.archive import stream_tar, unpack_tar
 from lab.runtime.engine import MADE_BY_LAB, OWNER, PLATFORM, Engine
-from lab.runtime.protocol import Exit, Files, Sink
+from lab.runtime.protocol import Exit, Files
 from lab.settings import Settings
-from lab.text import from_output
 
-# A volume of the container's own: it takes files although the root is read-only, and it is left
-# out of a commit.
+# Where files go in and out. It is a volume, so it is writable although the root is read-only, and
+# a commit leaves it out.
 EXCHANGE = "/lab"
-_HEADER = struct.Struct(">BxxxL")
-# More than a TLS record holds. The SDK's own reader takes less, and then waits on the descriptor
-# for bytes that TLS has already decrypted.
-_CHUNK = 1 << 16
 
 
 class Container:
-    """While it is `running`, it is a session."""
+    """A container that exists in the engine, and the requests that lab makes about it."""
 
     def __init__(self, engine: Engine, name: str) -> None:
-        self.engine, self.name, self._expired = engine, name, threading.Event()
+        self.engine, self.name = engine, name
 
     def put(self, files: Files, open_folders: Iterable[str] = ()) -> None:
         with self.engine.calls() as api:
@@ -51,7 +43,7 @@ class Container:
             api.kill(self.name)
 
     def attach_and_start(self) -> Any:
-        """The socket to its streams, opened first so that no output is missed."""
+        """Start the container and return its streams, attached first so no output is missed."""
         with self.engine.calls() as api:
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             try:
@@ -66,73 +58,18 @@ class Container:
                 ) from None
         return socket
 
-    @contextmanager
-    def running(self, seconds: float | None = None) -> Iterator[Self]:
-        with closing(self.attach_and_start()) as socket, closing(raw(socket)) as self._socket:
-            self._frames = frames(socket)
-            with owner.stoppable(self.kill), self.time_limit(seconds):
-                yield self
-
-    def time_limit(self, seconds: float | None) -> AbstractContextManager[None]:
-        return owner.deadline(seconds, self.kill, self._expired)
-
-    def send(self, data: bytes) -> None:
-        # If the other end is gone, `receive` and `wait` tell why.
-        with suppress(OSError):
-            self._socket.sendall(data)
-
-    def receive(self, stdout: Sink, stderr: Sink) -> bool:
-        try:
-            is_stdout, data = next(self._frames)
-        except (StopIteration, OSError):
-            return False
-        (stdout if is_stdout else stderr)(data)
-        return True
-
     def wait(self) -> Exit:
-        timed_out = self._expired.is_set()
         with self.engine.calls() as api:
             code = api.wait(self.name)["StatusCode"]
             oom = code != 0 and api.inspect_container(self.name)["State"]["OOMKilled"]
-        return Exit(code, timed_out, oom)
+        return Exit(code, oom=oom)
 
-    def output(self) -> tuple[int, str]:
-        """Run a short command to its end. Its exit code, and all that it printed."""
-        said = bytearray()
-        with self.running(60) as session:
-            while session.receive(said.extend, said.extend):
-                pass
-            return session.wait().code, from_output(said).strip()
-
-    def build(self, title: str, image: str, **config: Any) -> None:
-        """Run to the end and commit. The name appears only with the finished image."""
-        with self.running() as session:
-            layers.finish_build(title, session)
+    def commit(self, image: str, **config: Any) -> None:
+        """Save the container's files as an image, which has no name until it is complete."""
         # Containers inherit an image's labels, and a user's own must never count as lab's.
         config |= {"Entrypoint": [], "Labels": {OWNER: ""}}
         with self.engine.calls() as api:
             api.commit(self.name, *split_tag(image), conf=config)
-
-
-def frames(socket: Any, tty: bool = False) -> Iterator[tuple[bool, bytes]]:
-    """Each piece of output, and whether it is stdout's."""
-    pending = bytearray()
-    while data := read(socket, _CHUNK):
-        if tty:
-            yield True, data
-            continue
-        pending += data
-        while len(pending) >= _HEADER.size:
-            stream, size = _HEADER.unpack_from(pending)
-            if len(pending) < (end := _HEADER.size + size):
-                break
-            yield stream == STDOUT, bytes(pending[_HEADER.size : end])
-            del pending[:end]
-
-
-def raw(socket: Any) -> Any:
-    """The SDK wraps a plain socket in a read-only file, and hands TLS and SSH ones as they are."""
-    return getattr(socket, "_sock", None) or socket
 
 
 def split_tag(image: str) -> tuple[str, str]:
@@ -154,7 +91,7 @@ def create(
     mounts: Iterable[Mount] = (),
     **host_config: Any,
 ) -> Iterator[Container]:
-    """A container with no network that will run `script`, and is removed when the block ends."""
+    """Create a container with no network that will run `script`. It is removed after the block."""
     owner.claim(settings.home, uses_engine=True)
     container = Container(engine, f"{settings.image_prefix}-{uuid.uuid4().hex[:12]}")
     labels = {MADE_BY_LAB: settings.image_prefix, OWNER: owner.TOKEN}

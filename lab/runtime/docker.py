@@ -1,4 +1,4 @@
-"""Layers as images, and jobs as containers."""
+"""The Docker runtime, which stores layers as images and runs jobs as containers."""
 
 import re
 import shlex
@@ -18,6 +18,7 @@ from lab.runtime.container import EXCHANGE, Container
 from lab.runtime.engine import MADE_BY_LAB, Engine
 from lab.runtime.mounted import MountedLayers, image_under
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
+from lab.runtime.session import run_for_output, run_installer, running
 from lab.settings import RuntimeName, Settings
 
 _NOBODY = 65534
@@ -32,7 +33,7 @@ class DockerRuntime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = Engine()
-        self._stand_ins: dict[str, Base] = {}
+        self._substitutes: dict[str, Base] = {}
         self._mounted = MountedLayers(self.engine, settings)
         if (arch := self.engine.version.get("Arch")) != "amd64":
             progress.notice(
@@ -42,9 +43,9 @@ class DockerRuntime:
         owner.clear_dead(settings.home, partial(container.remove_owned_by, self.engine))
 
     def base(self, image: str) -> Base:
-        # A stand-in holds for the whole command, even if the registry relents on the way.
-        base = self._stand_ins.get(image) or base_image.provide(self.engine, self.settings, image)
-        return self._stand_ins.setdefault(image, base) if base.deviations else base
+        # A substitute image is kept for the whole command, even if the registry answers later.
+        base = self._substitutes.get(image) or base_image.provide(self.engine, self.settings, image)
+        return self._substitutes.setdefault(image, base) if base.deviations else base
 
     def locate(self, layer: Layer) -> str:
         name, _, key = image_under(layer).key.rpartition("-")
@@ -78,18 +79,18 @@ class DockerRuntime:
         return gpu.host_gpus() if is_here else self._engine_gpus()
 
     def _engine_gpus(self) -> list[gpu.Gpu]:
-        """Lab is in a container or on another machine, so only the engine can tell."""
+        """List the GPUs from inside a container, for when lab is not on the engine's host."""
         script = f"{shlex.join(gpu.QUERY)} || {shlex.join(gpu.OLD_QUERY)}"
         image, everything = self.base(self.settings.base).image, [self._gpu_request(())]
         with container.create(
             self.engine, self.settings, image, script, {}, device_requests=everything
-        ) as box:
-            if found := gpu.parse_listing(box.output()[1]):
+        ) as created:
+            if found := gpu.parse_listing(run_for_output(created)[1]):
                 return found
         raise Skipped("It needs a GPU, and the engine gave a container none.")
 
     def _gpu_request(self, uuids: Sequence[str]) -> DeviceRequest:
-        """For these cards, or with none named for all."""
+        """Return a request for the GPUs with these UUIDs, or for all if none is named."""
         if self.engine.is_podman:  # It ignores every request but one by CDI name.
             names = [f"nvidia.com/gpu={uuid}" for uuid in uuids or ["all"]]
             return DeviceRequest(driver="cdi", device_ids=names)
@@ -99,21 +100,21 @@ class DockerRuntime:
     @contextmanager
     def start(self, job: Job) -> Iterator[Session]:
         archive = None if job.volumes or job.output else small_tar(job.files, _INLINE)
-        with self._create(job, inline=len(archive or b"")) as box:
-            with box.running(job.limits.seconds) as session:
+        with self._create(job, inline=len(archive or b"")) as created:
+            with running(created, job.limits.seconds) as session:
                 session.send(archive or b"")
                 yield session
             if job.output:
-                box.fetch("output", job.output)
+                created.fetch("output", job.output)
 
     def shell(self, job: Job) -> int:
         from lab.runtime import terminal
 
-        with self._create(job, tty=terminal.is_interactive()) as box:
-            return terminal.connect(box)
+        with self._create(job, tty=terminal.is_interactive()) as created:
+            return terminal.connect(created)
 
     def tag(self, layer: Layer, name: str) -> None:
-        """Give the layer's image a name of the user's."""
+        """Tag the layer's image with a name that the user chose."""
         if not re.fullmatch(r"([\w.-]+(:\d+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*(:\w[\w.-]*)?", name):
             raise InputError(f"{name!r} is not an image name.", "Use one like my-case:1.")
         with self.engine.calls() as api:
@@ -128,13 +129,17 @@ class DockerRuntime:
             f"set -e; export LAB_INPUT={EXCHANGE}/input HOME={EXCHANGE}/tmp TMPDIR={EXCHANGE}/tmp\n"
             f'mkdir -p {layer.folder} {_WORK}; cd "$HOME"\n{layer.script}'
         )
-        with container.create(self.engine, self.settings, parent, script, env) as box:
-            box.put(inputs, ["tmp"])
-            box.build(layer.title, self.locate(layer), Cmd=list(layer.command), WorkingDir=_WORK)
+        with container.create(self.engine, self.settings, parent, script, env) as created:
+            created.put(inputs, ["tmp"])
+            run_installer(created, layer.title)
+            created.commit(self.locate(layer), Cmd=list(layer.command), WorkingDir=_WORK)
 
     @contextmanager
     def _create(self, job: Job, tty: bool = False, inline: int = 0) -> Iterator[Container]:
-        """With `inline`, the job's files are the first that many bytes of its standard input."""
+        """Create the job's container and copy its files in.
+
+        If `inline` is not 0, the files come instead as a tar file of that many bytes on stdin.
+        """
         command, config = self._mounted.guard(job.layer) + job.command, self._confinement(job)
         if inline:
             command = f"head -c {inline} | tar -xmf - -C {EXCHANGE} || exit\n{command}"
@@ -158,13 +163,13 @@ class DockerRuntime:
         layers.record_use(self.settings.home, job.volumes.values())
         image, user = self.locate(job.layer), f"{_NOBODY}:{_NOBODY}"
         config |= {"user": user, "tty": tty, "mounts": [*mounts, *self._mounted.mounts(job.layer)]}
-        with container.create(self.engine, self.settings, image, command, env, **config) as box:
+        with container.create(self.engine, self.settings, image, command, env, **config) as created:
             if not inline:
-                box.put(job.files, [*volumes.values(), *(["output"] if job.output else [])])
-            yield box
+                created.put(job.files, [*volumes.values(), *(["output"] if job.output else [])])
+            yield created
 
     def _confinement(self, job: Job) -> dict[str, Any]:
-        """The part of the request to the engine that limits a job."""
+        """Return the engine's options that sandbox a job and limit its resources."""
         limits = job.limits
         return {
             "init": True,  # as PID 1, the job would ignore signals and reap no orphan

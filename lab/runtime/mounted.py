@@ -12,13 +12,15 @@ from lab.runtime import container, layers
 from lab.runtime.container import EXCHANGE
 from lab.runtime.engine import MADE_BY_LAB, Engine
 from lab.runtime.protocol import Layer
+from lab.runtime.session import run_installer
 from lab.settings import Settings
 
-# The engine makes a missing volume anew, and empty. Its label tells the one that lab has filled.
+# The engine recreates a missing volume, empty. This label identifies one that lab has filled.
 _FILLING = "org.tvm-lab.filling"
 
 
 def image_under(layer: Layer) -> Layer:
+    """Return the highest layer of the stack that is an image and not a volume."""
     return next(under for under in reversed(layer.stack) if not under.mounted)
 
 
@@ -38,7 +40,7 @@ class MountedLayers:
         ]
 
     def guard(self, layer: Layer) -> str:
-        """Shell that stops a job whose layer has been pruned since it was ensured."""
+        """Return shell commands that stop a job if one of its layers has just been pruned."""
         return "".join(
             f'[ -e {one.folder}/.filled ] || {{ echo "A layer is gone." >&2; exit 125; }}\n'
             for one in layer.stack
@@ -46,7 +48,7 @@ class MountedLayers:
         )
 
     def ensure(self, layer: Layer, image: str) -> None:
-        """Fill all that is missing in one container, on the `image` under them."""
+        """Fill the stack's missing volumes, all in one container that is started from `image`."""
         if self.missing(layer):
             with state.locked(self._settings.home, "mounted", "installing TVM"):
                 if missing := self.missing(layer):
@@ -70,10 +72,9 @@ class MountedLayers:
         env, mounts = layers.variables(top), self.mounts(top, missing)
         with container.create(
             self._engine, self._settings, image, script, env, mounts=mounts
-        ) as box:
-            box.put(inputs, ["tmp"])
-            with box.running() as session:
-                layers.finish_build(top.title, session)
+        ) as created:
+            created.put(inputs, ["tmp"])
+            run_installer(created, top.title)
         for layer in missing:
             state.write_atomic(self._mark(layer), token)
 
@@ -84,7 +85,7 @@ class MountedLayers:
         return False
 
     def _key(self, layer: Layer) -> str:
-        # An engine's volumes are seen by every state, and each must have its own.
+        # Every LAB_HOME that uses the engine sees its volumes, and each needs its own.
         return f"tree-{state.digest(str(self._settings.home), layer.key)}"
 
     def _name(self, layer: Layer) -> str:

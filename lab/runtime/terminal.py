@@ -1,4 +1,4 @@
-"""The user's terminal, joined to a container."""
+"""Connecting the user's terminal to a container."""
 
 import os
 import shutil
@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from lab.errors import MachineError
-from lab.runtime.container import Container, frames, raw
+from lab.runtime.container import Container
+from lab.runtime.session import frames, raw_socket
 
 
 def is_interactive() -> bool:
@@ -23,7 +24,7 @@ def is_interactive() -> bool:
 def connect(container: Container) -> int:
     """Start the container and relay its streams until it ends. Returns its exit code."""
     streams = container.attach_and_start()
-    threading.Thread(target=_relay_input, args=(raw(streams),), daemon=True).start()
+    threading.Thread(target=_relay_input, args=(raw_socket(streams),), daemon=True).start()
     with _raw_mode(container):
         for is_stdout, data in frames(streams, tty=is_interactive()):
             out = sys.stdout.buffer if is_stdout else sys.stderr.buffer
