@@ -103,7 +103,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "jobs": lambda text: int(_matching(r"[1-9]\d*", "a whole number above 0")(text)),
     "scheduler": str,
     "cache": str,
-    "cases": lambda text: tuple(_path(part) for part in text.split(os.pathsep) if part),
+    "cases": lambda text: tuple(_path(part) for part in text.split("\0") if part),
     "base": _matching(r"[a-zA-Z0-9][\w./:@-]*", "an image name such as debian:12-slim"),
     "debian_mirror": _matching(r"https?://\S+", "an http or https address"),
     "debian_keyring": _path,
@@ -161,9 +161,11 @@ def _refuse_unknown(names: Iterable[str], source: str) -> None:
 
 
 def _as_text(name: str, value: object) -> str:
-    """A value as its variable would have it."""
+    """Return a value as the text that its parser takes. Folders are separated by NUL."""
     if isinstance(value, list | tuple) and name in ("cases", "gpus"):
-        return (os.pathsep if name == "cases" else ",").join(map(str, value))
+        return ("\0" if name == "cases" else ",").join(map(str, value))
+    if name == "cases" and isinstance(value, str):
+        return value.replace(os.pathsep, "\0")
     if not isinstance(value, str | int | float | os.PathLike):
         raise ValueError(f"it takes one value, and not a {type(value).__name__}")
     return str(value)

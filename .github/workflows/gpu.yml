@@ -29,5 +29,5 @@ jobs:
       - if: ${{ !cancelled() }}
         run: |
           python3 -m venv .venv
-          .venv/bin/pip install --quiet --editable '.[dev]'
+          .venv/bin/pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
           .venv/bin/pytest -m gpu

@@ -63,6 +63,6 @@ jobs:
           TESTS: ${{ matrix.tests }}
         run: |
           python3 -m venv .venv
-          .venv/bin/pip install --quiet --editable '.[dev]'
+          .venv/bin/pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
           read -ra tests <<<"$TESTS"
           .venv/bin/pytest -m slow "${tests[@]}"

@@ -1,53 +1,20 @@
-"""A real Dask cluster on loopback, started with the manual's commands."""
-
-import os
-import signal
-import subprocess
-import sys
-from contextlib import ExitStack, suppress
+"""Trials and builds on a real Dask cluster."""
 
 import pytest
 
-from tests.support import engine, tools
+from tests.support import engine
 from tests.support.cli import USUAL, finish, lab_in, wait_for
+from tests.support.cluster import Cluster, kill
 from tests.support.tvm_repo import CPP_BUG, SCRIPT, TvmRepo
 
 pytestmark = pytest.mark.docker
 
 
-class Cluster:
-    def __init__(self, folder, stack):
-        self._lab, self._stack = lab_in(folder), stack
-        port = tools.free_port()
-        self.address = f"tcp://127.0.0.1:{port}"
-        options = ("--port", port, "--dashboard-address", "127.0.0.1:0")
-        self._start(self._lab, "scheduler", *options)
-
-    def add_worker(self, name):
-        """A worker with an empty state of its own."""
-        lab = self._lab.with_home(self._lab.cwd / name)
-        options = ("--nthreads", 1, "--no-nanny", "--dashboard-address", "127.0.0.1:0")
-        return lab, self._start(lab, "worker", self.address, *options)
-
-    def _start(self, lab, *args):
-        command = [sys.executable, "-m", "dask", *args, "--host", "127.0.0.1", "--no-dashboard"]
-        process = subprocess.Popen(
-            list(map(str, command)), env=lab.env, cwd=lab.cwd, start_new_session=True
-        )
-        self._stack.callback(kill, process)
-        return process
-
-
-def kill(process):
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-
-
 @pytest.fixture
 def cluster(tmp_path_factory):
-    with ExitStack() as stack:
-        yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
+    with Cluster(lab_in(tmp_path_factory.mktemp("cluster"))) as cluster:
+        cluster.start()
+        yield cluster
 
 
 def test_a_cluster_gives_one_machines_verdicts_though_a_worker_is_killed(lab, cluster):
