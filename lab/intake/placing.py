@@ -1,4 +1,4 @@
-"""Places a report among TVM's commits by the files, lines and source text of its traceback."""
+"""Finds the TVM commits whose source matches the files, lines and code in a report's traceback."""
 
 import datetime
 import re
@@ -14,14 +14,19 @@ from lab.intake.text.lines import LONG_LINE, indent_of
 from lab.project import lines as history
 from lab.project.repository import Repository
 
-# Compilers differ on which line of a macro's call they report.
+# Compilers differ on which line of a multi-line macro call they report, so a failed check is looked
+# for in this many lines.
 _MACRO_LINES = 4
 _BLOBS_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
 class Span:
-    """Consecutive commits that a traceback fits. `first` and `last` are both among them."""
+    """A range of consecutive TVM commits whose source matches a report's traceback.
+
+    The range includes both `first` and `last`. `commits` is its length, and `frames` is the number
+    of traceback frames that were compared.
+    """
 
     first: str
     last: str
@@ -29,7 +34,7 @@ class Span:
     last_date: datetime.date
     commits: int
     frames: int
-    earlier: int  # how many commits before these fit too
+    earlier: int  # how many older commits, outside this range, also match
 
     def __str__(self) -> str:
         ends = f"{self.first[:10]} ({self.first_date}) to {self.last[:10]} ({self.last_date})"
@@ -38,7 +43,11 @@ class Span:
 
 
 def traceback_of(report: Report) -> list[PastedFrame]:
-    """The frames in TVM of the reporter's first post that has any. Later ones may be of another."""
+    """Return the distinct traceback frames in TVM's files that the reporter pasted.
+
+    The reporter's replies are used only if the opening post has no such frames, because a reply may
+    show a different traceback.
+    """
     for reply in (False, True):
         blocks = [x for x in report.blocks if x.reply == reply and not x.by_another]
         lines = [Line(x.number, x.text[:LONG_LINE].strip()) for b in blocks for x in b.lines]
@@ -49,35 +58,53 @@ def traceback_of(report: Report) -> list[PastedFrame]:
     return []
 
 
-def place(
+def find_span(
     repository: Repository,
     frames: list[PastedFrame],
     names: list[str],
     day: datetime.date | None,
     uses_relax: bool,
 ) -> Span | None:
-    """The newest span that fits, within the first of the refs `names` that has one."""
-    for line in _lines(repository, names, uses_relax):
-        line = {commit: when for commit, when in line.items() if day is None or when <= day}
-        if line and (fitting := _fitting(repository.mirror.git, list(line), frames)):
-            up_to = list(line)[: list(line).index(fitting[-1]) + 1]
-            run = list(takewhile(set(fitting).__contains__, reversed(up_to)))
-            dates = line[run[-1]], line[run[0]]
-            return Span(run[-1], run[0], *dates, len(run), len(frames), len(fitting) - len(run))
+    """Return the newest range of commits whose source matches `frames`, or None if none does.
+
+    `names` are versions or branches to search in order, and the first with a match is used. If it
+    is empty, all of TVM's history is searched. Commits after `day` are ignored.
+    """
+    for days in _histories(repository, names, uses_relax):
+        days = {commit: when for commit, when in days.items() if day is None or when <= day}
+        if days and (matching := _matching_commits(repository.mirror.git, list(days), frames)):
+            up_to = list(days)[: list(days).index(matching[-1]) + 1]
+            consecutive = list(takewhile(set(matching).__contains__, reversed(up_to)))
+            dates = days[consecutive[-1]], days[consecutive[0]]
+            return Span(
+                consecutive[-1],
+                consecutive[0],
+                *dates,
+                len(consecutive),
+                len(frames),
+                len(matching) - len(consecutive),
+            )
     return None
 
 
-def _lines(repository: Repository, names: list[str], uses_relax: bool) -> Iterator[history.Line]:
+def _histories(
+    repository: Repository, names: list[str], uses_relax: bool
+) -> Iterator[history.Line]:
+    """Yield the commit sequences to search for a traceback, the likeliest first."""
     for on_unity in (uses_relax, not uses_relax):
         if names:
             yield from (repository.span(name, on_unity) for name in names)
         else:
-            # Main's line goes around the months of `unity`.
+            # Main's history bypasses the months in which `unity` was a separate branch.
             yield repository.lines.unity if on_unity else repository.lines.main
 
 
-def _fitting(git: Git, commits: list[str], frames: list[PastedFrame]) -> list[str]:
-    """Those of the consecutive `commits` that fit. Each version of a file is read once."""
+def _matching_commits(git: Git, commits: list[str], frames: list[PastedFrame]) -> list[str]:
+    """Return the commits, out of the consecutive `commits`, whose source matches `frames`.
+
+    If no commit matches every frame, the C++ frames are ignored and the Python frames decide. Each
+    version of a file is read only once.
+    """
     by_path: dict[str, list[PastedFrame]] = {}
     for frame in frames:
         by_path.setdefault(frame.path or "", []).append(frame)
@@ -85,42 +112,45 @@ def _fitting(git: Git, commits: list[str], frames: list[PastedFrame]) -> list[st
     changed = {commit.hash: {after.path for _, after in diff} for commit, diff in log}
     changed[commits[0]] = set(by_path)
     versions = [(x, path) for x in commits for path in changed.get(x, ())]
-    fits: dict[tuple[str, str], bool] = {}
+    matches: dict[tuple[str, str], bool] = {}
     for start in range(0, len(versions), _BLOBS_AT_ONCE):
-        some = versions[start : start + _BLOBS_AT_ONCE]
-        texts = read_blobs(git, [f"{commit}:{path}" for commit, path in some])
-        for commit, path in some:
+        batch = versions[start : start + _BLOBS_AT_ONCE]
+        texts = read_blobs(git, [f"{commit}:{path}" for commit, path in batch])
+        for commit, path in batch:
             source = texts.get(f"{commit}:{path}", "").split("\n")
-            fits[commit, path] = all(_fits(frame, source) for frame in by_path[path])
-    misfits: set[str] = set()
-    python, everything = [], []
+            matches[commit, path] = all(_frame_matches(frame, source) for frame in by_path[path])
+    mismatched_paths: set[str] = set()
+    python_matches, full_matches = [], []
     for commit in commits:
         for path in changed.get(commit, ()):
-            misfits.discard(path) if fits[commit, path] else misfits.add(path)
-        if not misfits:
-            everything.append(commit)
-        if not any(path.endswith(".py") for path in misfits):
-            python.append(commit)
-    # People pull and do not build again, so the library may be older than the Python.
-    return everything or (python if any(path.endswith(".py") for path in by_path) else [])
+            mismatched_paths.discard(path) if matches[commit, path] else mismatched_paths.add(path)
+        if not mismatched_paths:
+            full_matches.append(commit)
+        if not any(path.endswith(".py") for path in mismatched_paths):
+            python_matches.append(commit)
+    # People pull without rebuilding, so their library may be older than their Python code.
+    return full_matches or (python_matches if any(path.endswith(".py") for path in by_path) else [])
 
 
-def _fits(frame: PastedFrame, source: list[str]) -> bool:
+def _frame_matches(frame: PastedFrame, source: list[str]) -> bool:
+    """Return whether a traceback frame agrees with `source`, the lines of the file it names."""
     if frame.number > len(source):
         return False
     if not frame.function:
         around = " ".join(source[max(frame.number - _MACRO_LINES, 0) : frame.number])
         return "CHECK" in around and frame.source in around
     shown = [(frame.number, frame.source), *frame.context]
-    # Mail may have wrapped the line, so its start is enough.
+    # Email may have wrapped the line, so only its start has to match.
     return _is_in_function(frame, source) and all(
-        0 < number <= len(source) and _squeezed(source[number - 1]).startswith(_squeezed(text))
+        0 < number <= len(source)
+        and _without_whitespace(source[number - 1]).startswith(_without_whitespace(text))
         for number, text in shown
         if text
     )
 
 
 def _is_in_function(frame: PastedFrame, source: list[str]) -> bool:
+    """Return whether the frame's line in `source` is inside the function that the frame names."""
     if not source[frame.number - 1].strip():
         return False
     if not frame.function.isidentifier():
@@ -134,5 +164,5 @@ def _is_in_function(frame: PastedFrame, source: list[str]) -> bool:
     return False
 
 
-def _squeezed(text: str) -> str:
+def _without_whitespace(text: str) -> str:
     return "".join(text.split())

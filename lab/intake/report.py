@@ -1,4 +1,4 @@
-"""A report in the one shape that every reader produces, and a value found in it."""
+"""The data types for a parsed bug report and for a value extracted from one."""
 
 import datetime
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Line:
-    """A line of the report. `number` counts from 1 in the text as it was given."""
+    """A line of a bug report. `number` counts from 1 in the report's original text."""
 
     number: int
     text: str
@@ -19,7 +19,10 @@ class Line:
 
 @dataclass(frozen=True)
 class Found(Generic[T]):
-    """A value and where it came from. `doubt` says why it is only a guess."""
+    """A value extracted from a bug report, with the report line that it came from.
+
+    If the value is only a guess, `doubt` gives the reason. Otherwise `doubt` is None.
+    """
 
     value: T
     line: Line | None = None
@@ -28,13 +31,19 @@ class Found(Generic[T]):
 
 @dataclass(frozen=True)
 class Block:
-    """A run of lines of one kind. `reply` is true after the opening post."""
+    """Consecutive lines of a bug report that are all prose, all code or all program output.
+
+    `heading` is the heading of the section that contains the block. `reply` is true if the block
+    comes after the opening post.
+    """
 
     kind: Literal["prose", "code", "output"]
     lines: list[Line]
     heading: str = ""
     reply: bool = False
-    by_another: bool = False  # known not to be the reporter's, and so about another machine
+    # This is true if the author is known not to be the reporter, so the block describes another
+    # machine.
+    by_another: bool = False
 
     @property
     def text(self) -> str:
@@ -43,13 +52,16 @@ class Block:
 
 @dataclass
 class Report:
-    """What is known of a report before anything is looked for in its body."""
+    """A bug report split into blocks, with its title, URL and date.
+
+    The versions, the script and the failure are extracted from the blocks in a later step.
+    """
 
     blocks: list[Block] = field(default_factory=list)
     title: Found[str] | None = None
     url: Found[str] | None = None
     date: Found[datetime.date] | None = None
-    # A notebook's metadata states its Python, and its cells are one script.
+    # A notebook's metadata states its Python version, and its code cells form one script.
     python: Found[str] | None = None
     is_notebook: bool = False
 

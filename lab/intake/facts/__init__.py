@@ -1,1 +1,1 @@
-"""What a report says: its versions, its script and its failure."""
+"""Extracts the versions, the script and the failure from a parsed bug report."""

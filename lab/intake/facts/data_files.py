@@ -1,4 +1,4 @@
-"""The files that a script reads, as far as its text tells."""
+"""Finds the data files that a script reads, by inspecting its source code."""
 
 import ast
 import re
@@ -15,7 +15,10 @@ _WRITER = re.compile(r"save|export|dump|write|tofile|log_to|RecordToFile|relpath
 
 
 def missing_files(source: str, present: Collection[str]) -> dict[str, int]:
-    """Each file that the script names, does not write itself and is not given, with its line."""
+    """Return the files that a script reads but does not write, and that are not in `present`.
+
+    Each file name maps to the number of the first script line that reads it.
+    """
     tree = parse(source)
     if tree is None:
         return {}
@@ -30,9 +33,11 @@ def missing_files(source: str, present: Collection[str]) -> dict[str, int]:
     read: dict[str, int] = {}
     written = set()
     for call in (node for node in nodes if isinstance(node, ast.Call)):
-        given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        given = [constants.get(x.id, x) if isinstance(x, ast.Name) else x for x in given]
-        texts = [x.value for x in given if isinstance(x, ast.Constant) and isinstance(x.value, str)]
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        arguments = [constants.get(x.id, x) if isinstance(x, ast.Name) else x for x in arguments]
+        texts = [
+            x.value for x in arguments if isinstance(x, ast.Constant) and isinstance(x.value, str)
+        ]
         function = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
         writes = _WRITER.search(function) or any(re.fullmatch(r"[wax][bt+]*", x) for x in texts)
         for name in (text for text in texts if _DATA_FILE.fullmatch(text) and "://" not in text):

@@ -1,1 +1,1 @@
-"""Fetches a report and its attachments."""
+"""Fetches a bug report and its attachments."""

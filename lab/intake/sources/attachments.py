@@ -1,4 +1,4 @@
-"""The files that come with a report: downloaded or given, unpacked, and never opened."""
+"""Downloads, unpacks and copies the files attached to a report, without loading their data."""
 
 import re
 import shutil
@@ -11,7 +11,7 @@ from lab.case.load import CASE_FILE, LOCK_FILE
 from lab.errors import InputError, LabError
 from lab.intake.remote import Sites
 from lab.intake.report import REPORT_FILE, SCRIPT_FILE, Found, Report
-from lab.intake.sources.archives import Allowance, is_archive, unpack
+from lab.intake.sources.archives import Allowance, is_packed, unpack
 from lab.intake.sources.sites import ALL_SITES
 from lab.intake.text.lines import LONG_LINE
 from lab.net import http
@@ -26,9 +26,10 @@ _RESERVED = (CASE_FILE, LOCK_FILE, SCRIPT_FILE, REPORT_FILE)
 
 
 def attachment_links(report: Report, sites: Sites) -> dict[str, Found[str]]:
-    """The uploads that the report links to, by file name.
+    """Return the URLs of the uploads that the report links to, keyed by file name.
 
-    Only the sites' own uploads count: a stranger must not choose what lab connects to.
+    Only uploads to GitHub and the forum are included, so that a report's author cannot choose which
+    hosts lab connects to. Images and videos are skipped.
     """
     upload = re.compile("|".join(site.uploads(sites) for site in ALL_SITES))
     links: dict[str, Found[str]] = {}
@@ -47,7 +48,11 @@ def attachment_links(report: Report, sites: Sites) -> dict[str, Found[str]]:
 def gather(
     links: dict[str, Found[str]], given: Sequence[Path], scratch: Path, settings: Settings
 ) -> tuple[dict[str, Path], list[str]]:
-    """The files by their name in the case, and a warning for each link that gave none."""
+    """Download `links` into `scratch`, add the user's `given` paths, and unpack what is packed.
+
+    Return the files, keyed by their name in the case, and a warning for each link that failed. A
+    link is skipped if a given path has the same name.
+    """
     files: dict[str, Path] = {}
     warnings = []
     allowance = Allowance()
@@ -63,11 +68,14 @@ def gather(
         if not path.exists():
             raise InputError(f"--attach: there is no file {path}.", "Check the path.")
         files |= _contents(path, scratch / f"given-{index}", allowance)
-    return {_unreserved(name): path for name, path in files.items()}, warnings
+    return {_avoid_reserved_name(name): path for name, path in files.items()}, warnings
 
 
-def _unreserved(name: str) -> str:
-    """An attachment must not replace the case's own files: a case.toml sets what is installed."""
+def _avoid_reserved_name(name: str) -> str:
+    """Return an attachment's name, with a prefix if it would overwrite one of the case's files.
+
+    This is a security measure, because `case.toml` decides what gets installed.
+    """
     return f"attached-{name}" if name.split("/")[0].lower() in _RESERVED else name
 
 
@@ -88,12 +96,17 @@ def _download(address: str, path: Path, settings: Settings) -> Path:
 
 
 def _contents(path: Path, folder: Path, allowance: Allowance) -> dict[str, Path]:
+    """Return the files that `path` provides, keyed by relative name.
+
+    A zip, tar or gzip file is first unpacked into `folder`. Hidden files inside it, or inside a
+    folder, are left out.
+    """
     if path.is_dir():
         folder = path
-    elif is_archive(path.name):
+    elif is_packed(path.name):
         folder.mkdir()
         unpack(path, folder, allowance)
-        # Archives tend to hold one folder, whose name the script does not know.
+        # Zip and tar files often have one top-level folder, which the script's paths omit.
         while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
             folder = inside[0]
     else:

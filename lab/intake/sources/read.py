@@ -1,11 +1,11 @@
-"""The text of a report, from a file, standard input or a site."""
+"""Reads the text of a bug report from a file, standard input, GitHub or the TVM forum."""
 
 import re
 import sys
 from pathlib import Path
 
 from lab.errors import InputError
-from lab.intake.remote import SAVE_IT, Sites
+from lab.intake.remote import FILE_ADVICE, Sites
 from lab.intake.sources.sites import ALL_SITES
 from lab.settings import Settings
 from lab.text import decode
@@ -15,6 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 
 
 def read_source(source: str, settings: Settings, sites: Sites) -> str:
+    """Return the text of the report at `source`: a path, `-`, an issue number or a URL."""
     if source == "-" or Path(source[:200]).is_file():
         return read_file(source)
     for site in ALL_SITES:
@@ -23,13 +24,16 @@ def read_source(source: str, settings: Settings, sites: Sites) -> str:
     if re.match(r"https?://|(?:www\.)?github\.com/|discuss\.tvm\.", source):
         raise InputError(
             f"{source} is neither a GitHub issue nor a topic of the TVM forum.",
-            f"Give one such as {sites.github}/apache/tvm/issues/6432. {SAVE_IT}",
+            f"Give one such as {sites.github}/apache/tvm/issues/6432. {FILE_ADVICE}",
         )
     return read_file(source)
 
 
 def read_file(source: str) -> str:
-    """A file, or standard input for `-`. What is too large, binary or empty is refused."""
+    """Return the text of the file `source`, or of standard input if `source` is `-`.
+
+    Raise `InputError` if the input is unreadable, too large, binary or empty.
+    """
     name = "Standard input" if source == "-" else source
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
@@ -50,7 +54,7 @@ def read_file(source: str) -> str:
     if len(_CONTROL.findall(sample)) > len(sample) / 100 or text[:5] == "%PDF-":
         raise InputError(
             f"{name} is a binary file, or text in an encoding that lab does not read.",
-            "Give the report's text in UTF-8, and add models or archives with --attach. "
+            "Give the report's text in UTF-8, and add models or zip files with --attach. "
             "An ONNX model needs no import: `lab run model.onnx`.",
         )
     if not text.strip():

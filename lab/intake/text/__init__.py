@@ -1,1 +1,1 @@
-"""Tells a report's prose, code and logs apart, and mends what mail did to them."""
+"""Splits a report into prose, code and logs, and repairs the damage that email did to them."""

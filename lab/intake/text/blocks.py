@@ -1,4 +1,4 @@
-"""Tells a report's prose, code and output apart, with Markdown's fences or without them."""
+"""Splits a report into blocks of prose, code and output, with or without Markdown fences."""
 
 import ast
 import re
@@ -20,17 +20,18 @@ _HEADING = re.compile(
     r"|(?:expected|actual) behaviou?r|description):?)\s*$",
     re.I,
 )
-# What follows a script inside its own fence.
+# This matches the start of output that was pasted into the same code fence as the script.
 _OUTPUT = re.compile(r"\s*(?:Traceback \(most recent call last\)|!!!!!!!|(?i:output|result)s?:$)")
 _FRAME = re.compile(r'File "|\bline \d+, in \S+$')
 _CODE_SHAPED = re.compile(
     r"\s*(?:[\w.\[\], ]{1,80}? ?[-+*/]?= ?\S|[\w.]+\(|(?:def|class) \w+ ?[(:]|from [\w.]+ import)"
 )
 _SECTION = re.compile(r"#{2,4} [\w ]*(?:environment|behavio|triage|reproduce|error|output)", re.I)
-# So many lines of a fenced block tell whether it is code.
-_SAMPLE = 200
-# The middle of a pasted log says nothing of versions or of how it ended, and takes long to search.
-_LOG_ENDS = 1000
+# This many lines of a fenced block are examined to decide whether it is code.
+_SAMPLE_LINES = 200
+# Only this many lines are kept at each end of a long log. The middle contains neither versions nor
+# the final error, and is slow to search.
+_KEPT_LINES = 1000
 # Reading a script takes about ten seconds and 300 MB for each megabyte of it.
 MAX_SCRIPT_BYTES = 500_000
 _IMPORT = re.compile(r"\s*(?:import|from) \w")
@@ -38,18 +39,19 @@ _PROMPT = re.compile(r"\s*(?:>>>|\.\.\.)(?: |$)")
 
 
 def split_blocks(lines: list[Line]) -> list[Block]:
+    """Split a report's lines into blocks of prose, code and output, shortening very long logs."""
     blocks: list[Block] = []
     posts = split_posts(lines)
     reporter = posts[0].author
     for post in posts:
         heading = ""
         by_another = bool(reporter and post.author and post.author != reporter)
-        for block in _fenced(post.lines):
+        for block in _split_at_fences(post.lines):
             for part in _sections(block) if block.kind == "prose" else [block]:
                 heading = part.heading or heading
                 kept = part.lines
-                if part.kind != "code" and len(kept) > 2 * _LOG_ENDS:
-                    kept = kept[:_LOG_ENDS] + kept[-_LOG_ENDS:]
+                if part.kind != "code" and len(kept) > 2 * _KEPT_LINES:
+                    kept = kept[:_KEPT_LINES] + kept[-_KEPT_LINES:]
                 blocks.append(Block(part.kind, kept, heading, post.is_reply, by_another))
     return blocks
 
@@ -61,11 +63,17 @@ def script_too_large(name: str) -> InputError:
     )
 
 
-def _bounded(lines: list[Line]) -> list[Line]:
-    """Refuses a script over the limit before any of it is parsed, and cuts a log of that size."""
+def _limit_size(lines: list[Line]) -> list[Line]:
+    """Return `lines`, reduced to their start and end if they exceed the size limit for a script.
+
+    If the oversized text looks like a script rather than a log, raise `InputError` instead, before
+    any of it is parsed.
+    """
     if sum(len(line.text) + 1 for line in lines) <= MAX_SCRIPT_BYTES:
         return lines
-    start = next((i for i, x in enumerate(lines[:_LOG_ENDS]) if _IMPORT.match(x.text)), len(lines))
+    start = next(
+        (i for i, x in enumerate(lines[:_KEPT_LINES]) if _IMPORT.match(x.text)), len(lines)
+    )
     size = code = 0
     for line in lines[start:]:
         text = line.text.strip()
@@ -76,11 +84,12 @@ def _bounded(lines: list[Line]) -> list[Line]:
             if code > size / 2:
                 raise script_too_large(f"The script from line {lines[start].number}")
             break
-    kept = lines[:_LOG_ENDS] + lines[max(len(lines) - _LOG_ENDS, _LOG_ENDS) :]
+    kept = lines[:_KEPT_LINES] + lines[max(len(lines) - _KEPT_LINES, _KEPT_LINES) :]
     return [Line(line.number, line.text[: 10 * LONG_LINE]) for line in kept]
 
 
-def _fenced(lines: list[Line]) -> Iterator[Block]:
+def _split_at_fences(lines: list[Line]) -> Iterator[Block]:
+    """Yield the blocks of one post, splitting its lines at Markdown code fences."""
     start = index = 0
     while index < len(lines):
         depth = quote_depth(lines[index].text)
@@ -88,8 +97,8 @@ def _fenced(lines: list[Line]) -> Iterator[Block]:
         if fence is None:
             index += 1
             continue
-        yield from _unfenced(_bounded(lines[start:index]), "prose")
-        # Code that starts on the fence's own line is not a language's name.
+        yield from _split_unfenced(_limit_size(lines[start:index]), "prose")
+        # Text after the opening fence normally names a language, but an import there is code.
         inside = [Line(lines[index].number, fence[2])] if fence[2].startswith("import ") else []
         for index in range(index + 1, len(lines)):  # noqa: B020
             text = strip_quotes(lines[index].text, depth)
@@ -97,61 +106,74 @@ def _fenced(lines: list[Line]) -> Iterator[Block]:
             inside.append(Line(lines[index].number, text.rstrip(fence[1][0]) if closes else text))
             if closes:
                 break
-        yield from _inside_fence(dedent(_bounded(inside)))
+        yield from _split_fence_contents(dedent(_limit_size(inside)))
         start = index = index + 1
-    yield from _unfenced(_bounded(lines[start:]), "prose")
+    yield from _split_unfenced(_limit_size(lines[start:]), "prose")
 
 
-def _inside_fence(lines: list[Line]) -> Iterator[Block]:
+def _split_fence_contents(lines: list[Line]) -> Iterator[Block]:
+    """Yield the code and output blocks that make up the contents of one code fence."""
     if any(line.text.startswith(">>> ") for line in lines[:1]) or _is_console(lines):
-        yield from _console(lines, "output")
+        yield from _split_console(lines, "output")
         return
-    whole = parse("\n".join(line.text for line in lines)) is not None
+    parses = parse("\n".join(line.text for line in lines)) is not None
     cut = next((i for i, line in enumerate(lines) if _OUTPUT.match(line.text)), len(lines))
-    cut = len(lines) if whole else cut
-    statements = [each for each in split(unwrap(lines[: min(cut, _SAMPLE)])) if not each.is_filler]
+    cut = len(lines) if parses else cut
+    statements = [
+        each
+        for each in split(unwrap(lines[: min(cut, _SAMPLE_LINES)]))
+        if not each.is_blank_or_comment
+    ]
     code = sum(map(_is_code, statements))
-    if code and (whole or (_is_code(statements[0]) and code >= 0.6 * len(statements))):
+    if code and (parses or (_is_code(statements[0]) and code >= 0.6 * len(statements))):
         yield Block("code", dedent(lines[:cut]))
         if lines[cut:]:
             yield Block("output", lines[cut:])
     else:
-        yield from _unfenced(lines, "output")
+        yield from _split_unfenced(lines, "output")
 
 
 def _is_console(lines: list[Line]) -> bool:
+    """Return whether `lines` are a Python console transcript: all imports follow a `>>>` prompt."""
     starts = (line.text.lstrip() for line in lines if _IMPORT.match(_PROMPT.sub("", line.text, 1)))
     return {text.startswith(">>> ") for text in starts} == {True}
 
 
-def _console(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:
+def _split_console(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:
+    """Split a Python console transcript into the typed code and blocks of `kind` for the rest."""
     first = next(at for at, line in enumerate(lines) if line.text.lstrip().startswith(">>> "))
     pairs = pairwise([*lines[first:], Line(0, "")])
     yield Block(kind, lines[:first])
-    yield Block("code", [_typed(*pair) for pair in pairs if _PROMPT.match(pair[0].text)])
+    yield Block("code", [_console_input(*pair) for pair in pairs if _PROMPT.match(pair[0].text)])
     yield Block(kind, [line for line in lines[first:] if not _PROMPT.match(line.text)])
 
 
-def _typed(line: Line, answer: Line) -> Line:
-    """A console shows the value of an expression, which a script has to print."""
+def _console_input(line: Line, next_line: Line) -> Line:
+    """Return a console input line as a line of a script, without its prompt.
+
+    If `next_line` shows that the console echoed an expression's value, the expression is wrapped in
+    `print(repr(...))` so that the script prints the same.
+    """
     text = _PROMPT.sub("", line.text, 1)
     tree = parse(text) if line.text.startswith(">>> ") and "print" not in text else None
-    is_shown = answer.text and not (_PROMPT.match(answer.text) or _OUTPUT.match(answer.text))
+    is_shown = next_line.text and not (
+        _PROMPT.match(next_line.text) or _OUTPUT.match(next_line.text)
+    )
     if is_shown and tree and tree.body and isinstance(node := tree.body[0], ast.Expr):
         text = f"print(repr({ast.get_source_segment(text, node)}))"
     return Line(line.number, text)
 
 
-def _unfenced(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:
-    """Blocks of `kind`, and between them the runs of lines that are Python."""
+def _split_unfenced(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[Block]:
+    """Yield each run of Python lines as a code block, and the other lines as blocks of `kind`."""
     if kind == "prose":
         lines = [Line(x.number, strip_quotes(x.text, quote_depth(x.text))) for x in lines]
     if _is_console(lines):
-        yield from _console(lines, kind)
+        yield from _split_console(lines, kind)
         return
     start = index = 0
     while index < len(lines):
-        end = _code_run(lines, index)
+        end = _script_end(lines, index)
         if end > index:
             yield Block(kind, lines[start:index])
             yield Block("code", dedent(lines[index:end]))
@@ -160,8 +182,8 @@ def _unfenced(lines: list[Line], kind: Literal["prose", "output"]) -> Iterator[B
     yield Block(kind, lines[start:])
 
 
-def _code_run(lines: list[Line], start: int) -> int:
-    """Where the script that starts at `start` ends; `start` itself if none starts there."""
+def _script_end(lines: list[Line], start: int) -> int:
+    """Return the index after the script that begins at `start`, or `start` if none begins there."""
     first = lines[start].text
     if not (_CODE_SHAPED.match(first) or first.lstrip().startswith(("import ", "@"))):
         return start
@@ -172,23 +194,26 @@ def _code_run(lines: list[Line], start: int) -> int:
     while index < len(lines):
         statement = statement_at(lines, index)
         index += len(statement.lines)
-        if statement.is_filler:
+        if statement.is_blank_or_comment:
             if _SECTION.match(statement.text):
                 break
         elif _is_code(statement):
             end, count = index, count + 1
             imports |= statement.keyword in ("import", "from")
         elif statement.tree is None and _CODE_SHAPED.match(statement.text):
-            # A typing mistake must not cut the script short: it is kept, to be named later.
+            # A typo must not cut the script short, so the line is kept and reported later.
             end = index = index - len(statement.lines) + 1
         elif len(unwrap(lines[index - len(statement.lines) - 1 : index])) > len(statement.lines):
-            # Not even the tail of a wrapped comment.
+            # The line is neither code nor the rest of a wrapped comment, so the script ends.
             break
     return end if count >= 3 or (imports and count >= 2) or end - start >= 4 else start
 
 
 def _is_code(statement: Statement) -> bool:
-    """Whether it is Python that does something: `Description` and `TVM: main` parse too."""
+    """Return whether a statement is Python that has an effect.
+
+    Parsing alone is not enough, because prose such as `Description` or `TVM: main` also parses.
+    """
     if statement.tree is None or not statement.tree.body:
         return False
     node = statement.tree.body[-1]
@@ -202,6 +227,7 @@ def _is_code(statement: Statement) -> bool:
 
 
 def _sections(block: Block) -> Iterator[Block]:
+    """Split a prose block at its headings, and yield one block for each section."""
     section = Block("prose", [])
     for line in block.lines:
         if heading := _HEADING.match(line.text):

@@ -1,11 +1,12 @@
-"""Text becomes plain lines, whatever editor, mailer or browser they went through."""
+"""Splits text into numbered lines, and undoes changes made by editors, email and browsers."""
 
 import re
 
 from lab.intake.report import Line
 from lab.text import plain as without_escapes
 
-# No one writes a longer line; the bound keeps every later pattern cheap on a pasted data dump.
+# Nobody writes a longer line by hand. Cutting lines to this length keeps regular expressions fast
+# on a pasted data dump.
 LONG_LINE = 2000
 
 _TYPOGRAPHY = {
@@ -17,13 +18,13 @@ _TYPOGRAPHY = {
     0x2026: "...",
     0xFF1A: ":",
 }
-# A colour code whose escape character did not survive the clipboard.
+# This matches an ANSI colour code whose escape character was mangled by copying and pasting.
 _COLOUR = re.compile(r"(?:\ufffd|\^\[)\[[0-9;]*[mK]")
 _QUOTE = re.compile(r"^ {0,3}>(?!>> |>>$) ?")
 
 
-def as_typed(text: str) -> str:
-    """Text without colour codes and typographic spaces and quotes."""
+def plain_text(text: str) -> str:
+    """Return `text` without colour codes, and with typographic spaces and quotes made ASCII."""
     return without_escapes(_COLOUR.sub("", text)).translate(_TYPOGRAPHY).replace("\\>>> ", ">>> ")
 
 
@@ -32,18 +33,18 @@ def split_lines(text: str) -> list[Line]:
 
 
 def unquote(lines: list[Line]) -> list[Line]:
-    """Take off `>` marks, one level at a time, for as long as every line has one."""
+    """Remove `>` quote marks, one level at a time, while every non-blank line starts with one."""
     while True:
-        filled = [line.text for line in lines if line.text.strip()]
-        if not filled or not all(text.lstrip(" ").startswith(">") for text in filled):
+        non_blank = [line.text for line in lines if line.text.strip()]
+        if not non_blank or not all(text.lstrip(" ").startswith(">") for text in non_blank):
             return lines
-        if all(text.lstrip().startswith(">>> ") for text in filled):
+        if all(text.lstrip().startswith(">>> ") for text in non_blank):
             return lines
         lines = [Line(line.number, re.sub(r"^ *> ?", "", line.text)) for line in lines]
 
 
 def quote_depth(text: str) -> int:
-    """How many `>` marks a line starts with. Python's own prompt is not one."""
+    """Return how many `>` quote marks a line starts with. Python's `>>>` prompt does not count."""
     depth = 0
     while depth < 20 and (mark := _QUOTE.match(text)):
         text, depth = text[mark.end() :], depth + 1
@@ -57,12 +58,14 @@ def strip_quotes(text: str, depth: int) -> str:
 
 
 def dedent(lines: list[Line]) -> list[Line]:
-    """The lines without the margin they share, and without blank lines at either end."""
-    filled = [index for index, line in enumerate(lines) if line.text.strip()]
-    if not filled:
+    """Return the lines without their common indentation or blank lines at either end."""
+    non_blank = [index for index, line in enumerate(lines) if line.text.strip()]
+    if not non_blank:
         return []
-    margin = min(indent_of(lines[index].text) for index in filled)
-    return [Line(line.number, line.text[margin:]) for line in lines[filled[0] : filled[-1] + 1]]
+    margin = min(indent_of(lines[index].text) for index in non_blank)
+    return [
+        Line(line.number, line.text[margin:]) for line in lines[non_blank[0] : non_blank[-1] + 1]
+    ]
 
 
 def indent_of(text: str) -> int:

@@ -1,4 +1,4 @@
-"""A Jupyter notebook, alone or pasted under a title."""
+"""Reads a report that is a Jupyter notebook, either alone or pasted below a title."""
 
 import json
 import re
@@ -6,17 +6,18 @@ from typing import Any
 
 from lab.errors import InputError
 from lab.intake.report import Block, Found, Line, Report
-from lab.intake.text.lines import as_typed
+from lab.intake.text.lines import plain_text
 
 _START = re.compile(r'\{\s*"(?:cells|metadata|nbformat|nbformat_minor)"\s*:')
 
 
 def read_notebook(lines: list[Line]) -> Report | None:
-    """The notebook in these lines, or None if there is none."""
+    """Parse the Jupyter notebook in `lines` as a report, or return None if there is no notebook."""
     given = "\n".join(line.text for line in lines)
     problem = None
-    # As given first: curly quotes inside its strings are valid JSON, and straight ones are not.
-    for text in (given, as_typed(given)):
+    # Try the unchanged text first, because straightening curly quotes inside a JSON string would
+    # make the JSON invalid.
+    for text in (given, plain_text(given)):
         start = _START.search(text)
         if start is None or '"cell_type"' not in text:
             continue
@@ -36,18 +37,19 @@ def read_notebook(lines: list[Line]) -> Report | None:
 
 
 class _Locator:
-    """Finds the line of the file that holds each string, so that notes point into the file."""
+    """Maps the text of notebook cells to lines of the notebook's JSON, so values can cite them."""
 
     def __init__(self, lines: list[Line], start: int) -> None:
-        self.file = [Line(line.number, as_typed(line.text)) for line in lines[start:]]
+        self.file = [Line(line.number, plain_text(line.text)) for line in lines[start:]]
         self.cells = [i for i, line in enumerate(self.file) if '"cell_type"' in line.text] or [0]
 
     def lines(self, cell: int, value: str | list[str], separator: str = "") -> list[Line]:
+        """Split `value`, a text from the given cell, into lines numbered as in the JSON file."""
         at = self.cells[min(cell, len(self.cells) - 1)]
         stop = self.cells[cell + 1] if cell + 1 < len(self.cells) else len(self.file)
         result = []
         whole = value if isinstance(value, str) else separator.join(value)
-        for text in as_typed(whole).splitlines():
+        for text in plain_text(whole).splitlines():
             needle = json.dumps(text[:40], ensure_ascii=False)[1:-1]
             ahead = range(at, min(stop, at + 500))
             at = next((i for i in ahead if needle in self.file[i].text), at)
@@ -56,7 +58,8 @@ class _Locator:
 
 
 def _report(document: Any, lines: list[Line], start: int) -> Report:
-    above = [Line(line.number, as_typed(line.text).strip()) for line in lines[:start]]
+    """Build a `Report` from a notebook's parsed JSON, which begins at index `start` of `lines`."""
+    above = [Line(line.number, plain_text(line.text).strip()) for line in lines[:start]]
     report = Report([Block("prose", above)], is_notebook=True)
     locator = _Locator(lines, start)
     for index, cell in enumerate(document["cells"]):

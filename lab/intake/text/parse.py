@@ -1,4 +1,4 @@
-"""The text of a report, in any of its shapes, becomes a `Report`."""
+"""Parses the text of a bug report, in any supported format, into a `Report`."""
 
 import datetime
 import re
@@ -8,11 +8,12 @@ from itertools import takewhile
 from lab.intake.report import Found, Line, Report
 from lab.intake.text import mail
 from lab.intake.text.blocks import split_blocks
-from lab.intake.text.lines import as_typed, split_lines, unquote
+from lab.intake.text.lines import plain_text, split_lines, unquote
 from lab.intake.text.notebook import read_notebook
 from lab.intake.text.posts import BYLINE
 
-# Only the top of a report speaks of the report itself; further down are links to other ones.
+# The title, URL and date are read only from this many lines at the top, because links further down
+# refer to other reports.
 _HEAD_LINES = 14
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -31,17 +32,20 @@ _SECTION = re.compile(r"description|expected|actual|environment|summary|steps|pr
 
 
 def clean_lines(text: str) -> list[Line]:
-    """The report's numbered lines, out of their mail encoding and `>` quoting."""
+    """Return a report's numbered lines, with email encoding and `>` quoting removed."""
     lines = split_lines(text.replace("\ufeff", ""))
-    # A no-break space after `>` is part of the mark.
+    # A no-break space after `>` is part of the quote mark.
     lines = unquote([Line(line.number, line.text.replace("\xa0", " ")) for line in lines])
-    return split_lines(mail.decoded("\n".join(line.text for line in lines)))
+    return split_lines(mail.decode_email("\n".join(line.text for line in lines)))
 
 
 def read_report(lines: list[Line]) -> Report:
+    """Split a report's lines into blocks, and read its title, URL and date from the top."""
     report = read_notebook(lines)
     if report is None:
-        lines = mail.without_envelope([Line(line.number, as_typed(line.text)) for line in lines])
+        lines = mail.clean_notification(
+            [Line(line.number, plain_text(line.text)) for line in lines]
+        )
         report = Report(split_blocks([Line(line.number, line.text.rstrip()) for line in lines]))
     head = []
     for block in report.blocks:
@@ -58,7 +62,7 @@ def _title(head: list[Line]) -> Found[str] | None:
         if labelled := re.match(r"(?:Subject|Title): *(.+)", line.text):
             title = re.sub(r"^.* opened a new issue,? #\d+: *|^\[I\] *| *\[tvm\]$", "", labelled[1])
             return Found(title, line) if title else None
-    # A saved page has the site's own lines above the title.
+    # A saved web page has the site's navigation text above the title.
     for line in takewhile(lambda line: not BYLINE.match(line.text), head[:4]):
         if line.text.startswith("# ") and not _SECTION.match(line.text[2:]):
             return Found(line.text[2:], line)

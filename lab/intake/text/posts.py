@@ -1,4 +1,4 @@
-"""A thread as its posts, and who wrote each, where the text says so."""
+"""Splits a discussion thread into posts, and identifies their authors where the text names them."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ from lab.intake.report import Line
 from lab.intake.text.mail import NOTIFICATION
 
 FENCE = re.compile(r"^\s*(?:[-*] |\d+\. )?(`{3,}|~{3,})\s*([^`]*)$")
-# A forum numbers its posts, alone on a line or after the author and the time.
+# A forum shows each post's number, either alone on a line or after the author and the time.
 _NUMBERED = re.compile(r"^(?:(\S+).{0,60}\d(?:am|pm) +)?#(\d{1,3})$")
-# A name, what its owner did, and when: the head of a post on a page or in a saved thread.
+# A byline, such as "ann commented on Feb 3", starts a post on a web page or in a saved thread.
 BYLINE = re.compile(
     r"^[*@]*([\w\[\]-]+)\**\W{1,3}(?:(opened|description)|comment(?:ed)?|replied)\b"
     r"(?: this issue)?(?: on)?\W{1,3}"
@@ -25,7 +25,7 @@ class Post:
 
 
 def split_posts(lines: list[Line]) -> list[Post]:
-    """The first is the opening post, with whatever stands above it."""
+    """Split a thread into posts. The first is the opening post and includes any text above it."""
     posts = [Post()]
     number, fenced, begun = None, False, False
     for line in lines:
@@ -37,7 +37,7 @@ def split_posts(lines: list[Line]) -> list[Post]:
         elif NOTIFICATION.match(line.text):
             author, is_reply = line.text.split()[0], begun
         elif byline := BYLINE.match(line.text):
-            # GitHub's page says "commented" of the opening post too, right below "opened".
+            # GitHub's page also labels the opening post "commented", right below "opened".
             is_reply = not byline[2] and _has_body(posts[-1].lines)
             author, fenced = byline[1], False
         else:
@@ -51,7 +51,7 @@ def split_posts(lines: list[Line]) -> list[Post]:
 
 
 def _has_body(lines: list[Line]) -> bool:
-    """Whether there is more than a title, labels and a byline."""
-    heads = [index for index, line in enumerate(lines) if BYLINE.match(line.text)]
-    filled = sum(bool(line.text.strip()) for line in lines[heads[-1] + 1 if heads else 0 :])
-    return filled > (0 if heads else 4)
+    """Return whether a post's lines contain more than a title, labels and a byline."""
+    bylines = [index for index, line in enumerate(lines) if BYLINE.match(line.text)]
+    non_blank = sum(bool(line.text.strip()) for line in lines[bylines[-1] + 1 if bylines else 0 :])
+    return non_blank > (0 if bylines else 4)

@@ -1,4 +1,4 @@
-"""Python read one statement at a time, because a damaged script does not parse as a whole."""
+"""Parses Python one statement at a time, because a damaged script does not parse as a whole."""
 
 import ast
 import re
@@ -9,17 +9,17 @@ from lab.intake.report import Line
 from lab.python_source import parse
 
 _TOKEN = re.compile(r"""\\.|\"\"\"|'''|["'#()\[\]{}]""")
-# What must stand around a clause for it to parse alone.
-_BEFORE = {"else": "if 1: pass\n", "elif": "if 1: pass\n", "except": "try: pass\n"}
-_BEFORE["finally"] = _BEFORE["except"]
-# An open bracket in prose would otherwise swallow the rest of the report.
+# A clause such as `else:` only parses if this code is put before it.
+_CLAUSE_PREFIX = {"else": "if 1: pass\n", "elif": "if 1: pass\n", "except": "try: pass\n"}
+_CLAUSE_PREFIX["finally"] = _CLAUSE_PREFIX["except"]
+# Without these limits, an unclosed bracket in prose would swallow the rest of the report.
 _MAX_LINES = 400
 _MAX_DEPTH = 50
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A logical line: a simple statement, a block's header, a comment or a blank line."""
+    """A logical line of Python: a simple statement, a block header, a comment or a blank line."""
 
     lines: tuple[Line, ...]
 
@@ -28,16 +28,21 @@ class Statement:
         return "\n".join(line.text for line in self.lines).strip()
 
     @property
-    def is_filler(self) -> bool:
+    def is_blank_or_comment(self) -> bool:
         return not self.text or self.text.startswith("#")
 
     @cached_property
     def keyword(self) -> str:
+        """Return the statement's first word after any `async`, or `@` for a decorator."""
         word = re.match(r"(?:async\s+)?(@|\w+)", self.text)
         return word[1] if word else ""
 
     @cached_property
     def tree(self) -> ast.Module | None:
+        """Return the statement's syntax tree, or None if it is not valid Python.
+
+        A block header or a decorator is completed with a dummy body so that it parses.
+        """
         if self.keyword == "@":
             return self._parsed_with("\ndef _(): pass")
         return self._parsed_with("") or self._parsed_with("\n pass")
@@ -48,6 +53,7 @@ class Statement:
 
     @cached_property
     def reads(self) -> set[str]:
+        """Return the names that the statement reads, except parameters and comprehension names."""
         names = [node for node in self._nodes() if isinstance(node, ast.Name)]
         own = {node.arg for node in self._nodes() if isinstance(node, ast.arg)}
         for node in self._nodes():
@@ -57,7 +63,7 @@ class Statement:
 
     @cached_property
     def binds(self) -> set[str]:
-        """Names that it assigns; for a function's header, its parameters."""
+        """Return the names that the statement assigns, or the parameters of a `def` header."""
         names: set[str] = set()
         for node in self._nodes():
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -70,14 +76,14 @@ class Statement:
 
     def _parsed_with(self, body: str) -> ast.Module | None:
         after = "\nfinally: pass" if self.keyword == "try" else ""
-        return parse(_BEFORE.get(self.keyword, "") + self.text + body + after)
+        return parse(_CLAUSE_PREFIX.get(self.keyword, "") + self.text + body + after)
 
     def _nodes(self) -> list[ast.AST]:
         return list(ast.walk(self.tree)) if self.tree else []
 
 
 def statement_at(lines: list[Line], start: int) -> Statement:
-    """The logical line that starts at `start`: it goes on while a bracket or string is open."""
+    """Return the logical line at index `start`. An open bracket or string continues it."""
     depth, quote = 0, ""
     for end in range(start, len(lines)):
         text = lines[end].text
@@ -98,8 +104,8 @@ def split(lines: list[Line]) -> list[Statement]:
     return statements
 
 
-def ends_in_string(lines: tuple[Line, ...]) -> str:
-    """The quote of the string that is still open after these lines, if one is."""
+def unclosed_quote(lines: tuple[Line, ...]) -> str:
+    """Return the opening quote of a string left unclosed by `lines`, or "" if there is none."""
     depth, quote = 0, ""
     for line in lines:
         depth, quote = _scan(line.text, depth, quote)
@@ -107,10 +113,12 @@ def ends_in_string(lines: tuple[Line, ...]) -> str:
 
 
 def _is_data(text: str) -> bool:
+    """Return whether a line could be part of a long literal, such as a list of numbers."""
     return not text.strip() or text.rstrip()[-1] in ",([{}])"
 
 
 def _scan(text: str, depth: int, quote: str) -> tuple[int, str]:
+    """Return the bracket depth and the open string quote after `text`, given those before it."""
     for token in _TOKEN.findall(text):
         if quote:
             quote = "" if token.startswith(quote) else quote

@@ -1,18 +1,19 @@
-"""Joins lines of a script that a mailer wrapped."""
+"""Rejoins the lines of a script that an email program wrapped."""
 
 import ast
 import re
 
 from lab.intake.report import Line
-from lab.intake.text.statements import Statement, ends_in_string, statement_at
+from lab.intake.text.statements import Statement, statement_at, unclosed_quote
 
-# Mailers wrap between columns 72 and 80, and count up to five levels of indentation since lost.
+# Email programs wrap between columns 72 and 80. That width may have included up to five levels of
+# indentation that were later lost.
 _NARROWEST_WRAP = 52
-_DANGLING = re.compile(r"(?:[-+*/%|&^<>=]|(?:and|or|if|else|in|is|not|as)\b)")
+_STARTS_WITH_OPERATOR = re.compile(r"(?:[-+*/%|&^<>=]|(?:and|or|if|else|in|is|not|as)\b)")
 
 
 def unwrap(lines: list[Line]) -> list[Line]:
-    """Join a line to the next where it is as long as a wrapped one and Python needs the join."""
+    """Rejoin lines that are long enough to have been wrapped and are not valid Python apart."""
     lines = list(lines)
     start, previous = 0, None
     while start < len(lines):
@@ -21,7 +22,11 @@ def unwrap(lines: list[Line]) -> list[Line]:
         if previous is not None and _continues(lines[start - 1], statement):
             _join(lines, start - 1)
             start, previous = previous, None
-        elif statement.tree is None and _was_wrapped(lines, last) and _mends(lines, start, last):
+        elif (
+            statement.tree is None
+            and _was_wrapped(lines, last)
+            and _parses_when_joined(lines, start, last)
+        ):
             _join(lines, last)
         else:
             start, previous = last + 1, start
@@ -33,35 +38,37 @@ def _was_wrapped(lines: list[Line], index: int) -> bool:
 
 
 def _overflows(line: Line, following: Line) -> bool:
+    """Return whether `line` was too full for the first word of `following` to fit on it."""
     words = following.text.split()
     return bool(words and line.text) and len(line.text) + 1 + len(words[0]) > _NARROWEST_WRAP
 
 
-def _mends(lines: list[Line], start: int, last: int) -> bool:
-    """Whether the broken statement parses once a few more lines are joined to it."""
-    trial = lines[start : last + 40]
+def _parses_when_joined(lines: list[Line], start: int, last: int) -> bool:
+    """Return whether the invalid statement at `start` parses after joining a few more lines."""
+    joined = lines[start : last + 40]
     for _ in range(6):
-        end = len(statement_at(trial, 0).lines) - 1
-        if not _was_wrapped(trial, end):
+        end = len(statement_at(joined, 0).lines) - 1
+        if not _was_wrapped(joined, end):
             return False
-        _join(trial, end)
-        if statement_at(trial, 0).tree is not None:
+        _join(joined, end)
+        if statement_at(joined, 0).tree is not None:
             return True
     return False
 
 
 def _continues(before: Line, statement: Statement) -> bool:
-    """Whether `statement` is only the tail of the comment or expression on the line before."""
-    if statement.is_filler or not _overflows(before, statement.lines[0]):
+    """Return whether `statement` is the rest of a comment or expression on the line `before`."""
+    if statement.is_blank_or_comment or not _overflows(before, statement.lines[0]):
         return False
-    if "#" in before.text and not ends_in_string((Line(0, before.text.split("#")[0]),)):
-        return _is_words(statement)
+    if "#" in before.text and not unclosed_quote((Line(0, before.text.split("#")[0]),)):
+        return _looks_like_prose(statement)
     if statement.tree is not None and statement.keyword in ("if", "else"):
         return False
-    return bool(_DANGLING.match(statement.text)) and not before.text.endswith(":")
+    return bool(_STARTS_WITH_OPERATOR.match(statement.text)) and not before.text.endswith(":")
 
 
-def _is_words(statement: Statement) -> bool:
+def _looks_like_prose(statement: Statement) -> bool:
+    """Return whether a statement looks like English text rather than code."""
     if statement.tree is None:
         return "=" not in statement.text
     first = statement.tree.body[0]

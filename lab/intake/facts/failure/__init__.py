@@ -1,1 +1,4 @@
-"""The signature of the failure that a report describes. It is a guess until it has reproduced."""
+"""Derives a signature from the failure that a bug report describes.
+
+The signature is marked as a guess until a run has reproduced it.
+"""

@@ -1,18 +1,19 @@
-"""Failures that raise nothing: a signal, a hang, and memory that runs out."""
+"""Derives signatures for failures that raise no exception: signals, hangs and memory exhaustion."""
 
 import re
 from itertools import dropwhile, takewhile
 
 from lab.case.model import Signature
-from lab.intake.facts.failure.patterns import pattern_of, saying
-from lab.intake.facts.frames import last_function, native_functions, python_frames
+from lab.intake.facts.failure.patterns import line_stating, pattern_of
+from lab.intake.facts.frames import innermost_tvm_function, native_functions, python_frames
 from lab.intake.report import Found, Line
 from lab.outcome.model import Frame
 
-# A corrupt heap ends in either signal, by chance.
+# A corrupt heap ends in either SIGABRT or SIGSEGV, by chance.
 _CORRUPT_HEAP = re.compile(r"double free|(?:free|malloc|munmap_chunk|realloc)\(\): |corrupted \w")
-# In their own words, people call both a segfault. An abort that gives another reason is neither.
-_ANY_BAD_ACCESS = Signature(
+# In prose, people call both SIGSEGV and SIGABRT a segfault. The message pattern excludes an abort
+# that states some other cause.
+_SEGFAULT_OR_ABORT = Signature(
     kind="signal",
     type=("SIGSEGV", "SIGABRT"),
     message=r"\A(?!.*(?:what\(\)|LLVM ERROR|Assertion|terminate called))",
@@ -32,7 +33,7 @@ _SIGNALS = {
         r"Abort(?:ed\b| trap)|SIGABRT|terminat(?:e called|ing with)|Assertion `.*' failed"
     ),
 }
-_SHELL = re.compile(r"core dumped|^\W*Segmentation fault|SIGSEGV|!!!|Fatal Python")
+_PRINTED_CRASH = re.compile(r"core dumped|^\W*Segmentation fault|SIGSEGV|!!!|Fatal Python")
 _ABORT_CAUSE = re.compile(
     r"LLVM ERROR: .+|Check failed: .+|Assertion `.*' failed|(?<=what\(\):)\s+(?!\[\d\d:).+"
 )
@@ -42,7 +43,8 @@ _CRASHES = re.compile(
     r"|\bcrash\w* (?:silently|without|here)|^crash\w*\W*$",
     re.I,
 )
-_NO_SITE = re.compile(r"^(?:std|__\w+|dmlc)::|(?i:backtrace|segfault)|PackedFunc")
+# These functions appear in many backtraces, so they do not identify where a crash happened.
+_UNSPECIFIC = re.compile(r"^(?:std|__\w+|dmlc)::|(?i:backtrace|segfault)|PackedFunc")
 _MEMORY = re.compile(
     r"out[ -]of[ -]memory|\bOOM\b|^Killed$|memory (?:leak|exhaust|explo|blow)"
     r"|\b(?:unbounded|increasing|growing|excessive|exhausts?|eats?|all)\b[\w ]{0,22}"
@@ -59,15 +61,19 @@ _HANG = re.compile(
 )
 
 
-def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None:
-    frames = _dumped_frames(lines)
-    if line := saying(_CORRUPT_HEAP, lines):
+def from_signal(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None:
+    """Return a signature for the fatal signal that `lines` mention, or None if they mention none.
+
+    `is_pasted` means that the lines are program output rather than the reporter's prose.
+    """
+    frames = _faulthandler_frames(lines)
+    if line := line_stating(_CORRUPT_HEAP, lines):
         return Found(Signature(kind="signal", type=("SIGABRT", "SIGSEGV"), frames=frames), line)
     for name, pattern in _SIGNALS.items():
-        if line := saying(pattern, lines):
+        if line := line_stating(pattern, lines):
             frames += _crash_site(lines) if name != "SIGABRT" else ()
-            if name == "SIGSEGV" and not (is_pasted or frames or _SHELL.search(line.text)):
-                return Found(_ANY_BAD_ACCESS, line)
+            if name == "SIGSEGV" and not (is_pasted or frames or _PRINTED_CRASH.search(line.text)):
+                return Found(_SEGFAULT_OR_ABORT, line)
             causes = (_ABORT_CAUSE.search(x.text) for x in lines if name == "SIGABRT")
             cause = next(filter(None, causes), None)
             output = pattern_of(cause[0]) if cause else None
@@ -75,30 +81,39 @@ def crash(lines: list[Line], is_pasted: bool = False) -> Found[Signature] | None
     return None
 
 
-def bare_crash(lines: list[Line]) -> Found[Signature] | None:
-    """People call an exception a crash too, so this is for a report that shows none."""
-    line = saying(_CRASHES, lines)
-    return Found(_ANY_BAD_ACCESS, line) if line else None
+def from_vague_crash(lines: list[Line]) -> Found[Signature] | None:
+    """Return a segfault-or-abort signature if `lines` just say that the program crashes.
+
+    People also call an exception a crash, so this is only for a report that shows no exception.
+    """
+    line = line_stating(_CRASHES, lines)
+    return Found(_SEGFAULT_OR_ABORT, line) if line else None
 
 
-def runaway(lines: list[Line]) -> Found[Signature] | None:
-    """Memory comes first: what eats it never finishes either."""
-    if line := saying(_MEMORY, lines):
+def from_hang_or_oom(lines: list[Line]) -> Found[Signature] | None:
+    """Return an out-of-memory or timeout signature if `lines` describe either, or else None.
+
+    Memory is checked first, because a program that exhausts memory also appears to hang.
+    """
+    if line := line_stating(_MEMORY, lines):
         return Found(Signature(kind="oom"), line)
-    line = saying(_HANG, lines)
+    line = line_stating(_HANG, lines)
     return Found(Signature(kind="timeout"), line) if line else None
 
 
 def _crash_site(lines: list[Line]) -> tuple[str, ...]:
-    """Any of the innermost functions will do, since another build inlines other ones."""
+    """Return a signature's `frames` that match any of the backtrace's innermost C++ functions.
+
+    Any one of them is enough, because different builds inline different functions.
+    """
     frames = (Frame(function=name, native=True) for name in native_functions(lines))
-    names = (x.function for x in frames if not x.is_plumbing and not _NO_SITE.search(x.function))
+    names = (x.function for x in frames if not x.is_plumbing and not _UNSPECIFIC.search(x.function))
     short = list(dict.fromkeys("::".join(name.split("::")[-2:]) for name in names))[:5]
     return ("|".join([*short, "??"]),) if short else ()
 
 
-def _dumped_frames(lines: list[Line]) -> tuple[str, ...]:
-    """From faulthandler's dump."""
+def _faulthandler_frames(lines: list[Line]) -> tuple[str, ...]:
+    """Return the innermost TVM function in a faulthandler dump, as a signature's `frames`."""
     thread = list(dropwhile(lambda line: not line.text.startswith("Current thread"), lines))
     dump = takewhile(lambda line: line.text.startswith("File "), thread[1:])
-    return last_function(python_frames(list(dump))[::-1])
+    return innermost_tvm_function(python_frames(list(dump))[::-1])

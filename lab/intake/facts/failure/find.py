@@ -1,4 +1,4 @@
-"""Which of the things that a report shows or tells is its failure."""
+"""Chooses the signature of a report's failure from the errors and output that it mentions."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,16 @@ from functools import cached_property
 from itertools import chain
 
 from lab.case.model import Signature
-from lab.intake.facts.failure import crashes, exceptions, told
-from lab.intake.facts.failure.passages import Passage, passages, remarks
-from lab.intake.facts.failure.patterns import pattern_of, saying
+from lab.intake.facts.failure import crashes, error_text, exceptions
+from lab.intake.facts.failure.passages import Passage, passages, script_comments
+from lab.intake.facts.failure.patterns import line_stating, pattern_of
 from lab.intake.facts.failure.prints import Prints
 from lab.intake.facts.failure.wrong_output import (
-    accepted,
-    is_telling,
-    told_value,
+    described_value,
+    indicates_problem,
     unlabelled_output,
     wrong_output,
+    wrongly_accepted,
 )
 from lab.intake.facts.script import Script
 from lab.intake.report import Found, Line, Report
@@ -28,7 +28,7 @@ _WRONG_RESULT = re.compile(
     re.I,
 )
 _FAILS_CHECK = re.compile(r"(?i)\b(?:assert\w*|test|check)\b.{0,40}\bfail|\bfail.{0,30}\bassert")
-_GIVES_UP = re.compile(
+_EXHAUSTION_OR_SEGFAULT = re.compile(
     r"(?i)memory ?error|bad_alloc|out of memory|time(?:d )?out|recursion|ion fault"
 )
 _Candidates = Iterator[Found[Signature] | None]
@@ -36,40 +36,51 @@ _DOUBT = "read from the report, and not yet seen in a run"
 
 
 def find_signature(report: Report, script: Script | None) -> Found[Signature] | None:
-    own = script.lines if script and not script.attached else []
-    every = passages(report, {line.number for line in own if not report.is_notebook})
+    """Return a signature for the failure that a report describes, or None if none is found.
+
+    The opening post is searched before the reporter's replies. The signature is marked as a guess.
+    """
+    script_lines = script.lines if script and not script.attached else []
+    every = passages(report, {line.number for line in script_lines if not report.is_notebook})
     prints = Prints(script.text if script else "")
-    notes = remarks(script) if script and own else []
-    comments = [Line(x.number, x.text.partition("# ")[2]) for x in own if "# " in x.text]
+    notes = script_comments(script) if script and script_lines else []
+    comments = [Line(x.number, x.text.partition("# ")[2]) for x in script_lines if "# " in x.text]
     title = report.title
     titles = [Line(title.line.number, title.value)] if title and title.line else []
     for reply in (False, True):
         post = [each for each in every if each.reply == reply]
-        if found := _firmest(_Post(post, titles, prints, notes, comments).candidates()):
-            signature = _if_caught(found.value, post, prints)
+        if found := _best_candidate(_Post(post, titles, prints, notes, comments).candidates()):
+            signature = _as_output_if_caught(found.value, post, prints)
             return Found(signature.replace(guess=True), found.line, _DOUBT)
     return None
 
 
-def _firmest(candidates: Iterator[Found[Signature]]) -> Found[Signature] | None:
-    """The first. If that is an exception with no words, a later one may have them."""
+def _best_candidate(candidates: Iterator[Found[Signature]]) -> Found[Signature] | None:
+    """Return the first candidate signature, or a later one if the first lacks an error message.
+
+    Only an exception is passed over in this way, and not if it has both a specific class and a
+    location. Return None if there are no candidates.
+    """
     first = next(candidates, None)
-    if first is None or first.value.kind != "exception" or _words(first.value):
+    if first is None or first.value.kind != "exception" or _has_error_message(first.value):
         return first
-    is_own_class = set(first.value.types) - set(exceptions.GENERIC)
-    if is_own_class and (first.value.frames or first.value.statement):
+    specific_classes = set(first.value.types) - set(exceptions.GENERIC_CLASSES)
+    if specific_classes and (first.value.frames or first.value.statement):
         return first
-    return next((found for found in candidates if _words(found.value)), first)
+    return next((found for found in candidates if _has_error_message(found.value)), first)
 
 
-def _words(signature: Signature) -> bool:
-    """Whether it has those of an error, and not only lines that the script prints."""
-    said = signature.message or signature.output or "^"
-    return signature.kind != "signal" and not said.startswith(("^", r"\A"))
+def _has_error_message(signature: Signature) -> bool:
+    """Return whether a signature matches an error message rather than the script's own output."""
+    pattern = signature.message or signature.output or "^"
+    return signature.kind != "signal" and not pattern.startswith(("^", r"\A"))
 
 
 class _Post:
-    """The opening post or the replies, with the title and the script, sorted by kind of text."""
+    """The text of a report's opening post, or of its replies, to be searched for a failure.
+
+    The lines are grouped by kind: pasted output, prose, the title, and the script's comments.
+    """
 
     def __init__(
         self,
@@ -84,100 +95,131 @@ class _Post:
         shown = sorted((x for x in post if x.role != "expected"), key=lambda x: x.role != "actual")
         skipped = {line.number for line in titles}
         shown = [replace(x, lines=[y for y in x.lines if y.number not in skipped]) for x in shown]
-        is_own = script.is_own
-        self.pasted = [[x for x in p.lines if not is_own(x.text)] for p in shown if p.is_pasted]
+        matches_print = script.matches_print
+        self.pasted = [
+            [x for x in p.lines if not matches_print(x.text)] for p in shown if p.is_pasted
+        ]
         prose = [(each.role, line) for each in shown if not each.is_pasted for line in each.lines]
         self.prose = [line for _, line in prose]
-        self.actual = exceptions.rejoined([line for role, line in prose if role == "actual"])
-        self.story = exceptions.rejoined([line for role, line in prose if role != "setup"])
-        self.is_wrong_result = bool(saying(_WRONG_RESULT, titles))
-        self.may_be_wrong = self.is_wrong_result or bool(saying(_WRONG_RESULT, self.story))
+        self.actual = exceptions.rejoin([line for role, line in prose if role == "actual"])
+        self.narrative = exceptions.rejoin([line for role, line in prose if role != "setup"])
+        self.is_wrong_result = bool(line_stating(_WRONG_RESULT, titles))
+        self.may_be_wrong = self.is_wrong_result or bool(
+            line_stating(_WRONG_RESULT, self.narrative)
+        )
 
     def candidates(self) -> Iterator[Found[Signature]]:
-        """The firmest first: what was pasted outweighs what was told, and the body its title."""
-        return filter(None, chain(self._shown(), self._told(), self._noted(), self._implied()))
+        """Yield the possible signatures of the failure, the most reliable first.
+
+        Pasted output ranks above the reporter's description, and the body ranks above the title.
+        """
+        return filter(
+            None,
+            chain(
+                self._from_output(), self._from_prose(), self._from_comments(), self._last_resorts()
+            ),
+        )
 
     @cached_property
-    def _printed(self) -> Found[Signature] | None:
+    def _wrong_output(self) -> Found[Signature] | None:
+        """Return a signature for the script output that the post shows, or None."""
         return wrong_output(self.post, self.script, self.may_be_wrong)
 
-    def _shown(self) -> _Candidates:
+    def _from_output(self) -> _Candidates:
+        """Yield candidate signatures from the tracebacks, logs and output that were pasted."""
         titles, pasted, prose = self.titles, self.pasted, self.prose
-        # Beside a title that tells of a hang or a crash, an exception is that of another attempt.
-        if not any(_GIVES_UP.search(line.text) for line in chain(titles, *pasted)):
-            yield crashes.runaway(titles) and crashes.runaway([*titles, *prose])
-        if crashes.crash(titles):
-            yield from (crashes.crash(lines, True) for lines in pasted)
+        # If the title describes a hang or a crash, a pasted exception comes from a different run.
+        if not any(_EXHAUSTION_OR_SEGFAULT.search(line.text) for line in chain(titles, *pasted)):
+            yield crashes.from_hang_or_oom(titles) and crashes.from_hang_or_oom([*titles, *prose])
+        if crashes.from_signal(titles):
+            yield from (crashes.from_signal(lines, True) for lines in pasted)
         for lines in pasted:
-            yield exceptions.raised(lines, True, self.script) or crashes.crash(lines, True)
-        yield from map(told.fragment, pasted)
-        yield from map(told.logged, pasted)
-        # Text with no fences has its traceback among the prose, in pieces.
+            yield exceptions.from_traceback(lines, True, self.script) or crashes.from_signal(
+                lines, True
+            )
+        yield from map(error_text.from_fragment, pasted)
+        yield from map(error_text.from_log_line, pasted)
+        # In a report without code fences, the traceback is scattered through the prose.
         has_spans = any(line.text.startswith("`") for line in prose)
         if not has_spans or any("Traceback" in line.text for line in prose):
-            yield exceptions.raised([_unmarked(line) for line in prose], False, self.script)
-        if self._printed and (self.is_wrong_result or is_telling(self._printed)):
-            yield self._printed
+            yield exceptions.from_traceback(
+                [_strip_backtick(line) for line in prose], False, self.script
+            )
+        if self._wrong_output and (self.is_wrong_result or indicates_problem(self._wrong_output)):
+            yield self._wrong_output
 
-    def _told(self) -> _Candidates:
+    def _from_prose(self) -> _Candidates:
+        """Yield candidate signatures from what the reporter describes or quotes in prose."""
         titles, pasted, prose, script = self.titles, self.pasted, self.prose, self.script
-        yield crashes.crash(titles) and crashes.crash([*prose, *titles])
-        yield from map(told.sentence, self.actual)
-        yield crashes.crash(self.actual)
+        yield crashes.from_signal(titles) and crashes.from_signal([*prose, *titles])
+        yield from map(error_text.from_sentence, self.actual)
+        yield crashes.from_signal(self.actual)
         if not self.is_wrong_result:
-            yield from map(told.sentence, prose)
-        yield from (told.sentence(line, is_title=True) for line in titles)
-        yield told.fragment([*prose, *titles]) or told.logged(prose)
+            yield from map(error_text.from_sentence, prose)
+        yield from (error_text.from_sentence(line, is_title=True) for line in titles)
+        yield error_text.from_fragment([*prose, *titles]) or error_text.from_log_line(prose)
         if not self.is_wrong_result:
-            yield crashes.crash(prose) or crashes.runaway([*titles, *prose, *chain(*pasted)])
-        yield told.announced(self.post, script)
-        yield from (told.echoed(title, self.actual) for title in titles)
-        yield told.phrase([*chain(*pasted), *self.actual, *titles, *self.story])
-        yield from (exceptions.cut_short(lines, script) for lines in (*pasted, prose))
-        yield self._printed or told_value([*self.story, *self.comments, *titles], script)
+            yield crashes.from_signal(prose) or crashes.from_hang_or_oom(
+                [*titles, *prose, *chain(*pasted)]
+            )
+        yield error_text.from_introduced_error(self.post, script)
+        yield from (error_text.from_repeated_title(title, self.actual) for title in titles)
+        yield error_text.from_phrase([*chain(*pasted), *self.actual, *titles, *self.narrative])
+        yield from (exceptions.from_cut_traceback(lines, script) for lines in (*pasted, prose))
+        yield self._wrong_output or described_value(
+            [*self.narrative, *self.comments, *titles], script
+        )
 
-    def _noted(self) -> _Candidates:
-        """In the script itself."""
-        noted = [each.lines for each in self.notes if each.role != "expected"]
-        tracebacks = (lines for lines in noted if "Traceback" in lines[0].text)
-        yield from (exceptions.raised(lines, True, self.script) for lines in tracebacks)
-        yield from map(told.sentence, chain(self.comments, *noted))
-        yield from map(told.fragment, (*noted, self.comments))
-        yield from (exceptions.raised(lines, False, self.script) for lines in noted)
+    def _from_comments(self) -> _Candidates:
+        """Yield candidate signatures from the script's own comments and standalone strings."""
+        note_lines = [each.lines for each in self.notes if each.role != "expected"]
+        tracebacks = (lines for lines in note_lines if "Traceback" in lines[0].text)
+        yield from (exceptions.from_traceback(lines, True, self.script) for lines in tracebacks)
+        yield from map(error_text.from_sentence, chain(self.comments, *note_lines))
+        yield from map(error_text.from_fragment, (*note_lines, self.comments))
+        yield from (exceptions.from_traceback(lines, False, self.script) for lines in note_lines)
         labelled = [each for each in self.notes if each.role != "other"]
-        yield wrong_output(labelled, self.script, self.may_be_wrong, typed=True)
+        yield wrong_output(labelled, self.script, self.may_be_wrong, is_hand_typed=True)
 
-    def _implied(self) -> _Candidates:
-        """With none of the failure's own words."""
+    def _last_resorts(self) -> _Candidates:
+        """Yield last-resort candidate signatures for a report that quotes no error message."""
         post, titles, script = self.post, self.titles, self.script
-        words = [*self.actual, *self.story, *titles, *self.comments]
-        yield from map(told.named_only, [*titles, *self.actual])
-        yield crashes.crash(self.comments)
-        if script.alarm and (output := pattern_of(script.alarm)):
+        all_lines = [*self.actual, *self.narrative, *titles, *self.comments]
+        yield from map(error_text.from_class_name, [*titles, *self.actual])
+        yield crashes.from_signal(self.comments)
+        if script.bug_message and (output := pattern_of(script.bug_message)):
             yield Found(Signature(output=output))
-        failing = Signature(kind="exception", type="AssertionError", statement=script.only_check)
+        failing = Signature(
+            kind="exception", type="AssertionError", statement=script.only_assertion
+        )
         assertion = Found(failing, next(iter(titles), None))
-        if script.asserts and (self.may_be_wrong or saying(_FAILS_CHECK, words)):
+        if script.asserts and (self.may_be_wrong or line_stating(_FAILS_CHECK, all_lines)):
             yield assertion
-        # People paste under the template's first heading, whatever it says.
+        # People paste errors under the issue template's first heading, even if it says "Expected".
         for each in post:
             if each.role == "expected" and any("Traceback" in line.text for line in each.lines):
-                yield exceptions.raised(each.lines, each.is_pasted, script)
-        yield accepted([line for each in post if not each.is_pasted for line in each.lines], script)
-        yield from map(told.named_only, self.story)
-        yield None if crashes.bare_crash(titles) else unlabelled_output(post, script)
-        yield crashes.bare_crash(words)
-        yield assertion if script.only_check else None
+                yield exceptions.from_traceback(each.lines, each.is_pasted, script)
+        yield wrongly_accepted(
+            [line for each in post if not each.is_pasted for line in each.lines], script
+        )
+        yield from map(error_text.from_class_name, self.narrative)
+        yield None if crashes.from_vague_crash(titles) else unlabelled_output(post, script)
+        yield crashes.from_vague_crash(all_lines)
+        yield assertion if script.only_assertion else None
 
 
-def _unmarked(line: Line) -> Line:
-    """Without the backticks of a span that holds a whole traceback."""
+def _strip_backtick(line: Line) -> Line:
+    """Strip the unpaired backtick from a line that starts or ends a multi-line code span."""
     is_odd = line.text.count("`") % 2
     return Line(line.number, line.text.strip("`")) if is_odd else line
 
 
-def _if_caught(signature: Signature, post: list[Passage], script: Prints) -> Signature:
-    """Of an error that the script may catch and print, a run shows no more than the words."""
+def _as_output_if_caught(signature: Signature, post: list[Passage], script: Prints) -> Signature:
+    """Turn an exception signature into an output signature if the script may catch the exception.
+
+    If the script catches and prints the error, a run shows only the message. A report that contains
+    traceback frames keeps its signature unchanged.
+    """
     has_frames = any('.py", line' in line.text for each in post for line in each.lines)
     may_catch = script.catches or "import traceback" in script.source
     if signature.kind != "exception" or not signature.message or has_frames or not may_catch:

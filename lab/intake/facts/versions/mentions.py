@@ -1,4 +1,4 @@
-"""The versions that a sentence gives to the software that it names."""
+"""Finds the software that a sentence names, and the version that it gives for each."""
 
 import re
 from collections.abc import Iterator
@@ -18,20 +18,21 @@ _FILLER = (
     r"""|used|the|server|desktop|nightly|cpu|gpu|id)\b|v(?=[\d. ])|versions?"""
     r"""|\((?:if|e\.g|please)[^)]*\))*?"""
 )
-_NEXT_TO = re.compile(_FILLER + _NUMBER, re.I)
-# "The TVM version that I tried is 0.8", "Python: the one from conda, 3.9.1"
-_FURTHER_ON = re.compile(
+_VERSION_AFTER_NAME = re.compile(_FILLER + _NUMBER, re.I)
+# This matches a version further from its name, as in "The TVM version that I tried is 0.8" or
+# "Python: the one from conda, 3.9.1".
+_VERSION_FURTHER_ON = re.compile(
     r"(?!\W*\[)\D{0,60}?(?:\b(?:is|was|with|using|version|release|tag)\W+|[(,:] ?)v?(?=\d+\.\d)"
     + _NUMBER,
     re.I,
 )
-_IN_FRONT = re.compile(
+_VERSION_BEFORE_NAME = re.compile(
     r"(?:\b(?:the|using|use|with|on|version|release) v?|\bv)"
     + _NUMBER
     + r"(?: (?:(?:version|release|branch) )?of| version)? (?:the )?$",
     re.I,
 )
-# TVM is what a report is about, so people leave its name out.
+# Every report is about TVM, so people give its version without its name.
 _UNNAMED = re.compile(
     r"(?:^\W*|\b(?:the|on|in|at|to|with|of|is|us\w+|from|main|latest|version|release|tag|branch"
     r"|checkout|-b)\W+|[,(\]] ?['\"]?)v? ?(?=0\.)" + _NUMBER,
@@ -46,16 +47,18 @@ _RANGE_END = re.compile(
     r"\s*(?:[-~\u2010-\u2015]+|\.{2,}|(?:up )?to|through|thru)\s*(?:[a-z]+ )?v?(\d+(?:\.\d+)*)",
     re.I,
 )
-_ANOTHER = re.compile(r"\s*(?:,|/|&|\bor\b|\band\b)\s*v?(\d+(?:\.\d+)*)\b(?!-bit)")
-_NOT_THE_HOSTS = re.compile(r"\b(?:driver\W*|(?:used to build|arm|cross)\W?)$", re.I)
+_ANOTHER_VERSION = re.compile(r"\s*(?:,|/|&|\bor\b|\band\b)\s*v?(\d+(?:\.\d+)*)\b(?!-bit)")
+_NOT_HOST_SOFTWARE = re.compile(r"\b(?:driver\W*|(?:used to build|arm|cross)\W?)$", re.I)
 _UNITY = re.compile(r"\[unity\]|\bunity\W+branch|(?:branch|tvm)\W+(?:the )?unity\b", re.I)
 
 
 @dataclass(frozen=True)
 class Mention:
+    """One occurrence of a software name, such as "LLVM" or "PyTorch", in a sentence of a report."""
+
     subject: str
     spelling: str
-    rest: str  # up to the next subject
+    rest: str  # the text after the name, up to the next software name
     sentence: Sentence
     start: int
 
@@ -65,6 +68,7 @@ class Mention:
 
     @property
     def is_label(self) -> bool:
+        """Return whether the name is used as a label, as in `LLVM: 15` or `tvm_version = 0.8`."""
         return bool(re.match(r"""(?:[ _]version)?["']? ?[:=]""", self.rest, re.I))
 
     @property
@@ -88,37 +92,44 @@ def mentions(sentence: Sentence) -> list[Mention]:
 
 
 def versions_in(sentence: Sentence, named: list[Mention]) -> Iterator[Claim]:
+    """Yield a claim for each version that a sentence gives; `named` is the software it mentions."""
     for mention in named:
-        read = _system if mention.subject == "other-os" else _version
+        read = _other_os_claim if mention.subject == "other-os" else _version_claim
         if claim := read(mention):
             yield claim
     if not sentence.is_pasted or sentence.place == "environment":
-        yield from _unnamed(sentence, named)
+        yield from _unnamed_tvm_versions(sentence, named)
         if _UNITY.search(sentence.text):
             yield sentence.claim("branch", "unity", Weight.PASSING)
 
 
-def _version(mention: Mention) -> Claim | None:
+def _version_claim(mention: Mention) -> Claim | None:
+    """Return a claim for the version written after or before a software name, or None."""
     subject, rest = mention.subject, mention.rest[:160]
-    if _NOT_THE_HOSTS.search(mention.before):
+    if _NOT_HOST_SOFTWARE.search(mention.before):
         return None
     if subject == "python":
-        rest = re.sub(r"^3(?=[ :])(?=\W*(?:version\W*)?3\.)", "", rest)  # `python3: 3.8`
-    found = _NEXT_TO.match(rest)
-    if found and (value := _value(subject, found)):
+        # Skip the first 3 in `python3: 3.8`.
+        rest = re.sub(r"^3(?=[ :])(?=\W*(?:version\W*)?3\.)", "", rest)
+    found = _VERSION_AFTER_NAME.match(rest)
+    if found and (value := _version_in_match(subject, found)):
         return mention.claim(value, _doubt(mention, value, rest[found.end() :]))
     for name, value in CODE_NAMES.get(subject, {}).items():
         if re.match(rf"\W*{name}\b", rest, re.I):
             return mention.claim(value)
-    if value := _value(subject, _IN_FRONT.search(mention.before[-60:])):
-        return mention.claim(value, "the version stands before the name")
+    if value := _version_in_match(subject, _VERSION_BEFORE_NAME.search(mention.before[-60:])):
+        return mention.claim(value, "the version comes before the name")
     is_about_version = mention.is_label or "version" in f"{mention.before[-20:]}{rest[:20]}".lower()
-    if is_about_version and (value := _value(subject, _FURTHER_ON.match(rest))):
-        return mention.claim(value, "other words stand between the name and the version")
+    if is_about_version and (value := _version_in_match(subject, _VERSION_FURTHER_ON.match(rest))):
+        return mention.claim(value, "other words separate the name from the version")
     return None
 
 
-def _value(subject: str, found: re.Match[str] | None) -> str | None:
+def _version_in_match(subject: str, found: re.Match[str] | None) -> str | None:
+    """Return the normalized version in the match `found`, or None if it is not one of `subject`.
+
+    Measurements, bounds such as "3.8 or later", and ranges are rejected.
+    """
     if found is None:
         return None
     after = re.sub(r"^(?i:lts|\.x)", "", found.string[found.end() :])
@@ -128,7 +139,11 @@ def _value(subject: str, found: re.Match[str] | None) -> str | None:
 
 
 def _is_range(subject: str, version: str, after: str) -> bool:
-    """In `9.4.0-1ubuntu1` and `0.9.0-12-gabc1234`, what follows the dash is no later version."""
+    """Return whether `version` and the text `after` it form a range, such as "3.10 to 3.13".
+
+    `9.4.0-1ubuntu1` and `0.9.0-12-gabc1234` are not ranges, because what follows the dash is not a
+    later version.
+    """
     end = _RANGE_END.match(after)
     if end is None or not version_of(subject, end[1]) or ("." in version) != ("." in end[1]):
         return False
@@ -137,12 +152,13 @@ def _is_range(subject: str, version: str, after: str) -> bool:
 
 
 def _doubt(mention: Mention, value: str, after: str) -> str | None:
-    if (other := _ANOTHER.match(after)) and version_of(mention.subject, other[1]):
+    """Return the reason why a mentioned version is only a guess, or None if it is certain."""
+    if (other := _ANOTHER_VERSION.match(after)) and version_of(mention.subject, other[1]):
         return f"the line also gives {other[1]}"
     if re.match(r"\W{1,2}(?:dev|nightly|snapshot)\b", after, re.I):
         return "the line calls it a development version"
     if mention.subject == "cuda" and "driver" in mention.sentence.text.lower()[: mention.start]:
-        return "it may be the driver's, not the toolkit's"
+        return "it may be the CUDA version of the driver, not of the toolkit"
     is_decimal = re.fullmatch(r"\d+\.\d+", value) and "version" not in mention.rest.lower()
     is_result = mention.is_label and mention.sentence.place == "result"
     if is_decimal and is_result and mention.subject != "ubuntu":
@@ -150,41 +166,48 @@ def _doubt(mention: Mention, value: str, after: str) -> str | None:
     return None
 
 
-def _system(mention: Mention) -> Claim | None:
-    """A system that lab has no image of. Its name alone is a statement, in the right place."""
-    found = _NEXT_TO.match(mention.rest[:40])
-    is_place = re.search(
+def _other_os_claim(mention: Mention) -> Claim | None:
+    """Return a claim for an operating system that lab has no image for, such as macOS, or None.
+
+    No version is needed if the context shows that the reporter uses the system.
+    """
+    found = _VERSION_AFTER_NAME.match(mention.rest[:40])
+    has_preposition = re.search(
         r"\b(?:on|in|under|for|using|my|is)\b[\w ]{0,12}\W*$", mention.before, re.I
     )
-    # Pooling has windows too, and a network has MACs.
+    # These are also ordinary terms: pooling has windows, and a network has MACs.
     is_word = mention.spelling in ("windows", "MAC") and not re.match(
         r" ?(7|1[01])\b", mention.rest
     )
     if is_word and not re.search(r"(?:\b(?:on|in|under|using)|^|[:\[,]) ?$", mention.before):
         return None
-    if not (is_place or found or mention.weight > Weight.HINT):
+    if not (has_preposition or found or mention.weight > Weight.IMPLIED):
         return None
     return mention.claim(f"{mention.spelling} {found['version'] if found else ''}".strip())
 
 
-def _unnamed(sentence: Sentence, named: list[Mention]) -> Iterator[Claim]:
-    if re.match(r"\W*\[\d\d:\d\d", sentence.text):  # a line of a log
+def _unnamed_tvm_versions(sentence: Sentence, named: list[Mention]) -> Iterator[Claim]:
+    """Yield a low-weight TVM claim for each 0.x version that is not attached to a software name."""
+    if re.match(r"\W*\[\d\d:\d\d", sentence.text):  # A timestamp marks a line of a log.
         return
     for found in _UNNAMED.finditer(sentence.text):
         start = found.start("version")
         near = [mention for mention in named if -40 < mention.start - start < 25]
-        if any(x.subject not in ("tvm", "ubuntu", "other-os") and _is_open(x, start) for x in near):
+        if any(
+            x.subject not in ("tvm", "ubuntu", "other-os") and _could_own_number(x, start)
+            for x in near
+        ):
             continue
         around = sentence.text[max(start - 12, 0) : found.end() + 10]
         is_version = re.search(r"dev|rc|\bv ?0|version|release|branch|\btag", around, re.I)
         is_entry = sentence.place == "environment" and found["version"].count(".") > 1
-        if (is_version or is_entry) and (value := _value("tvm", found)):
-            doubt = "the line does not say that it is TVM's"
+        if (is_version or is_entry) and (value := _version_in_match("tvm", found)):
+            doubt = "the line does not say that this is the version of TVM"
             yield sentence.claim("tvm", value, Weight.PASSING, doubt)
 
 
-def _is_open(mention: Mention, position: int) -> bool:
-    """Whether the number at `position` could be this subject's."""
-    found = _NEXT_TO.match(mention.rest[:160])
+def _could_own_number(mention: Mention, position: int) -> bool:
+    """Return whether the number at `position` could be the version of the mentioned software."""
+    found = _VERSION_AFTER_NAME.match(mention.rest[:160])
     end = mention.start + len(mention.spelling) + (found.end() if found else 0)
     return not found or mention.start < position < end

@@ -1,4 +1,7 @@
-"""What a report says of the failing setup, with no code, no traceback and no comparison."""
+"""Extracts the sentences of a report that may describe the setup in which the failure happens.
+
+Code, tracebacks and comparisons with other versions are left out.
+"""
 
 import re
 import unicodedata
@@ -22,7 +25,7 @@ _IN_USE = re.compile(
     r"|^\W*(?:using|running)\b|\b(?:built|tested|reproduc\w+) (?:with|on|at|against)\b",
     re.I,
 )
-# A version in such a clause is one to compare with, not the one that failed.
+# A version in such a clause is given for comparison, and is not the version that failed.
 _CONTRAST = re.compile(
     r"(?<!not )(?<!n't )(?<!longer )(?<!stopped )(?<!never )(?<!nt )"
     r"\b(?:work(?:s|ed|ing)?(?! (?:on|with) (?:a|an|my)\b)|passe[sd]|succeed(?:s|ed))\b"
@@ -41,7 +44,7 @@ _CLAUSE = re.compile(
 _FORMERLY = re.compile(
     r"^\W*(?:previously|earlier|formerly)\b.*?(?=\b(?:now|but|however)\b|$)", re.I
 )
-# What is left of "from 0.17 to 0.18" is the version that was moved to.
+# In "from 0.17 to 0.18", removing this match leaves only the version that was moved to.
 _MOVED_FROM = re.compile(r"\bfrom ((?:[a-z]+[ -])?)v?\d[\w.]* to\b", re.I)
 _BOUND = re.compile(
     r"\bbetween (?:[A-Za-z]+ )?v?\d\S* and v?\d\S*|(?i:supports?|supported)\b.{0,25}\d to v?\d\S*|"
@@ -52,28 +55,33 @@ _MESSAGE = re.compile(
     r'File ".*|\[bt\].*|\b\w*(?:Error|ERROR|Warning|Exception):.*|^.*0x[0-9a-f]{8}.*'
 )
 _MARKUP = re.compile(r"~~.*?~~|(?<!\S)~\S+~|[*`]|\\(?=_)|^\s*#+ |<!--.*?-->|</?(?:br|p|li|b|code)>")
-# These parse as Python, and so end up in code blocks.
+# These ways of stating a version parse as Python, so they end up in code blocks.
 _IN_CODE = re.compile(
     r"[\w-]+ ?==? ?\d+\.\d+\.[\w.+]+|[\w-]+==\d[\w.+]*|.*__version__.*"
     r"|\s*#.*(?i:version|commit|tested|environment).*"
 )
-_ASKS = re.compile(r"(?<![\w+-])([\w+-]+)(?:\.__version__| --?version| -V)\W*(?:#\W*(\d.*))?$")
+_VERSION_QUERY = re.compile(
+    r"(?<![\w+-])([\w+-]+)(?:\.__version__| --?version| -V)\W*(?:#\W*(\d.*))?$"
+)
 _LABEL = re.compile(r"[\w ]{0,30}(?:version|commit|hash|commit id)\W*$|[\w +-]{1,20}:$", re.I)
 _FIELD = re.compile(r"\W*(?:version(?:_id)?|release) ?[:=]", re.I)
 
 
 @dataclass(frozen=True)
 class Sentence:
+    """A clause of a report that may state a version, with the kind of section that it is in."""
+
     text: str
     line: Line
     place: Place
     reply: bool
-    is_pasted: bool  # from a fence, where most lines are a program's
+    is_pasted: bool  # The text is from a code fence, where most lines are program output.
 
     def claim(self, subject: str, value: str, weight: Weight, doubt: str | None = None) -> Claim:
         return Claim(subject, value, self.line, weight, self.reply, doubt)
 
     def weight_at(self, position: int) -> Weight:
+        """Return how reliable a version is if its software is named at `position` in the text."""
         if self.place == "title":
             return Weight.TITLE
         if self.place == "environment":
@@ -86,8 +94,9 @@ class Sentence:
 
 
 def sentences(report: Report) -> Iterator[Sentence]:
+    """Yield the reporter's clauses that may state the versions with which the failure happens."""
     title = report.title.line if report.title else None
-    # A text's first line serves as its title, but may be a statement like any other.
+    # An unmarked first line serves as the title, but may be a statement like any other.
     if title and not re.match(r"# |Title:|Subject:|\[", title.text):
         title = None
     rows = [
@@ -97,11 +106,11 @@ def sentences(report: Report) -> Iterator[Sentence]:
         for line in block.lines
         if line.text.strip() and (block.kind != "code" or _IN_CODE.fullmatch(line.text[:200]))
     ]
-    # A console's questions and answers are in two blocks.
+    # A console transcript's input and output are in separate blocks, so restore the line order.
     rows.sort(key=lambda row: row[0].number)
     texts = _with_labels([Line(line.number, _plain(line.text)) for line, _ in rows])
     for (line, block), text in zip(rows, texts, strict=True):
-        place = "title" if title and line.number == title.number else _place(block)
+        place = "title" if title and line.number == title.number else _place_of(block)
         if place != "title":
             text = _MESSAGE.sub("", text)
         for clause in _CLAUSE.split(_FORMERLY.sub("", text)):
@@ -111,13 +120,14 @@ def sentences(report: Report) -> Iterator[Sentence]:
                 yield Sentence(clause, line, place, block.reply, block.kind != "prose")
 
 
-def _place(block: Block) -> Place:
+def _place_of(block: Block) -> Place:
     if _ENVIRONMENT.search(block.heading) and len(block.heading) < 40:
         return "environment"
     return "result" if block.kind == "output" or _RESULT.search(block.heading) else "text"
 
 
 def _plain(text: str) -> str:
+    """Return a line without markup, CJK text or misleading versions, or "" for a version banner."""
     text = unicodedata.normalize("NFKC", text[:LONG_LINE]).replace("\u7248\u672c", " version ")
     # Chinese has no spaces, so its words would run into the names and numbers between them.
     text = re.sub(r"[\u2e80-\u9fff\uac00-\ud7af]+", " ", text)
@@ -126,23 +136,26 @@ def _plain(text: str) -> str:
 
 
 def _with_labels(lines: list[Line]) -> Iterator[str]:
-    """The lines, with each value that stands alone behind its label from further up."""
+    """Yield each line's text, prefixing a value that is alone on its line with its label.
+
+    The label comes from the line above, a table's header, or a command such as `gcc --version`.
+    """
     label = named = ""
     columns: list[str] = []
-    asked_on = None
+    query_line = None
     for line in lines:
         text = line.text
         # Further down, a number may be anything that the script printed.
-        if asked_on and line.number != asked_on + 1:
+        if query_line and line.number != query_line + 1:
             label = ""
         cells = [cell.strip() for cell in text.strip("|").split("|")] if "|" in text else []
         names = list(SUBJECT.finditer(text))
-        if asked := _ASKS.search(text):
-            is_alone = text.count("__version__") < 2 and asked_on != line.number - 1
-            label, asked_on = f"{asked[1]} version:" if is_alone else "", line.number
-            yield f"{asked[1]} version: {asked[2]}" if asked[2] else ""
+        if query := _VERSION_QUERY.search(text):
+            is_alone = text.count("__version__") < 2 and query_line != line.number - 1
+            label, query_line = f"{query[1]} version:" if is_alone else "", line.number
+            yield f"{query[1]} version: {query[2]}" if query[2] else ""
             continue
-        asked_on = None
+        query_line = None
         if len(cells) == len(columns) > 1 and re.search(r"\d", text):
             text = "; ".join(f"{name}: {cell}" for name, cell in zip(columns, cells, strict=True))
         elif label and re.match(r"""[-\s'"]*v?[0-9a-f]*\d|\W*https://github""", text):
@@ -159,4 +172,5 @@ def _with_labels(lines: list[Line]) -> Iterator[str]:
 
 
 def _unless_contrast(aside: re.Match[str]) -> str:
+    """Return a matched parenthesis unchanged, or "" if it is about some other version."""
     return "" if _CONTRAST.search(aside[0]) or re.match(r"\((after|since) ", aside[0]) else aside[0]

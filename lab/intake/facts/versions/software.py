@@ -1,19 +1,20 @@
-"""The software that reports name: how they spell it, and what its versions look like."""
+"""The software that reports mention: how each name is spelled, and which versions are plausible."""
 
 import re
 
-_ANY = r"\d{1,2}(\.\d{1,3}){1,3}(?!\d).*"
+_ANY_VERSION = r"\d{1,2}(\.\d{1,3}){1,3}(?!\d).*"
 _SPELLED_AS_NAMED = (
-    # What TVM imports models from, and what makes those models.
+    # These are the frameworks that TVM imports models from, and the tools that make those models.
     *("keras", "mxnet", "gluoncv", "jax", "jaxlib", "flax", "oneflow", "coremltools", "timm"),
     *("transformers", "diffusers", "tokenizers", "safetensors", "sentencepiece", "ultralytics"),
     *("torchvision", "torchaudio", "triton", "onnxscript", "onnxoptimizer", "tf2onnx"),
     *("protobuf", "flatbuffers", "h5py", "pillow", "pandas", "sympy", "matplotlib"),
-    # TVM's own dependencies, and those of its build and its tests.
+    # These are the dependencies of TVM, of its build and of its tests.
     *("scipy", "attrs", "cloudpickle", "decorator", "psutil", "tornado", "xgboost", "synr"),
     *("cython", "setuptools", "pytest", "pluggy"),
 )
-# The packages that lab installs on a report's word, and how reports spell them.
+# Lab installs only these packages because a report names them. Each maps to a pattern for how
+# reports spell it.
 PACKAGES = {
     "apache-tvm-ffi": r"(?:apache[-_])?tvm[-_ ]ffi",
     "onnxruntime": r"onnx[-_ ]?runtime(?:[-_]gpu)?|ort",
@@ -27,7 +28,8 @@ PACKAGES = {
     "ml-dtypes": "ml[-_]dtypes",
     "typing-extensions": "typing[-_]extensions",
     "scikit-learn": "scikit[-_]learn|sklearn",
-    "opencv-python-headless": "opencv[-_]python(?:[-_]headless)?",  # The other needs a display.
+    # The regular opencv-python needs a display, so the headless package is substituted.
+    "opencv-python-headless": "opencv[-_]python(?:[-_]headless)?",
     **{name: name for name in _SPELLED_AS_NAMED},
 }
 _SPELLINGS = {
@@ -44,7 +46,8 @@ _SPELLINGS = {
     r"|win(?=[ -]?(?:7|10|11|64)\b)|cent ?os|rhel|red ?hat|fedora|arch ?linux|rocky|alma ?linux"
     r"|manjaro|amazon linux|(?:open)?suse|nixos|gentoo|freebsd|alpine|linux mint|pop!?_?os"
     r"|raspbian|raspberry pi os|(?:open)?euler(?:os)?|kylin",
-    # Named so that their versions and commits are not taken for those of the subject before.
+    # These are recognized so that their versions and commits are not attributed to the software
+    # named before them.
     "other": r"driver|cudnn|mlc[-_ ]?(?:llm|ai)|clang|rocm|tensorrt|cutlass|dlpack|dmlc-core"
     r"|opset|kernel|glibc|opencl|vulkan|android|ndk|zephyr|jetpack|xcode|nnvm|conda|docker",
 }
@@ -55,11 +58,13 @@ SUBJECT = re.compile(
     + r")(?![a-z]|/\S|[._-](?!_*version|v?\d|commit)[a-z_])",
     re.I,
 )
-# The bounds keep out a driver's version labelled "CUDA", an opset, a year, a measured value.
+# The bounds exclude a driver version labelled "CUDA", an opset, a year and a measured value.
 _PLAUSIBLE = {
-    **dict.fromkeys(PACKAGES, _ANY),
-    **dict.fromkeys(("torch", "tensorflow", "tflite", "numpy"), rf"(?=[0-2]\.[12]?\d(?!\d)){_ANY}"),
-    **dict.fromkeys(("onnx", "onnxruntime"), rf"(?=[01]\.[1-4]?\d(?!\d)){_ANY}"),
+    **dict.fromkeys(PACKAGES, _ANY_VERSION),
+    **dict.fromkeys(
+        ("torch", "tensorflow", "tflite", "numpy"), rf"(?=[0-2]\.[12]?\d(?!\d)){_ANY_VERSION}"
+    ),
+    **dict.fromkeys(("onnx", "onnxruntime"), rf"(?=[01]\.[1-4]?\d(?!\d)){_ANY_VERSION}"),
     "tvm": r"0\.[1-9]\d?(?!\d).*",
     "python": r"[23]\.\d\d?(\.\d\d?)?",
     "llvm": r"([3-9]|[12]\d)(\.\d\d?){0,2}",
@@ -77,12 +82,12 @@ CODE_NAMES = {
 
 
 def subject_of(match: re.Match[str]) -> str:
-    """The subject of a match of `SUBJECT`."""
+    """Return the canonical name, such as `torch`, of the software that `SUBJECT` matched."""
     return _NAMES[(match.lastindex or 1) - 1]
 
 
 def version_of(subject: str, written: str) -> str | None:
-    """`written` in its usual spelling, if the subject can have such a version."""
+    """Return the version `written` in normal form, or None if `subject` has no such version."""
     if not written.isascii():
         return None
     public, plus, local = written.lower().partition("+")

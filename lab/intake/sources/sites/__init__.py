@@ -1,7 +1,8 @@
-"""Each module here is a site that reports come from.
+"""The sites that bug reports are fetched from, one module for each site.
 
-It has `fetch(source, settings, sites)`, which gives the reporter's own posts as one text, or None
-if `source` is not of that site, and `uploads(sites)`, a pattern for the addresses of its files.
+Each module defines two functions. `fetch(source, settings, sites)` returns the reporter's own posts
+as one text, or None if `source` does not belong to the site. `uploads(sites)` returns a regular
+expression that matches the URLs of files uploaded to the site.
 """
 
 from lab.intake.sources.sites import forum, github

@@ -1,20 +1,22 @@
-"""Topics on TVM's forum, which runs Discourse."""
+"""Fetches topics from TVM's forum, which runs Discourse."""
 
 import re
 
 from lab.errors import InputError
-from lab.intake.remote import MAX_PAGES, Sites, as_thread, connect, get, path_on
+from lab.intake.remote import MAX_PAGES, Sites, as_thread, connect, get, url_path_on_site
 from lab.settings import Settings
 
 _POSTS_AT_ONCE = 20
 
 
 def uploads(sites: Sites) -> str:
+    """Return a regular expression that matches the URLs of files uploaded to the forum."""
     return rf"{re.escape(sites.forum)}/uploads/(?:\w[\w.-]*/)*\w[\w.-]*"
 
 
 def fetch(source: str, settings: Settings, sites: Sites) -> str | None:
-    path = path_on(source, sites.forum, "https://discuss.tvm.ai")
+    """Return the topic author's posts as one text, or None if `source` is not a forum topic."""
+    path = url_path_on_site(source, sites.forum, "https://discuss.tvm.ai")
     number = re.match(r"/t/(?:(?!\d+(?:/|$))[^/]+/)?(\d+)(?:/|$)", path)
     if number is None:
         return None
@@ -22,10 +24,12 @@ def fetch(source: str, settings: Settings, sites: Sites) -> str | None:
     with connect(settings, wanted) as session:
         topic = get(session, f"{base}.json?include_raw=true", wanted).json()
         posts = list(topic["post_stream"]["posts"])
-        have = {post["id"] for post in posts}
-        rest = [each for each in topic["post_stream"]["stream"] if each not in have]
-        for start in range(0, len(rest), _POSTS_AT_ONCE)[:MAX_PAGES]:
-            query = "".join(f"&post_ids[]={x}" for x in rest[start : start + _POSTS_AT_ONCE])
+        loaded_ids = {post["id"] for post in posts}
+        remaining_ids = [each for each in topic["post_stream"]["stream"] if each not in loaded_ids]
+        for start in range(0, len(remaining_ids), _POSTS_AT_ONCE)[:MAX_PAGES]:
+            query = "".join(
+                f"&post_ids[]={x}" for x in remaining_ids[start : start + _POSTS_AT_ONCE]
+            )
             more = get(session, f"{base}/posts.json?include_raw=true{query}", wanted).json()
             posts += more["post_stream"]["posts"]
         # A post that was flagged and hidden comes without its text.
