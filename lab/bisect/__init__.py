@@ -1,4 +1,4 @@
-"""Find the change that brought a failure, or the one that fixed it.
+"""Find the release or commit that introduced a failure, or the one that fixed it.
 
 `lab.bisect` is both this package and a function of the public interface, so calling the package
 calls `lab.bisect.driver.bisect`.

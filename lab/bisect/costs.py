@@ -1,4 +1,4 @@
-"""What runs and builds cost on this machine, from what has been measured so far."""
+"""Estimate how long runs and builds take on this machine, from the timings measured so far."""
 
 from dataclasses import replace
 from statistics import median
@@ -8,26 +8,35 @@ from lab.bisect.search.line import Costs
 from lab.build.inventory import Includes
 from lab.build.timing import forecast
 
-_RUN_SECONDS = 5.0  # until a run has been timed
+# This is the assumed duration of a run until one has been timed.
+_DEFAULT_RUN_SECONDS = 5.0
 
 
-def costs_of(runner: Runner) -> Costs:
+def estimate_costs(runner: Runner) -> Costs:
+    """Return the expected run and build times for a bisect, and which refs are already built."""
     runs, space = runner.saved(), runner.space
-    # The first run of a probe also installs its tree or its wheel, whether it builds or not.
-    firsts = {(run.ref, run.library): run for run in reversed(runs)}.values()
-    plain = [r.run_seconds + r.prepare_seconds for r in firsts if r.build in ("wheel", "reused")]
-    run = median(plain or [run.run_seconds for run in runs if run.outcome] or [_RUN_SECONDS])
+    # The first run of a probe also installs its source tree or wheel, even if nothing is built.
+    first_runs = {(run.ref, run.library): run for run in reversed(runs)}.values()
+    without_builds = [
+        r.run_seconds + r.prepare_seconds for r in first_runs if r.build in ("wheel", "reused")
+    ]
+    run = median(
+        without_builds or [run.run_seconds for run in runs if run.outcome] or [_DEFAULT_RUN_SECONDS]
+    )
     run = max(run, 0.01)
     profile = runner.profile
     if not (profile and space.repository):
         return Costs(run)
     time = forecast(space.settings.home, space.repository, space.bad, profile, space.capacity)
-    built = _built(runner) | {run.library or run.ref for run in runs}
+    built = _refs_with_builds(runner) | {run.library or run.ref for run in runs}
     return Costs(run, time.least, time.full - time.least, frozenset(built), space.depths)
 
 
-def includes_of(runner: Runner) -> Includes | None:
-    """The include graph of a tree of this repository, once one has been compiled here."""
+def include_graph(runner: Runner) -> Includes | None:
+    """Return the C++ include graph from an earlier local build of the bisected repository.
+
+    Return None if there is no such build, or if the bisect compiles nothing.
+    """
     spec = runner.spec(runner.space.bad)
     if not (runner.profile and spec and spec.recipe):
         return None
@@ -35,21 +44,24 @@ def includes_of(runner: Runner) -> Includes | None:
     return next(filter(None, map(runner.space.inventory.includes, recipes)), None)
 
 
-def _built(runner: Runner) -> set[str]:
-    """The refs with a build that can answer, here or in the archive.
+def _refs_with_builds(runner: Runner) -> set[str]:
+    """Return the refs that already have a usable build, locally or in the shared archive.
 
-    To plan every ref would take minutes, so one that is not planned yet is taken to have the recipe
-    of an end. Under a held spec it does, unless its own tree asks for more.
+    Planning every ref would take minutes, so a ref that is not planned yet is assumed to have the
+    same build recipe as the good or bad end. When the whole range shares one environment, that is
+    true unless the ref's own tree has extra requirements.
     """
     space, inventory = runner.space, runner.space.inventory
-    ends = [recipe for end in (space.good, space.bad) if end for recipe in runner.recipes(end)]
-    existing, planned = inventory.fingerprints(ends), runner.planned_refs()
+    end_recipes = [
+        recipe for end in (space.good, space.bad) if end for recipe in runner.recipes(end)
+    ]
+    existing, planned = inventory.fingerprints(end_recipes), runner.planned_refs()
     return {
         ref
-        for ref, own in space.fingerprints.items()
+        for ref, fingerprint in space.fingerprints.items()
         if (
-            any(inventory.find(recipe, own) for recipe in runner.recipes(ref))
+            any(inventory.find(recipe, fingerprint) for recipe in runner.recipes(ref))
             if ref in planned
-            else own in existing
+            else fingerprint in existing
         )
     }

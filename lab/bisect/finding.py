@@ -1,10 +1,10 @@
-"""One search: a space and a prober, handed to the pure search."""
+"""Connect a prober and its versions to the I/O-free search, and collect what the search finds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from lab.bisect.costs import costs_of, includes_of
+from lab.bisect.costs import estimate_costs, include_graph
 from lab.bisect.hints import Hints
 from lab.bisect.journal import SavedRun
 from lab.bisect.probers import Prober
@@ -20,28 +20,30 @@ from lab.bisect.spaces.diffs import ScriptFiles
 
 @dataclass(frozen=True)
 class Finding:
-    """The answer of a search, with all that the report needs to explain it."""
+    """The answer of a bisect's search, with the evidence and runs needed to explain it."""
 
     prober: Prober
     answer: Answer
     evidence: Evidence
-    # Every run, with the prober that judges it: of earlier searches, of this one, and of its proof.
+    # Every run, paired with the prober that judges it. This includes the runs of earlier searches
+    # and the runs that confirmed the answer.
     runs: tuple[tuple[Prober, SavedRun], ...]
-    # The prober that made the last runs of the answer's bounds.
-    proved_by: Prober
+    # The prober that most recently ran the answer's good and bad bounds.
+    confirmed_by: Prober
     notes: tuple[str, ...] = ()
-    # Set where the evidence alone does not show why there is only a range.
+    # Why the answer is only a range. It is set only if the evidence alone does not explain that.
     reason: str | None = None
-    # The commit that quick builds agreed on, before it was proved.
+    # The commit that the search found on quick builds, before the answer was confirmed.
     likely: str | None = None
 
 
-def search_with(prober: Prober) -> Search:
+def make_search(prober: Prober) -> Search:
+    """Return a `Search` that runs its probes through `prober`, starting from the saved runs."""
     request, space = prober.request, prober.runner.space
     return Search(
         prober.run,
         partial(_diffs, prober.runner, ScriptFiles()),
-        partial(costs_of, prober.runner),
+        partial(estimate_costs, prober.runner),
         prober.evidence(),
         confidence=request.confidence if prober.may_be_flaky else None,
         repeat=request.repeat,
@@ -50,19 +52,23 @@ def search_with(prober: Prober) -> Search:
     )
 
 
-def _diffs(runner: Runner, suspects: ScriptFiles, refs: Sequence[str]) -> Sequence[Diff]:
-    return runner.space.diffs(refs, suspects, includes_of(runner))
+def _diffs(runner: Runner, script_files: ScriptFiles, refs: Sequence[str]) -> Sequence[Diff]:
+    return runner.space.diffs(refs, script_files, include_graph(runner))
 
 
-def examine(prober: Prober, graph: Graph, good: str | None, bad: str) -> Finding:
+def run_search(prober: Prober, graph: Graph, good: str | None, bad: str) -> Finding:
+    """Search `graph` for the change between the good and bad ends, using `prober` to test refs.
+
+    Hints are gathered first where they can save builds. The answer is not yet confirmed.
+    """
     answer, hints = prober.check_ends(graph, good, bad), Hints()
-    search = search_with(prober)
+    search = make_search(prober)
     if answer is None:
-        shown = bad_end_reproduces(good, bad, search)
-        search.evidence.proof = prober.proof()
-        if shown and search.hints and len(graph) > 2:
+        reproduces = bad_end_reproduces(good, bad, search)
+        search.evidence.required_reproductions = prober.required_reproductions()
+        if reproduces and search.hints and len(graph) > 2:
             hints = prober.hints()
-            search.diffs = partial(_diffs, prober.runner, hints.suspects)
+            search.diffs = partial(_diffs, prober.runner, hints.script_files)
             search.evidence.wheels = hints.wheels
         answer = prober.check_answer(graph, find(graph, good, bad, search))
     runs = sorted([*prober.runner.saved(), *hints.runs], key=lambda run: run.number)

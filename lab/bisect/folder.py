@@ -1,4 +1,4 @@
-"""Many cases between the same ends: one bisect for each group that fails alike."""
+"""Bisect many cases between the same ends, once for each group of cases that fail the same way."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,12 +21,16 @@ from lab.settings import Settings
 from lab.trial import Trial
 from lab.trial.batch import Item, run_targets
 
-_Place = tuple[Runner, str]  # a runner, and the ref that it is to run
+# A runner, and the ref that it should run.
+_RunnerAndRef = tuple[Runner, str]
 
 
 @dataclass(frozen=True)
 class Group:
-    """Cases with one cause at the bad end, and with one answer. The first is the one bisected."""
+    """Cases that have the same failure at the bad end and the same bisect answer.
+
+    Only the first case in `cases` was bisected.
+    """
 
     cause: str
     cases: Sequence[str]
@@ -42,14 +46,16 @@ class Group:
 
 @dataclass
 class FolderBisect:
+    """A bisect of every case in a folder between the same good and bad ends."""
+
     paths: Sequence[Path]
     request_of: Callable[[Case], Request]
     settings: Settings
-    # Those that do not fail at the bad end, and so are in no group.
+    # The cases that do not fail at the bad end, and therefore belong to no group.
     others: list[Item] = field(default_factory=list)
 
     def groups(self) -> Iterator[Group]:
-        """Each as its bisect ends, the largest first."""
+        """Group the cases by failure, and bisect and yield each group, largest first."""
         runners: dict[str, Runner] = {}
         environments: dict[Path, str] = {}
         with scratch_journal() as journal:
@@ -64,25 +70,29 @@ class FolderBisect:
                     runners[key] = first_prober(request, space, journal).runner
                 return runners[key]
 
-            # Some failures need optimised code, and every search can use the bad end's build.
+            # The bad end runs without shortcuts, because some failures need optimised code. Every
+            # later search can reuse this build.
             bad = self._run(self.paths, lambda x: _at_bad_end(without_shortcuts(runner_for(x))))
-            if not runners:  # The ends are at fault, or no target can be read.
+            # Either the ends are invalid or no case could be loaded.
+            if not runners:
                 raise next(item.answer for item in bad if isinstance(item.answer, LabError))
             self.others = [item for item in bad if not item.cause]
             failing = [item for item in bad if item.cause]
             good: Sequence[Item | None] = [None] * len(failing)
             if any(runner.space.good for runner in runners.values()):
-                # Whether a case is bisected at all hangs on this run, so it takes no shortcut.
+                # This run decides whether a case is bisected at all, so it takes no shortcut.
                 good = self._run(
                     [item.path for item in failing],
                     lambda case: _at_good_end(without_shortcuts(runner_for(case))),
                 )
-        alike: dict[tuple[str | None, ...], list[Item]] = {}
-        for item, other in zip(failing, good, strict=True):
+        by_failure: dict[tuple[str | None, ...], list[Item]] = {}
+        for item, good_item in zip(failing, good, strict=True):
             environment = environments.get(item.path.resolve(), item.name)
-            causes = item.cause, other.cause if other else None
-            alike.setdefault((*causes, environment), []).append(item)
-        for (cause, at_good, _), items in sorted(alike.items(), key=lambda pair: -len(pair[1])):
+            causes = item.cause, good_item.cause if good_item else None
+            by_failure.setdefault((*causes, environment), []).append(item)
+        for (cause, at_good, _), items in sorted(
+            by_failure.items(), key=lambda pair: -len(pair[1])
+        ):
             if cause == at_good:
                 yield Group(str(cause), [item.name for item in items], fails_at_both_ends=True)
                 continue
@@ -91,7 +101,7 @@ class FolderBisect:
                 yield group
 
     def _bisect(self, items: Sequence[Item], fails_at_good: bool) -> tuple[Group, list[Item]]:
-        """The group of the first, and the items that its answer does not hold for."""
+        """Bisect the first item, and return its group and the items left to bisect separately."""
         first, *rest = items
         group = Group(str(first.cause), [first.name])
         progress.notice(f"Bisecting {first.name}: {first.cause}")
@@ -106,28 +116,35 @@ class FolderBisect:
             names = [item.name for item in items]
             return replace(group, cases=names, fails_at_both_ends=fails_at_good), []
 
-        def on(ref: str) -> list[Item]:
-            runner = without_shortcuts(finding.proved_by.runner)
+        def run_rest_on(ref: str) -> list[Item]:
+            runner = without_shortcuts(finding.confirmed_by.runner)
             return self._run([item.path for item in rest], lambda _: (runner, ref))
 
-        # One cause can come with two changes, so each of the rest runs on the pair too.
-        sides = zip(rest, on(finding.answer.good), on(finding.answer.bad), strict=True)
-        same = [it for it, good, bad in sides if _is_clear(good, bad) and bad.cause == it.cause]
+        # Different commits can cause the same failure, so the remaining cases are also run on both
+        # sides of the change that was found.
+        sides = zip(
+            rest, run_rest_on(finding.answer.good), run_rest_on(finding.answer.bad), strict=True
+        )
+        same = [
+            it
+            for it, good, bad in sides
+            if _passes_on_good_side(good, bad) and bad.cause == it.cause
+        ]
         group = replace(group, cases=[item.name for item in (first, *same)])
         return group, [item for item in rest if item not in same]
 
-    def _run(self, paths: Sequence[Path], where: Callable[[Case], _Place]) -> list[Item]:
-        """Run each target as a runner would run its own case on a ref."""
+    def _run(self, paths: Sequence[Path], where: Callable[[Case], _RunnerAndRef]) -> list[Item]:
+        """Run each case in `paths` with the runner and on the ref that `where` returns for it."""
         shared: dict[Path, EnvironmentSpec | None] = {}
 
         def trial_of(case: Case) -> Trial:
             runner, ref = where(case)
             shared[case.path] = runner.shared
-            own = runner.space.fixed_case(self.request_of(case).trial.case)
-            return replace(runner.trial(Probe(ref)), case=own)
+            fixed = runner.space.fixed_case(self.request_of(case).trial.case)
+            return replace(runner.trial(Probe(ref)), case=fixed)
 
         def stop_at_fault(item: Item) -> None:
-            """A fault of the machine would befall every case, and is no part of an answer."""
+            """Raise a machine error, because it would hit every case and says nothing about TVM."""
             if isinstance(item.answer, MachineError):
                 raise item.answer
 
@@ -138,15 +155,15 @@ class FolderBisect:
         )
 
 
-def _at_bad_end(runner: Runner) -> _Place:
+def _at_bad_end(runner: Runner) -> _RunnerAndRef:
     return runner, runner.space.bad
 
 
-def _at_good_end(runner: Runner) -> _Place:
+def _at_good_end(runner: Runner) -> _RunnerAndRef:
     return runner, str(runner.space.good)
 
 
-def _is_clear(good: Item, bad: Item) -> bool:
-    """Whether a target passes on the good side, and ran there every test that fails on the bad."""
+def _passes_on_good_side(good: Item, bad: Item) -> bool:
+    """Return whether a case passed on the good side, including each test that fails on the bad."""
     failing = (test for test, ending in bad.tests.items() if ending in ("failed", "error"))
     return good.state == "passed" and all(good.tests.get(test) == "passed" for test in failing)

@@ -1,4 +1,4 @@
-"""Hints that cost a run and no build: the failure's frames, the script's coverage, and wheels."""
+"""Gather hints that guide a bisect and need no build: stack frames, coverage and release wheels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -15,8 +15,10 @@ from lab.outcome.model import Outcome
 
 @dataclass(frozen=True)
 class Hints:
-    suspects: ScriptFiles = field(default_factory=ScriptFiles)
-    # What each wheel did, under the commit that it stands in for.
+    """Cheap clues to where the culprit is, which guide the choice of probes but prove nothing."""
+
+    script_files: ScriptFiles = field(default_factory=ScriptFiles)
+    # The verdict of each release's wheel, keyed by the commit at which the release branched off.
     wheels: dict[str, State] = field(default_factory=dict)
     runs: list[SavedRun] = field(default_factory=list)
 
@@ -24,16 +26,21 @@ class Hints:
 def gather_hints(
     runner: Runner, bug: Outcome, signature: Signature | None, judge: Callable[[SavedRun], State]
 ) -> Hints:
-    def once(ref: str, other: Runner) -> SavedRun:
+    """Run the bad end with coverage, and each release wheel in the range, to guide the search.
+
+    `bug` is the outcome of the failure at the bad end. Saved runs are reused.
+    """
+
+    def run_once(ref: str, other: Runner) -> SavedRun:
         return (other.runs_of(ref) or other.run([Probe(ref)], signature))[0]
 
-    # Coverage slows a script and may change what it does, so this run is never evidence.
-    covered = once(runner.space.bad, replace(runner, coverage=True))
+    # Coverage slows a script and may change its behaviour, so this run never counts as evidence.
+    covered = run_once(runner.space.bad, replace(runner, coverage=True))
     frames = frozenset(short(frame.file) for frame in bug.frames if frame.file)
     hints = Hints(ScriptFiles(frames, frozenset(map(short, covered.called))), runs=[covered])
     for version, fork in runner.space.wheels():
         try:
-            hints.runs.append(once(version, Runner(runner.space, runner.journal)))
+            hints.runs.append(run_once(version, Runner(runner.space, runner.journal)))
         except NetworkError as error:
             progress.notice(f"Going on without the wheels as hints. {error}")
             break

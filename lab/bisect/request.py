@@ -1,4 +1,4 @@
-"""What the user asked for."""
+"""Define and validate the user's request for a bisect."""
 
 import re
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ from lab.errors import InputError, require_count, require_type
 from lab.settings import Settings
 from lab.trial import Trial
 
-LEAST_CONFIDENCE, MOST_CONFIDENCE = 0.5, 0.9999
+MIN_CONFIDENCE, MAX_CONFIDENCE = 0.5, 0.9999
 
 
 @dataclass(frozen=True)
 class Request:
     """A bisect to run: the arguments of `lab bisect`."""
 
-    # The case, its variant, pins and limits. Each probe changes one thing in it.
+    # The case with its variant, pins and limits. Each probe changes only TVM or the `axis` pin.
     trial: Trial
     good: str | None
     bad: str
@@ -27,7 +27,7 @@ class Request:
     confidence: float = 0.99
     repeat: int = 1
     resume: bool = False
-    # The command line without its ends, for the report.
+    # The command line without --good and --bad, which is shown in the report.
     command: tuple[str, ...] = ("lab", "bisect")
 
     def __post_init__(self) -> None:
@@ -35,8 +35,8 @@ class Request:
         require_type("good", self.good, str | None)
         require_type("bad", self.bad, str)
         require_count("repeat", self.repeat)
-        if not LEAST_CONFIDENCE <= self.confidence <= MOST_CONFIDENCE:
-            advice = f"Give a number from {LEAST_CONFIDENCE} to {MOST_CONFIDENCE}."
+        if not MIN_CONFIDENCE <= self.confidence <= MAX_CONFIDENCE:
+            advice = f"Give a number from {MIN_CONFIDENCE} to {MAX_CONFIDENCE}."
             raise InputError(f"`confidence` is {self.confidence!r}.", advice)
         if self.trial.keep:
             raise InputError("A bisect keeps no files.", "Leave `keep` out of its trial.")
@@ -45,9 +45,15 @@ class Request:
         if self.good == "":
             raise InputError("--good is empty.", "Give a ref, or leave it out to search back.")
         if self.axis == "tvm" and self.trial.tvm:
-            raise InputError("--tvm holds TVM still.", "It needs --axis to move a pin.")
+            raise InputError(
+                "--tvm fixes the TVM version, so there is nothing to bisect.",
+                "Leave it out, or name another pin to bisect with --axis.",
+            )
         if self.axis != "tvm" and self.commits:
-            raise InputError("--commits moves TVM.", "Leave it out under --axis.")
+            raise InputError(
+                "--commits bisects TVM's commits, but --axis keeps TVM fixed.",
+                "Leave one of them out.",
+            )
         if self.metric is not None and not self.good:
             raise InputError("--metric compares two ends.", "Add --good.")
         if self.metric == "":
@@ -57,9 +63,11 @@ class Request:
             raise InputError("--metric bisects a number, and not a failure.", advice)
 
     def key(self, settings: Settings) -> str:
-        """The name of the journal: what was asked, but for what only judges a run.
+        """Return the name under which this bisect's journal is saved.
 
-        What a run stood on is in its spec, which the journal keeps with each run.
+        The name hashes the request, except for options that only affect how a run is judged, such
+        as the signature. It leaves out the resolved environment, because the journal stores the key
+        of the spec with each run.
         """
         trial, case = self.trial, self.trial.case
         files = case.hashes | dict(case.links) | dict.fromkeys(case.folders, "")

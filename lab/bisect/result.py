@@ -1,10 +1,10 @@
-"""From a finding to the report: why the answer is what it is, and what else the runs showed."""
+"""Turn the finding of a bisect into its report, with the reason for the answer and any notes."""
 
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lab.bisect.confirm import besides_tvm
+from lab.bisect.confirm import differences_besides_tvm
 from lab.bisect.finding import Finding
 from lab.bisect.journal import SavedRun
 from lab.bisect.spaces import Space
@@ -19,7 +19,7 @@ from lab.report.bisect.model import BisectReport, Suspect, abbreviate
 from lab.text import counted, listed
 from lab.trial.publish import hide_in_signature
 
-_OUTPUT_LINES, _MOST_MATCHED = 30, 3
+_OUTPUT_LINES, _MAX_MATCHED_LINES = 30, 3
 _QUICK_ONLY = (
     "This answer rests on quick builds alone, as --profile quick asks. A release build, which is "
     "what `lab run` uses by default, may behave differently."
@@ -27,20 +27,24 @@ _QUICK_ONLY = (
 _Parts = dict[str, str | None]
 
 
-def report_of(finding: Finding, asked: Space) -> BisectReport:
-    """The command names the ends of `asked` by what they resolved to, since a branch moves."""
+def make_report(finding: Finding, requested: Space) -> BisectReport:
+    """Return the report for a finding. Raise Unbuildable if an unbuildable end stopped the search.
+
+    `requested` is the space between the ends that the user gave. The report's command names those
+    ends by the commits or versions that they resolved to, because a branch can move.
+    """
     prober, answer = finding.prober, finding.answer
     if answer.status == "no-change":
         _check_ends_build(finding)
     request, space = prober.request, prober.runner.space
     is_fix = space.is_older(answer.bad, answer.good)
-    in_order = -1 if is_fix else 1
-    before, after = (answer.good, answer.bad)[::in_order]
+    direction = -1 if is_fix else 1
+    before, after = (answer.good, answer.bad)[::direction]
     runs = [
-        next((run for run in finding.proved_by.runner.runs_of(ref) if run.facts), None)
+        next((run for run in finding.confirmed_by.runner.runs_of(ref) if run.facts), None)
         for ref in (before, after)
     ]
-    old, new = (_tvm_and_the_rest(run) for run in runs)
+    old, new = (_split_versions(run) for run in runs)
     tvm, rest = (_side_by_side(*sides) for sides in zip(old, new, strict=True))
     deviations = [*space.deviations, *(text for run in runs if run for text in run.deviations)]
     points = [
@@ -48,10 +52,10 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         for ref, run in zip((before, after), runs, strict=True)
     ]
     steps, hints = steps_of(finding)
-    failure, output, signature = _as_it_failed(finding)
+    failure, output, signature = _describe_failure(finding)
     reason, hide = finding.reason or _reason(finding), prober.secrets.hide
     is_quick_only = space.compiles and space.final_profile == "quick"
-    good = ("--good", asked.good) if asked.good else ()
+    good = ("--good", requested.good) if requested.good else ()
     return BisectReport(
         case=request.trial.case.name,
         axis=request.axis,
@@ -60,7 +64,7 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         confidence=round(answer.confidence, 6),
         before=points[0],
         after=points[1],
-        command=shlex.join(public_words([*request.command, *good, "--bad", asked.bad])),
+        command=shlex.join(public_words([*request.command, *good, "--bad", requested.bad])),
         failure=failure,
         reason=reason and hide(reason),
         notes=[*map(hide, _notes(finding, rest)), *[_QUICK_ONLY] * is_quick_only],
@@ -68,7 +72,7 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
         files=space.paths(before, after) if answer.status == "found" else (),
         steps=steps,
         hints=hints,
-        lines=[line[::in_order] for line in answer.lines],
+        lines=[line[::direction] for line in answer.lines],
         environments=tvm | rest,
         deviations=list(dict.fromkeys(deviations)),
         metric=prober.growth(is_fix),
@@ -81,19 +85,20 @@ def report_of(finding: Finding, asked: Space) -> BisectReport:
     )
 
 
-def likely_report_of(finding: Finding, asked: Space) -> BisectReport:
-    """The report of a commit that quick builds agree on, and that is not proved yet."""
+def make_provisional_report(finding: Finding, requested: Space) -> BisectReport:
+    """Return a provisional report for a commit that was found on quick builds but not confirmed."""
     space, commit = finding.prober.runner.space, finding.answer.candidates[0]
     return replace(
-        report_of(replace(finding, likely=commit), asked),
+        make_report(replace(finding, likely=commit), requested),
         status="range",
         candidates=[space.point(commit)],
-        reason=f"Quick builds agree on it. It is not proved yet on {space.final_profile} builds.",
+        reason=f"Found on quick builds, but not proved yet on {space.final_profile} builds.",
         is_likely=True,
     )
 
 
-def _tvm_and_the_rest(run: SavedRun | None) -> tuple[_Parts, _Parts]:
+def _split_versions(run: SavedRun | None) -> tuple[_Parts, _Parts]:
+    """Return the versions that a run used, split into TVM's own parts and everything else."""
     if not (run and (facts := run.facts)):
         return {}, {}
     own = {name: v for name, v in facts.packages.items() if name == PROJECT or is_lockstep(name)}
@@ -113,16 +118,19 @@ def _side_by_side(old: _Parts, new: _Parts) -> dict[str, tuple[str, str]]:
     return {name: pair for name, pair in pairs.items() if any(pair)}
 
 
-def _as_it_failed(finding: Finding) -> tuple[str, str, Signature | None]:
-    """The failure in a line, the output around it, and the signature that it matched."""
+def _describe_failure(finding: Finding) -> tuple[str, str, Signature | None]:
+    """Return a short description of the failure, an excerpt of its output, and its signature.
+
+    Private values are hidden in all three.
+    """
     prober, run = finding.prober, finding.prober.reproduction()
-    if finding.proved_by is not prober:
-        prober, run = finding.proved_by, finding.proved_by.reproduction(finding.answer.bad)
+    if finding.confirmed_by is not prober:
+        prober, run = finding.confirmed_by, finding.confirmed_by.reproduction(finding.answer.bad)
     signature = prober.signature and hide_in_signature(prober.signature, prober.secrets)
     if not (signature and run):
         return "", "", signature
     output = prober.secrets.hide(prober.runner.journal.output(run))
-    matched = listed(matched_lines(signature, output), _MOST_MATCHED)
+    matched = listed(matched_lines(signature, output), _MAX_MATCHED_LINES)
     return matched or prober.detail([run]), excerpt(signature, output, _OUTPUT_LINES), signature
 
 
@@ -132,36 +140,40 @@ def _check_ends_build(finding: Finding) -> None:
         if end and finding.evidence.state(end) == "unbuildable":
             raise Unbuildable(
                 f"The {name} end, {abbreviate(end)}, does not build or import: "
-                + _why(finding, end)
-                + _own_environment(finding, end),
+                + _failure_detail(finding, end)
+                + _shared_environment_note(finding, end),
                 f"Give another --{name}, or bisect that failure with --find build-failure.",
             )
 
 
 def _reason(finding: Finding) -> str | None:
+    """Explain why the bisect names no single change, or return None if it names one."""
     answer = finding.answer
     if answer.status == "no-change":
         end = answer.good if finding.evidence.state(answer.bad) == "reproduced" else answer.bad
-        why = finding.prober.reason(answer) or _wrong_ends(finding)
-        return why + _own_environment(finding, end)
+        why = finding.prober.reason(answer) or _explain_wrong_ends(finding)
+        return why + _shared_environment_note(finding, end)
     if answer.status == "range":
-        merge = "A merge brought the change, and where its branch begins cannot be tested."
-        return _hidden(finding) or finding.prober.reason(answer) or merge
+        merge_reason = (
+            "The change came in with a merge, and the start of the merged branch is untestable."
+        )
+        return _explain_untestable(finding) or finding.prober.reason(answer) or merge_reason
     return None
 
 
-def _wrong_ends(finding: Finding) -> str:
+def _explain_wrong_ends(finding: Finding) -> str:
+    """Explain how the good or bad end failed to behave as the user said it would."""
     answer, evidence, space = finding.answer, finding.evidence, finding.prober.runner.space
     good, bad = abbreviate(answer.good), abbreviate(answer.bad)
     if evidence.state(answer.bad) == "passed":
         runs = evidence.count(answer.bad, "passed")
         passed = f"The bad end, {bad}, passed {counted(runs, 'run')}"
         if evidence.state(answer.good) in ("passed", None):
-            return f"{passed}. If the script only prints a wrong result, name that with --match."
-        why = _why(finding, answer.good)
+            return f"{passed}. If the script only prints a wrong result, name it with --match."
+        why = _failure_detail(finding, answer.good)
         return f"The ends may be swapped. {passed}, and the good end, {good}, did not: {why}"
     if evidence.state(answer.bad) != "reproduced":
-        return f"The bad end, {bad}, fails another way: {_why(finding, answer.bad)}"
+        return f"The bad end, {bad}, fails another way: {_failure_detail(finding, answer.bad)}"
     if answer.too_rare:
         hits, runs = evidence.count(answer.bad, "reproduced"), evidence.runs[answer.bad].total()
         return (
@@ -172,59 +184,70 @@ def _wrong_ends(finding: Finding) -> str:
         return f"Nothing that was tried passed, back to {good}. It may never have worked."
     if evidence.state(answer.good) == "reproduced":
         return f"The good end, {good}, has the failure too."
-    doubt = "never have worked" if space.is_older(answer.good, answer.bad) else "not be fixed"
+    possibility = "never have worked" if space.is_older(answer.good, answer.bad) else "not be fixed"
     return (
         f"The good end, {good}, fails another way and nothing passed between the ends, "
-        f"so it may {doubt}: {_why(finding, answer.good)}"
+        f"so it may {possibility}: {_failure_detail(finding, answer.good)}"
     )
 
 
-def _own_environment(finding: Finding, end: str) -> str:
-    """One environment for the whole range may be why an end does not behave as it did alone."""
+def _shared_environment_note(finding: Finding, end: str) -> str:
+    """Describe how the environment shared by the whole range differs from the end's usual one.
+
+    The difference may explain why the end behaves differently than under `lab run`. Return an empty
+    string if there is no difference, or if it cannot be worked out without the network.
+    """
     runner = finding.prober.runner
     if runner.shared is None:
         return ""
     try:
-        moved = besides_tvm(replace(runner, shared=None).spec(end), runner.spec(end))
+        differences = differences_besides_tvm(
+            replace(runner, shared=None).spec(end), runner.spec(end)
+        )
     except NetworkError:
         return ""
-    return moved and (
-        f"\nThe whole range ran on one environment. That of {abbreviate(end)} alone differs "
-        f"from it in {moved}. Pin what matters, or give nearer ends."
+    return differences and (
+        f"\nThe whole range ran in one environment. The one that {abbreviate(end)} gets on its "
+        f"own differs from it in {differences}. Pin the versions that matter, or give closer ends."
     )
 
 
-def _hidden(finding: Finding) -> str | None:
+def _explain_untestable(finding: Finding) -> str | None:
+    """Describe the untestable commits that hide the culprit, or return None if there are none."""
     candidates, parts = finding.answer.candidates, []
-    kinds = {"unbuildable": "does not build or import", "failed": finding.prober.untestable}
-    for state, words in kinds.items():
+    kinds = {"unbuildable": "does not build or import", "failed": finding.prober.failed_description}
+    for state, description in kinds.items():
         if refs := [ref for ref in candidates if finding.evidence.state(ref) == state]:
             more = f" ({len(refs) - 1} more likewise)" if len(refs) > 1 else ""
-            parts.append(f"{abbreviate(refs[0])} {words}{more}: {_why(finding, refs[0])}")
+            parts.append(
+                f"{abbreviate(refs[0])} {description}{more}: {_failure_detail(finding, refs[0])}"
+            )
     opening = f"The change is hidden among {len(candidates)} candidates."
     return "\n".join([opening, *parts]) if parts else None
 
 
 def _notes(finding: Finding, environments: dict[str, tuple[str, str]]) -> Iterator[str]:
+    """Yield the report's notes on the search, on merges, and on environment differences."""
     prober, answer = finding.prober, finding.answer
     yield from finding.notes
     yield from prober.notes(answer, finding.evidence)
     if answer.fork:
         yield (
-            f"This is a merge. The branch that it brings in already behaved so at "
+            f"This is a merge. The merged branch already had the new behaviour at "
             f"{abbreviate(answer.fork)}, where it begins, so no commit of that branch is named."
         )
     elif answer.status == "found" and len(prober.runner.space.graph[answer.candidates[0]]) > 1:
-        yield "This is a merge. Neither side shows the change alone."
-    moved = [
+        yield "This is a merge. Neither of its parents shows the change on its own."
+    differences = [
         f"{name} ({old} and {new})"
         for name, (old, new) in environments.items()
         if old and new and old != new and name != prober.request.axis
     ]
-    if moved and answer.status != "no-change":
-        yield f"These could not be held still, and differ too: {', '.join(moved)}."
+    if differences and answer.status != "no-change":
+        yield f"These could not be kept fixed, and also differ: {', '.join(differences)}."
 
 
-def _why(finding: Finding, ref: str) -> str:
+def _failure_detail(finding: Finding, ref: str) -> str:
+    """Return a short description of why `ref` did not pass."""
     prober = finding.prober
     return prober.detail(prober.runner.runs_of(ref)) or "it printed what --match names"

@@ -1,4 +1,7 @@
-"""From probes to plans and to runs. A saved run counts only for the environment that it ran in."""
+"""Plan and run the probes of a bisect, and save each run in the journal.
+
+A saved run is reused only for the environment that it ran in.
+"""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import as_completed
@@ -6,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from lab.bisect.journal import HARNESS_EPOCH, Journal, SavedRun
-from lab.bisect.legacy import still_holds
+from lab.bisect.legacy import is_still_valid
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space
 from lab.build.recipe import Profile, Recipe
@@ -24,14 +27,19 @@ from lab.trial.running import run_prepared, run_raw
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs probes under one set of conditions, plans each only once, and saves every run."""
+    """Runs a bisect's probes with one build profile and one choice of environment.
+
+    Each probe is planned only once, and every run is saved in the journal.
+    """
 
     space: Space
     journal: Journal
-    profile: Profile | None = None  # None: the bisect compiles nothing
-    shared: EnvironmentSpec | None = None  # None: each ref gets its own environment
+    # None if the bisect compiles nothing.
+    profile: Profile | None = None
+    # The environment that all refs share, or None if each ref gets its own.
+    shared: EnvironmentSpec | None = None
     coverage: bool = False
-    # No build of another profile may stand in, and no run that an earlier lab saved.
+    # If true, never substitute a build with another profile or a run saved by an older lab release.
     strict: bool = False
     _plans: dict[Probe, Plan | ConflictError] = field(default_factory=dict, init=False)
     _prepared: dict[Probe, Prepared] = field(default_factory=dict, init=False)
@@ -44,81 +52,89 @@ class Runner:
         return replace(trial, source=SourceOptions(self.profile, probe.library, mounted=True))
 
     def spec(self, ref: str) -> EnvironmentSpec | None:
-        """None if its pins cannot be met."""
+        """Return the environment spec for `ref`, or None if the pins cannot be met on that ref."""
         planned = self._plan(Probe(ref))
         return planned.spec if isinstance(planned, Plan) else None
 
     def recipes(self, ref: str) -> list[Recipe]:
-        """Those whose builds can answer for `ref`."""
+        """Return the build recipes that are acceptable for testing `ref`."""
         spec = self.spec(ref)
-        return self._serving(spec.recipe) if spec and spec.recipe else []
+        return self._acceptable_recipes(spec.recipe) if spec and spec.recipe else []
 
     def planned_refs(self) -> set[str]:
         return {probe.ref for probe in self._plans if probe.library is None}
 
     def saved(self) -> list[SavedRun]:
-        """The runs that count under these conditions."""
-        return [x for x in self.journal.runs if x.ref in self.space.graph and self._counts(x)]
+        """Return the saved runs that are valid for this runner's refs, profile and environment."""
+        return [x for x in self.journal.runs if x.ref in self.space.graph and self._is_reusable(x)]
 
     def runs_of(self, ref: str) -> list[SavedRun]:
+        """Return the valid saved runs of `ref`, except hints on another commit's library."""
         own = (run for run in self.journal.runs if (run.ref, run.library) == (ref, None))
-        return list(filter(self._counts, own))
+        return list(filter(self._is_reusable, own))
 
     def run(
         self, probes: Sequence[Probe], signature: Signature | None = None, group: str = ""
     ) -> list[SavedRun]:
-        """Run each probe once. No cap on output or errors drops what `signature` describes."""
+        """Run each probe once, save the runs, and return them in the order of `probes`.
+
+        When a long output or list of errors is truncated, the parts that match `signature` are
+        kept.
+        """
         settings = self.space.settings
         if len(probes) == 1 and not settings.scheduler:
-            # In this thread, Ctrl-C stops a download or an image's build as well as a run.
+            # Running in this thread lets Ctrl-C stop a download or an image build, not just a run.
             return [self._save(probes[0], group, partial(self._run_here, probes[0], signature))]
         runs, faults = {}, []
         with plan_pool(settings) as submit:
             futures = {}
-            for at, probe in enumerate(probes):
+            for index, probe in enumerate(probes):
                 if isinstance(planned := self._plan(probe), Plan):
-                    futures[submit(_looking_for(signature, planned))] = at
+                    futures[submit(_with_signature(signature, planned))] = index
                 else:
-                    runs[at] = self._save_conflict(probe, planned)
+                    runs[index] = self._save_conflict(probe, planned)
             for future in as_completed(futures):
                 try:
-                    at = futures[future]
-                    runs[at] = self._save(probes[at], group, future.result)
+                    index = futures[future]
+                    runs[index] = self._save(probes[index], group, future.result)
                 except LabError as fault:
-                    # The others are still saved: each may have cost an hour.
+                    # The error is raised only after the other runs are saved, because each of them
+                    # may have taken an hour.
                     faults.append(fault)
         if faults:
             raise faults[0]
-        return [runs[at] for at in range(len(probes))]
+        return [runs[index] for index in range(len(probes))]
 
     def _run_here(self, probe: Probe, signature: Signature | None) -> RawResult:
-        """A repeat needs no installing."""
+        """Run a probe in this thread. Repeated runs reuse the installed environment."""
         planned, settings = self._plan(probe), self.space.settings
         assert isinstance(planned, Plan)
-        planned = _looking_for(signature, planned)
+        planned = _with_signature(signature, planned)
         if probe.library or not any(run.outcome for run in self.runs_of(probe.ref)):
             return run_raw(planned, settings)
         if probe not in self._prepared:
             self._prepared[probe] = prepare(planned, settings)
         return run_prepared(replace(self._prepared[probe], plan=planned))
 
-    def _counts(self, run: SavedRun) -> bool:
+    def _is_reusable(self, run: SavedRun) -> bool:
+        """Return whether a saved run can be reused with this runner's profile and environment."""
         if run.coverage != self.coverage or bool(run.profile) != bool(self.profile):
             return False
         planned = self._plan(Probe(run.ref, run.library))
         if isinstance(planned, ConflictError):
             return run.spec == ""
         if run.harness == HARNESS_EPOCH:
-            # What was left out of a long output may be just what a new --match looks for.
+            # The part dropped from a long output may be exactly what a new --match looks for.
             is_whole = not run.output_cut or run.given == planned.setup.signature
             return run.spec == planned.spec.key and is_whole
         return (
             not self.strict
             and run.profile == self.profile
-            and still_holds(planned.setup.case, planned.spec.lock, run.outcome, run.facts)
+            and is_still_valid(planned.setup.case, planned.spec.lock, run.outcome, run.facts)
         )
 
     def _plan(self, probe: Probe) -> Plan | ConflictError:
+        """Return the cached plan for a probe, or the error if its pins cannot be met."""
         if probe not in self._plans:
             trial = self.trial(probe)
             try:
@@ -130,14 +146,20 @@ class Runner:
                 raise Skipped(f"{trial.case.name} cannot run here. {skip}", skip.advice) from None
         return self._plans[probe]
 
-    def _serving(self, recipe: Recipe) -> list[Recipe]:
-        """Any build can stand in for a quick one, which comes first."""
+    def _acceptable_recipes(self, recipe: Recipe) -> list[Recipe]:
+        """Return the recipes whose builds may substitute for `recipe`, in order of preference.
+
+        Unless the runner is strict, a release or debug build can substitute for a quick one.
+        """
         if self.strict or self.profile != "quick":
             return [recipe]
         return [replace(recipe, profile=profile) for profile in ("quick", "release", "debug")]
 
     def _on_cheapest_build(self, planned: Plan) -> Plan:
-        """The plan with the build that it has run on before, or else with one that exists."""
+        """Return the plan with its recipe changed to avoid a new build where possible.
+
+        Prefer a build that a saved run of this probe used, and then any build that already exists.
+        """
         spec = planned.spec
         if not (self.profile and spec.recipe and isinstance(spec.tvm, Tree)):
             return planned
@@ -146,18 +168,19 @@ class Runner:
         def rank(recipe: Recipe) -> tuple[bool, bool, bool]:
             record = self.space.inventory.find(recipe, native.fingerprint.native)
             exists = bool(record and not record.error)
-            # A run on a release build needs no second one to prove it.
+            # A run on the final profile, usually release, needs no second run to confirm it.
             is_final = exists and recipe.profile == self.space.final_profile
             return replace(spec, recipe=recipe).key in used, exists, is_final
 
-        recipe = max(self._serving(spec.recipe), key=rank)
+        recipe = max(self._acceptable_recipes(spec.recipe), key=rank)
         return replace(planned, spec=replace(spec, recipe=recipe))
 
-    def _save(self, probe: Probe, group: str, get: Callable[[], RawResult]) -> SavedRun:
+    def _save(self, probe: Probe, group: str, get_result: Callable[[], RawResult]) -> SavedRun:
+        """Call `get_result` to obtain the probe's result, and save it in the journal as a run."""
         planned = self._plan(probe)
         if isinstance(planned, ConflictError):
             return self._save_conflict(probe, planned)
-        raw = get()
+        raw = get_result()
         result, recipe = raw.result, planned.spec.recipe
         if result.spec != planned.spec.key:
             raise MachineError(
@@ -170,7 +193,8 @@ class Runner:
         if result.verdict == "skipped" and (outcome is None or outcome.skipped):
             if probe == Probe(self.space.bad):
                 raise Skipped(f"{result.case} cannot run here. {result.reason}")
-            # Any other ref is stepped around, as one is that lacks a model's front end.
+            # The search works around any other skipped ref, for example a commit that lacks the
+            # front end for a model.
             outcome = outcome or Outcome(kind="ok", skipped=result.reason)
         run = SavedRun(
             ref=probe.ref,
@@ -197,7 +221,10 @@ class Runner:
         return self.journal.add(run, raw.output)
 
     def _save_conflict(self, probe: Probe, conflict: ConflictError) -> SavedRun:
-        """A ref whose pins cannot be met is stepped around, unless it is one of the ends."""
+        """Record a ref whose pins cannot be met as unbuildable, so that the search works around it.
+
+        Raise the conflict instead if the ref is the good or bad end.
+        """
         if probe.ref in (self.space.good, self.space.bad):
             raise conflict
         run = SavedRun(
@@ -214,7 +241,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class DryRunner(Runner):
-    """For a forecast, which asks about specs and builds, and needs no engine."""
+    """A runner for `--dry-run`, which looks up specs and builds without a container engine."""
 
     def spec(self, ref: str) -> EnvironmentSpec | None:
         try:
@@ -223,8 +250,11 @@ class DryRunner(Runner):
             return None
 
 
-def _looking_for(signature: Signature | None, planned: Plan) -> Plan:
-    """The plan with a signature that the bisect has learnt since. Its environment is the same."""
+def _with_signature(signature: Signature | None, planned: Plan) -> Plan:
+    """Return the plan with a signature that the bisect learnt after planning, if the plan has none.
+
+    The plan's environment does not change.
+    """
     if signature is None or planned.setup.signature:
         return planned
     trial = replace(planned.setup.trial, signature=signature)

@@ -1,4 +1,4 @@
-"""The runs of a bisect, gathered into the rows of its report."""
+"""Group the runs of a bisect into the rows of its report."""
 
 from lab.bisect.finding import Finding
 from lab.bisect.journal import HARNESS_EPOCH, SavedRun
@@ -8,13 +8,17 @@ from lab.report.bisect.model import Step
 
 
 def steps_of(finding: Finding) -> tuple[list[Step], list[Step]]:
-    """Those that count, and the hints. A step is all the runs of one ref on one spec."""
+    """Return the report's rows as two lists: the probes that count as evidence, and the hints.
+
+    Each row combines all the runs of one ref in one environment.
+    """
     judges: dict[int, Prober] = {}
     groups: dict[object, list[SavedRun]] = {}
     for prober, run in finding.runs:
         if run.number not in judges:
             judges[run.number] = prober
-            # A wheel's runs from an earlier lab have no key, or one that was made differently.
+            # Wheel runs saved by an older lab release have no spec key, or one that was computed
+            # differently, so the key is computed again here.
             is_old = run.harness != HARNESS_EPOCH and not run.profile
             spec = prober.runner.spec(run.ref) if is_old else None
             key = run.ref, run.library, run.coverage, run.profile, spec.key if spec else run.spec
@@ -29,7 +33,7 @@ def steps_of(finding: Finding) -> tuple[list[Step], list[Step]]:
 
 
 def _step(prober: Prober, runs: list[SavedRun]) -> Step:
-    first, evidence = runs[0], Evidence(proof=prober.proof())
+    first, evidence = runs[0], Evidence(required_reproductions=prober.required_reproductions())
     for run in runs:
         evidence.add(Probe(first.ref), prober.judge(run))
     state = evidence.state(first.ref) or "failed"

@@ -51,5 +51,5 @@ def test_an_attempt_takes_the_place_of_the_last_only_as_it_gets_runs_and_ends(tm
     with open_journal(tmp_path, "one", resume=False) as journal:
         journal.add(SavedRun(ref="d"), "")
     assert (resumed(), len(list(folder.rglob("*.log")))) == (["d"], 4)
-    journal.drop_other_attempts()
+    journal.drop_other_generations()
     assert (resumed(), len(list(folder.rglob("*.log")))) == (["d"], 1)

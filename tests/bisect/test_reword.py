@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lab.bisect.probers.reword import covering_match
+from lab.bisect.probers.reword import pattern_for_rewordings
 from lab.outcome.model import Frame, Outcome
 
 
@@ -18,7 +18,7 @@ BUG = raised("Cannot convert a shape of rank 3")
 
 def test_the_pattern_covers_both_wordings_and_no_other_failure():
     earlier, other = raised("Unable to convert shape with rank 2"), raised("No such file")
-    pattern = covering_match(BUG, [earlier, other, earlier])
+    pattern = pattern_for_rewordings(BUG, [earlier, other, earlier])
     printed = [f"Traceback:\nValueError: {outcome.message}\n" for outcome in (BUG, earlier, other)]
     assert [bool(re.search(pattern, text, re.M)) for text in printed] == [True, True, False]
 
@@ -33,4 +33,4 @@ def test_the_pattern_covers_both_wordings_and_no_other_failure():
     ],
 )
 def test_another_failure_is_no_rewording(other):
-    assert covering_match(BUG, [other]) is None
+    assert pattern_for_rewordings(BUG, [other]) is None

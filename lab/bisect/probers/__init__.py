@@ -1,4 +1,7 @@
-"""What is asked of each ref. A new question is one file here, and its place in `_KINDS`."""
+"""Probers, which decide what a bisect tests on each version: a failure, a build error or a metric.
+
+To add a kind of test, write one module in this package and list its prober in `_KINDS`.
+"""
 
 from lab.bisect.probers.base import Prober
 from lab.bisect.probers.build_failure import BuildFailureProber

@@ -1,4 +1,4 @@
-"""From real runs to the states that the pure search reads."""
+"""Define the base class that turns real runs into the verdicts that the bisect's search reads."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -20,27 +20,33 @@ from lab.report.bisect.model import Growth, abbreviate
 
 @dataclass
 class Prober(ABC):
-    """One question, under the conditions of one runner. It knows nothing of the search."""
+    """Tests versions for one kind of change, such as a failure or a slowdown, using one runner.
+
+    A prober runs and judges probes. It plays no part in choosing which version is tested next.
+    """
 
     request: Request
     runner: Runner
-    # What counts as the failure, once that is known.
+    # The description of the failure to look for, or None until it is known.
     signature: Signature | None = None
 
-    # Whether a pass may be luck. Only then are runs repeated, and hints worth a run.
+    # Whether a ref with the bug can pass by chance. Only then are runs repeated and hints gathered.
     may_be_flaky: ClassVar[bool] = False
     runs_per_probe: ClassVar[int] = 1
-    # What is said of a ref whose state is `failed`.
-    untestable: ClassVar[str] = "fails another way"
+    # The phrase that the report uses for a ref whose state is `failed`.
+    failed_description: ClassVar[str] = "fails another way"
 
     @staticmethod
     @abstractmethod
-    def applies(request: Request) -> bool: ...
+    def applies(request: Request) -> bool:
+        """Return whether this kind of prober handles the request."""
 
     @abstractmethod
-    def judge(self, run: SavedRun) -> State: ...
+    def judge(self, run: SavedRun) -> State:
+        """Return whether a run passed, reproduced, failed another way or was unbuildable."""
 
     def run(self, probes: Sequence[Probe]) -> list[State]:
+        """Run each probe once, print its verdict, and return the verdicts in the same order."""
         states = []
         for run in self.runner.run(probes, self.signature):
             states.append(self.judge(run))
@@ -51,19 +57,19 @@ class Prober(ABC):
         return states
 
     def evidence(self) -> Evidence:
-        """What the saved runs show, judged afresh."""
+        """Judge all the saved runs again, and return their verdicts as evidence for the search."""
         evidence = Evidence()
         for run in self.runner.saved():
             evidence.add(Probe(run.ref, run.library), self.judge(run))
-        evidence.proof = self.proof()
+        evidence.required_reproductions = self.required_reproductions()
         return evidence
 
-    def proof(self) -> int:
-        """How many reproductions show that a ref has the bug."""
+    def required_reproductions(self) -> int:
+        """Return how many reproductions are needed to prove that a ref has the bug."""
         return 1
 
     def reproduction(self, ref: str | None = None) -> SavedRun | None:
-        """The first run of `ref`, or else of the bad end, that showed the failure."""
+        """Return the first run of `ref` (by default the bad end) that reproduced, or None."""
         runs = self.runner.runs_of(ref or self.runner.space.bad)
         return next((run for run in runs if self.judge(run) == "reproduced"), None)
 
@@ -72,38 +78,40 @@ class Prober(ABC):
         return secrets_of(self.request.trial.case)
 
     def learns_signature(self) -> bool:
-        """Whether what counts as the failure is taken from a run of the bad end."""
+        """Return whether the signature is taken from the bad end because none was given."""
         return False
 
-    def lacks_an_input(self) -> bool:
-        """Whether the bad end fails for want of a file or a network, as every build would."""
+    def bad_end_lacks_input(self) -> bool:
+        """Return whether the bad end lacked a file or the network, which no build can fix."""
         outcomes = (run.outcome for run in self.runner.runs_of(self.runner.space.bad)[-1:])
         return any(outcome and (outcome.network or outcome.missing_file) for outcome in outcomes)
 
     def allows_quick_builds(self) -> bool:
-        """Whether the question can be asked of unoptimised code, as far as is known so far."""
+        """Return whether unoptimised builds can show the change, as far as is known yet."""
         return False
 
     def hints(self) -> Hints:
         return Hints()
 
     def check_ends(self, graph: Graph, good: str | None, bad: str) -> Answer | None:
-        """The answer, if the ends leave nothing to search."""
+        """Return the answer if testing the ends settles the bisect, or None to go on searching."""
         return None
 
     def check_answer(self, graph: Graph, answer: Answer) -> Answer:
+        """Return the search's answer, revised by any final check that this prober needs."""
         return answer
 
     def detail(self, runs: Sequence[SavedRun]) -> str:
-        """Why these runs of one probe told nothing."""
+        """Describe briefly what went wrong in the runs of one probe, or return ''."""
         return self.secrets.hide(next((run.problem for run in runs if run.problem), ""))[:300]
 
     def reason(self, answer: Answer) -> str | None:
-        """Why nothing is named, where the states of the refs do not show it."""
+        """Explain why no single change was found, or return None if the verdicts explain it."""
         return None
 
     def notes(self, answer: Answer, evidence: Evidence) -> Iterable[str]:
         return ()
 
     def growth(self, is_fix: bool) -> Growth | None:
+        """Return the metric before and after the change, or None if nothing was measured."""
         return None

@@ -1,4 +1,4 @@
-"""Does TVM fail to build or import, with the error of the bad end or one that is given?"""
+"""Test whether TVM fails to build or import, for `lab bisect --find build-failure`."""
 
 import re
 
@@ -13,6 +13,8 @@ from lab.outcome.signature import message_pattern
 
 
 class BuildFailureProber(Prober):
+    """A prober that looks for a build or import error: the given one, or else the bad end's."""
+
     @staticmethod
     def applies(request: Request) -> bool:
         return request.build_failure
@@ -25,6 +27,7 @@ class BuildFailureProber(Prober):
         if not self.signature and at_bad_end and (pattern := message_pattern(self.detail([run]))):
             self.signature = Signature(output=pattern)
             progress.notice(f"The failure, taken from the bad end: {readable(pattern)}")
-        # Another error stops the build early, and may hide the one that is sought.
+        # A different error stops the build early and may hide the one being bisected, so it does
+        # not count as a pass.
         sought = self.signature and self.signature.output
         return "reproduced" if sought and re.search(sought, run.problem) else "failed"

@@ -1,4 +1,4 @@
-"""Does the script show the case's signature, or else the first failure of the bad end?"""
+"""Test whether the script fails in the way that the bug report describes."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from lab import progress
 from lab.bisect.hints import Hints, gather_hints
 from lab.bisect.journal import SavedRun
 from lab.bisect.probers.base import Prober
-from lab.bisect.probers.reword import covering_match
+from lab.bisect.probers.reword import pattern_for_rewordings
 from lab.bisect.request import Request
 from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence, Probe, State
@@ -20,13 +20,15 @@ from lab.outcome.verdict import Judgement, judge, showing_tests
 from lab.report.bisect.model import abbreviate
 from lab.trial.publish import hide_in_outcome, public_signature
 
-_LIMITS = ("timeout", "oom")
+_RESOURCE_FAILURES = ("timeout", "oom")
 
 
 @dataclass
 class FailureProber(Prober):
-    # The tests that show the failure at the bad end. Only a ref on which they ran can pass.
-    showing: set[str] | None = None
+    """A prober that looks for the given signature, or else for the bad end's first failure."""
+
+    # The tests that show the failure at the bad end. A ref can only pass if these tests ran on it.
+    failing_tests: set[str] | None = None
 
     may_be_flaky = True
 
@@ -43,57 +45,76 @@ class FailureProber(Prober):
             return Judgement("unbuildable")
         output = self.runner.journal.output(run)
         signature = self.signature = (
-            self.signature or self._given() or self._learn(run, run.outcome)
+            self.signature or self._given_signature() or self._learn_signature(run, run.outcome)
         )
         is_bad_end = (run.ref, run.library) == (self.runner.space.bad, None)
         # At the bad end, a pass only means that the run has to be repeated.
         tests = () if is_bad_end and not (signature and signature.test) else run.tests
-        showing = () if is_bad_end else self.showing or ()
+        showing = () if is_bad_end else self.failing_tests or ()
         judgement = judge(run.outcome, output, signature, tests, showing)
-        if signature and is_bad_end and judgement.verdict == "reproduced" and self.showing is None:
-            self.showing = showing_tests(run.outcome, output, signature, run.tests)
+        if (
+            signature
+            and is_bad_end
+            and judgement.verdict == "reproduced"
+            and self.failing_tests is None
+        ):
+            self.failing_tests = showing_tests(run.outcome, output, signature, run.tests)
         return judgement
 
     def learns_signature(self) -> bool:
-        return self._given() is None
+        return self._given_signature() is None
 
     def detail(self, runs: Sequence[SavedRun]) -> str:
         skips = (x.reason for x in map(self._judgement, runs) if x.verdict == "skipped")
         return super().detail(runs) or self.secrets.hide(next(skips, None) or "")
 
-    def _given(self) -> Signature | None:
+    def _given_signature(self) -> Signature | None:
+        """Return the signature that the user or the case specifies, or None if there is none."""
         trial = self.runner.space.trial(self.runner.space.bad)
         return trial.signature or variant_of(trial.case, trial.variant).signature
 
-    def _learn(self, run: SavedRun, outcome: Outcome) -> Signature | None:
-        # With TVM held still, the pin that moves is to blame if TVM stops importing.
-        counts = run.ran or self.request.axis != "tvm"
-        if not counts or outcome.network or (run.ref, run.library) != (self.runner.space.bad, None):
+    def _learn_signature(self, run: SavedRun, outcome: Outcome) -> Signature | None:
+        """Derive a signature from a failed run of the bad end. Return None for any other run."""
+        # When TVM is kept fixed, a failure to import TVM is caused by the pin being bisected.
+        is_usable = run.ran or self.request.axis != "tvm"
+        if (
+            not is_usable
+            or outcome.network
+            or (run.ref, run.library) != (self.runner.space.bad, None)
+        ):
             return None
         if signature := public_signature(outcome, self.secrets):
             progress.notice(f"The failure, taken from the bad end: {describe(signature)}")
         return signature
 
     def run(self, probes: Sequence[Probe]) -> list[State]:
-        """A ref is not given up for one run that met a limit: the machine may have been busy."""
+        """Run the probes, and retry a ref whose only run timed out or ran out of memory.
+
+        One such run is not enough to call a ref untestable, because the machine may have been busy.
+        """
         states = super().run(probes)
-        for at, probe in enumerate(probes):
+        for index, probe in enumerate(probes):
             runs = [] if probe.library else self.runner.runs_of(probe.ref)
             kinds = [run.outcome and run.outcome.kind for run in runs]
-            if states[at] == "failed" and len(kinds) == 1 and kinds[0] in _LIMITS:
-                states[at] = super().run([probe])[0]
+            if states[index] == "failed" and len(kinds) == 1 and kinds[0] in _RESOURCE_FAILURES:
+                states[index] = super().run([probe])[0]
         return states
 
-    def proof(self) -> int:
+    def required_reproductions(self) -> int:
+        """Return 2 for a timeout or out-of-memory bug, which a busy machine can mimic, else 1."""
         return 1 if self.allows_quick_builds() else 2
 
     def allows_quick_builds(self) -> bool:
-        """Unoptimised code is slower and larger, so a limit that it meets may be its own doing."""
-        signature = self.signature or self._given()
-        return not (signature and signature.kind in _LIMITS)
+        """Return False if the failure is a timeout or running out of memory.
+
+        Unoptimised code is slower and larger, so a quick build could hit those limits without the
+        bug.
+        """
+        signature = self.signature or self._given_signature()
+        return not (signature and signature.kind in _RESOURCE_FAILURES)
 
     def hints(self) -> Hints:
-        bug = self._bug()
+        bug = self._bad_end_outcome()
         return gather_hints(self.runner, bug, self.signature, self.judge) if bug else Hints()
 
     def notes(self, answer: Answer, evidence: Evidence) -> Iterator[str]:
@@ -112,13 +133,14 @@ class FailureProber(Prober):
             for run in others
             if run.outcome and not run.library
         ]
-        bug = self._bug()
-        if answer.status != "found" and bug and (pattern := covering_match(bug, outcomes)):
+        bug = self._bad_end_outcome()
+        if answer.status != "found" and bug and (pattern := pattern_for_rewordings(bug, outcomes)):
             yield (
-                "The message seems to have been reworded on the way. If it is the same bug, add "
+                "The message seems to have been reworded in this range. If it is the same bug, add "
                 f"--resume --match {shlex.quote(pattern)}"
             )
 
-    def _bug(self) -> Outcome | None:
+    def _bad_end_outcome(self) -> Outcome | None:
+        """Return the bad end's failure with private values hidden, or None if it has not failed."""
         shown = self.reproduction()
         return hide_in_outcome(shown.outcome, self.secrets) if shown and shown.outcome else None

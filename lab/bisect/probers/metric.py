@@ -1,4 +1,4 @@
-"""Bisect a number: wall time, peak memory, or one that the script prints."""
+"""Bisect a measurement: wall time, peak memory, or a number that the script prints."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ from lab.bisect.request import Request
 from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence, Probe, State
 from lab.bisect.search.graph import Graph, between, path
-from lab.bisect.search.metric import LOOKS, Comparison, classify, compare
+from lab.bisect.search.metric import TEST_AFTER_ROUNDS, Comparison, classify, compare
 from lab.errors import InputError
 from lab.report.bisect.model import Growth, abbreviate
 from lab.text import format_size
@@ -22,7 +22,10 @@ from lab.text import format_size
 
 @dataclass(frozen=True)
 class Metric:
-    """`time`, `memory`, or a pattern whose group, or else the number after it, is the value."""
+    """The quantity that `--metric` measures: `time`, `memory`, or a pattern to find in the output.
+
+    For a pattern, the value is its first group or, if it has no group, the number that follows it.
+    """
 
     name: str
 
@@ -36,7 +39,7 @@ class Metric:
             ) from None
 
     def reading(self, run: SavedRun, output: str) -> Reading | None:
-        """None if the run failed, or printed no such number."""
+        """Return the metric's value in a run, or None if the run failed or has no such value."""
         if run.outcome is None or run.outcome.kind != "ok" or run.outcome.skipped:
             return None
         if self.name in ("time", "memory"):
@@ -59,11 +62,14 @@ class Metric:
 
 @dataclass
 class MetricProber(Prober):
-    """A ref "reproduces" if it measures like the bad end. Runs never overlap."""
+    """A prober for `--metric`, under which a ref "reproduces" if it measures like the bad end.
 
-    # A probe is measured beside both ends, for one look at the least.
-    runs_per_probe = 3 * LOOKS[0]
-    untestable = "tells nothing"
+    Runs never overlap, so that they cannot disturb each other's measurements.
+    """
+
+    # Each probe is measured together with both ends, at least until the first significance test.
+    runs_per_probe = 3 * TEST_AFTER_ROUNDS[0]
+    failed_description = "gives no clear measurement"
 
     @staticmethod
     def applies(request: Request) -> bool:
@@ -73,7 +79,8 @@ class MetricProber(Prober):
         self.metric = Metric(self.request.metric or "")
         self.comparison: Comparison | None = None
         self._ends = ("", "")
-        self._unit: str | None = None  # that of the first reading, in which all are given
+        # Every value is converted to the unit of the first reading.
+        self._unit: str | None = None
         self._states: dict[str, State] = {}
 
     def check_ends(self, graph: Graph, good: str | None, bad: str) -> Answer | None:
@@ -83,27 +90,30 @@ class MetricProber(Prober):
         grew = bool(found and found.grew)
         for end in filter(self.runner.runs_of, (bad, good)):
             state: State = "reproduced" if grew and end == bad else "passed"
-            self._states[end] = self._broken(end) or state
+            self._states[end] = self._unmeasurable_state(end) or state
         if grew:
             return None
-        sure = 1 - found.p_if_grown if found else 1.0
-        return Answer("no-change", good, bad, confidence=sure, lines=[path(graph, good, bad)])
+        confidence = 1 - found.p_if_grown if found else 1.0
+        return Answer("no-change", good, bad, confidence=confidence, lines=[path(graph, good, bad)])
 
     def check_answer(self, graph: Graph, answer: Answer) -> Answer:
-        """The last pair must differ too, on runs that did not choose it."""
+        """Measure the last pair again, and widen the answer to the whole range unless they differ.
+
+        The check uses new runs, because the runs that selected the pair are biased in its favour.
+        """
         assert self.comparison
         last = compare(self._sample, answer.good, answer.bad, self.request.confidence)
         if last and last.grew:
             self.comparison = last
             return replace(answer, confidence=1 - last.p_value)
-        # It grew by steps, none of which stands out.
-        sure = 1 - self.comparison.p_value
-        return Answer("range", *self._ends, between(graph, *self._ends), sure, answer.lines)
+        # The metric grew in several steps, none of which is significant on its own.
+        confidence = 1 - self.comparison.p_value
+        return Answer("range", *self._ends, between(graph, *self._ends), confidence, answer.lines)
 
     def run(self, probes: Sequence[Probe]) -> list[State]:
         for ref, _ in probes:
             state = classify(self._sample, ref, *self._ends, self.request.confidence)
-            self._states[ref] = state = self._broken(ref) or state
+            self._states[ref] = state = self._unmeasurable_state(ref) or state
             detail = self.detail(self.runner.runs_of(ref))
             progress.notice(f"  {abbreviate(ref)}: {state}, {detail}")
         return [self._states[ref] for ref, _ in probes]
@@ -123,9 +133,9 @@ class MetricProber(Prober):
     def reason(self, answer: Answer) -> str:
         found, show = self.comparison, self.metric.show
         if answer.status == "range":
-            return "The ends differ, but no neighbours clearly do: it may have grown in steps."
+            return "The ends differ, but no adjacent pair clearly does: the growth may be gradual."
         if found is None:
-            end = answer.bad if self._broken(answer.bad) else answer.good
+            end = answer.bad if self._unmeasurable_state(answer.bad) else answer.good
             return f"{abbreviate(end)} cannot be measured: {self.detail(self.runner.runs_of(end))}"
         noisy = found.p_if_grown > 1 - self.request.confidence
         return (
@@ -150,10 +160,14 @@ class MetricProber(Prober):
         return Growth(self.metric.name, before, after, found.rounds, found.p_value)
 
     def _sample(self, refs: Sequence[str], rounds: int) -> list[list[float]] | None:
+        """Measure the refs in turn for `rounds` rounds, and return a list of values for each ref.
+
+        Saved runs are reused. Return None if any run gives no value.
+        """
         group = " ".join(refs)
         columns: dict[str, list[float]] = {ref: [] for ref in refs}
-        # Every other round goes backwards, so that no ref always follows another. The bad end,
-        # which is last in `refs`, starts.
+        # Every other round runs in reverse order, so that no ref always follows the same ref. The
+        # bad end, which is last in `refs`, runs first.
         order = [ref for turn in range(rounds) for ref in refs[:: 1 if turn % 2 else -1]]
         with progress.step(f"Measuring {', '.join(map(abbreviate, refs))}", len(order)) as step:
             for ref in order:
@@ -166,18 +180,21 @@ class MetricProber(Prober):
         return list(columns.values())
 
     def _value(self, run: SavedRun) -> float | None:
+        """Return a run's measurement in the common unit, or None if it has no comparable value."""
         bad_end = self.runner.runs_of(self.runner.space.bad)[:1] if run.tests else []
-        if any(run.tests != other.tests for other in bad_end):  # It has measured other work.
+        # A run whose tests differ from the bad end's has measured different work.
+        if any(run.tests != other.tests for other in bad_end):
             return None
         output = self.runner.journal.output(run)
-        # The last number may be among those that were left out, unless the kept end has one.
+        # If the output was truncated, only a number after the cut is certain to be the last one.
         tail = output.rpartition("\n[...]\n")[2] if run.output_cut else output
         if (reading := self.metric.reading(run, tail)) is None:
             return None
         self._unit = reading.unit if self._unit is None else self._unit
         return reading.value_in(self._unit)
 
-    def _broken(self, ref: str) -> State | None:
+    def _unmeasurable_state(self, ref: str) -> State | None:
+        """Return `failed` or `unbuildable` if a run of `ref` gave no measurement, else None."""
         for run in self.runner.runs_of(ref):
             if self._value(run) is None:
                 return "failed" if run.ran else "unbuildable"

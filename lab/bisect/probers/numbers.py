@@ -1,4 +1,4 @@
-"""Reading a measurement as a program prints it. Pure."""
+"""Parse a number and its unit from a program's output. This module does no I/O."""
 
 import math
 import re
@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from lab.errors import InputError
 
-# Between a label and its number: `latency: 1.5`, `"latency": 1.5`, `latency (ms) = tensor([1.5])`.
+# This matches the text between a label and its number, as in `latency: 1.5`, `"latency": 1.5` and
+# `latency (ms) = tensor([1.5])`.
 BEFORE_NUMBER = r"""["']?(?:\s*[(\[][^\W\d]{1,8}[)\]])?\s*[:=]?\s*(?:[A-Za-z_][\w.]*\()?\[*\s*"""
-# All that may belong to one number, so that no part of it is taken for the whole.
+# This matches everything that may belong to one number, so that a fragment such as the `1` of
+# `1,900` is never mistaken for the whole value.
 NUMBER = (
     r"[-+\u2212]?(?:\d|\.\d)(?:\d|[.,_':](?=\d)|\.(?![\w.])|[eE][-+]?(?=\d)"
     r"|[ \u00a0\u202f](?=\d{3}(?!\d))|(?:h|min|m) ?(?=\d[\d.]* ?(?:[hms]|$)))*"
@@ -28,11 +30,14 @@ _COUNTS = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 
 
 class Reading(NamedTuple):
+    """A measured value and its unit."""
+
     value: float
-    unit: str  # empty if none follows the number, or none that lab knows
+    # The unit is empty if the number is not followed by a unit that lab knows.
+    unit: str
 
     def value_in(self, unit: str) -> float:
-        """The value in another reading's unit. Raises if the two cannot be compared."""
+        """Return the value converted to `unit`. Raise InputError if the units are incompatible."""
         if unit == self.unit:
             return self.value
         for sizes in (_SECONDS, _BYTES, _COUNTS):
@@ -46,9 +51,9 @@ class Reading(NamedTuple):
 
 
 def read_number(text: str, following: str = "") -> Reading | None:
-    """The number that `text` starts with. `following` is the rest of its line.
+    """Parse the number at the start of `text`. `following` is the rest of the line after `text`.
 
-    None if there is no finite number. Raises InputError for one that can be read in two ways.
+    Return None if there is no finite number. Raise InputError if the number is ambiguous.
     """
     found = re.match(rf"{BEFORE_NUMBER}({NUMBER})", text)
     if not found:

@@ -1,4 +1,4 @@
-"""Notice a failure that is the bug in other words. Pure."""
+"""Detect failures that look like the same bug with a reworded message. This module does no I/O."""
 
 import re
 from collections.abc import Iterable
@@ -7,13 +7,16 @@ from difflib import SequenceMatcher
 from lab.outcome.model import Outcome
 from lab.outcome.signature import message_pattern
 
-# The share of words that two messages must have in common. Fewer will do if they are raised in the
-# same function.
-_ALIKE, _ALIKE_IN_ONE_PLACE = 0.6, 0.3
+# Two messages count as the same if they share this fraction of their words. The threshold is lower
+# for messages that are raised in the same function.
+_MIN_SIMILARITY, _MIN_SIMILARITY_IN_SAME_FUNCTION = 0.6, 0.3
 
 
-def covering_match(bug: Outcome, others: Iterable[Outcome]) -> str | None:
-    """A pattern for `bug` and those of `others` that look like it reworded; None if none do."""
+def pattern_for_rewordings(bug: Outcome, others: Iterable[Outcome]) -> str | None:
+    """Return a `--match` pattern that matches `bug` and its apparent rewordings among `others`.
+
+    Return None if no outcome in `others` looks like a rewording of `bug`.
+    """
     alike = [bug, *(other for other in others if _is_rewording(bug, other))]
     patterns = dict.fromkeys(message_pattern(outcome.message or "") for outcome in alike)
     # --match searches the output, where a message follows its exception's name.
@@ -25,9 +28,9 @@ def _is_rewording(bug: Outcome, other: Outcome) -> bool:
     same_ending = (bug.kind, bug.statement) == (other.kind, other.statement)
     if not (same_ending and bug.message and other.message):
         return False
-    likeness = SequenceMatcher(None, _words(bug.message), _words(other.message)).ratio()
-    one_place = [f.function for f in bug.frames[-1:]] == [f.function for f in other.frames[-1:]]
-    return likeness >= (_ALIKE_IN_ONE_PLACE if one_place else _ALIKE)
+    similarity = SequenceMatcher(None, _words(bug.message), _words(other.message)).ratio()
+    same_function = [f.function for f in bug.frames[-1:]] == [f.function for f in other.frames[-1:]]
+    return similarity >= (_MIN_SIMILARITY_IN_SAME_FUNCTION if same_function else _MIN_SIMILARITY)
 
 
 def _words(message: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Where the culprit probably is. This orders the probes and decides nothing."""
+"""Estimate where the culprit probably is. This orders the probes but never decides the answer."""
 
 import math
 from dataclasses import dataclass
@@ -6,66 +6,80 @@ from itertools import accumulate
 
 from lab.bisect.search.evidence import UNTESTABLE, Evidence
 from lab.bisect.search.line import Diff, SearchLine
-from lab.bisect.search.reach import turning_points
+from lab.bisect.search.reach import new_failure_points
 
-# The chance that one hint is right, and that the hints as a whole point at the culprit rather than
-# at some other place. The second is what lets a real probe or two undo any number of them.
+# The first value is the chance that a single hint is right. The second is the chance that the hints
+# as a whole point at the culprit rather than somewhere else. Because it is below 1, one or two real
+# probes can outweigh any number of misleading hints.
 HINT_ACCURACY = 0.9
-HINTS_ARE_HONEST = 0.9
-# A commit that changes nothing that runs is all but innocent. It keeps a trace of weight so that
-# it is run, at no build, when it is the culprit's parent.
-_INERT = 1e-7
-# How much likelier a commit is to be the culprit if its Python, on a library that lacks the commit,
-# makes the script fail in a new way. In TVM about one innocent commit in some dozens does that.
-_TURNING = 50.0
+HINTS_RELIABILITY = 0.9
+# A commit that changes no running code is almost certainly innocent. It keeps a tiny weight so that
+# it is still tested, which needs no build, when it is the culprit's parent.
+_INERT_WEIGHT = 1e-7
+# A commit is this many times likelier to be the culprit if its Python makes the script fail in a
+# new way on a library built without the commit. In TVM, only about one innocent commit in several
+# dozen does that.
+_NEW_FAILURE_WEIGHT = 50.0
 
 
 @dataclass(frozen=True)
 class Belief:
-    """For each ref of a bracket, the chance that the culprit lies before it."""
+    """For each ref still being searched, the probability that the culprit lies before that ref."""
 
     overall: list[float]
-    # The same if the hints are honest, split by the side of TVM that is to blame.
+    # The same probabilities if the hints are reliable, split by whether the culprit's Python code
+    # or its native code is to blame.
     python: list[float]
     native: list[float]
+    # The probability that the hints are reliable.
     trust: float
 
 
-def believe(line: SearchLine, low: int, high: int, evidence: Evidence) -> Belief:
-    plain = [1.0 if change.python or change.native else _INERT for change in line.diffs]
-    python, native = _hinted(line, evidence)
-    plain_inside = sum(plain[low:high])
+def compute_belief(line: SearchLine, low: int, high: int, evidence: Evidence) -> Belief:
+    """Return the probability distribution of the culprit between positions `low` and `high`.
+
+    It mixes a uniform distribution with one that the hints weight. The hints count for less once
+    real probes have ruled out the commits that they pointed at.
+    """
+    uniform = [1.0 if change.python or change.native else _INERT_WEIGHT for change in line.diffs]
+    python, native = _hinted_weights(line, evidence)
+    uniform_inside = sum(uniform[low:high])
     hinted_inside = sum(python[low:high]) + sum(native[low:high])
 
-    honest = HINTS_ARE_HONEST * hinted_inside / (sum(python) + sum(native))
-    trust = honest / (honest + (1 - HINTS_ARE_HONEST) * plain_inside / sum(plain))
+    reliable = HINTS_RELIABILITY * hinted_inside / (sum(python) + sum(native))
+    trust = reliable / (reliable + (1 - HINTS_RELIABILITY) * uniform_inside / sum(uniform))
 
-    def before(weights: list[float], total: float) -> list[float]:
+    def cumulative(weights: list[float], total: float) -> list[float]:
         return [weight / total for weight in accumulate(weights[low:high], initial=0.0)]
 
-    sides = before(python, hinted_inside), before(native, hinted_inside)
+    sides = cumulative(python, hinted_inside), cumulative(native, hinted_inside)
     overall = [
         trust * (in_python + in_native) + (1 - trust) * unhinted
-        for in_python, in_native, unhinted in zip(*sides, before(plain, plain_inside), strict=True)
+        for in_python, in_native, unhinted in zip(
+            *sides, cumulative(uniform, uniform_inside), strict=True
+        )
     ]
     return Belief(overall, *sides, trust)
 
 
 def hint_rates(evidence: Evidence) -> tuple[float, float]:
-    """The chance that a hint reproduces where the bug is, and where it is not."""
+    """Return the chance that a hint reproduces when the bug is present, and when it is absent."""
     hits, misses = evidence.hits_and_misses()
     rate = hits / (hits + misses) if misses else 1.0
     return HINT_ACCURACY * rate, (1 - HINT_ACCURACY) * rate
 
 
-def _hinted(line: SearchLine, evidence: Evidence) -> tuple[list[float], list[float]]:
-    """The weight of each change's Python side and native side, given every hint.
+def _hinted_weights(line: SearchLine, evidence: Evidence) -> tuple[list[float], list[float]]:
+    """Return two lists that weight each change's Python code and native code as the culprit.
 
-    A run of one commit's Python on another's library tells of Python changes before the first, and
-    of native changes before the second.
+    The weights reflect every hint. A run of commit A's Python on commit B's library is evidence
+    about the Python changes before A and about the native changes before B.
     """
-    true, false = hint_rates(evidence)
-    log_odds = {"reproduced": math.log(true / false), "passed": math.log((1 - true) / (1 - false))}
+    rate_with_bug, rate_without_bug = hint_rates(evidence)
+    log_odds = {
+        "reproduced": math.log(rate_with_bug / rate_without_bug),
+        "passed": math.log((1 - rate_with_bug) / (1 - rate_without_bug)),
+    }
     seen = [(probe.ref, probe.library, state) for probe, state in evidence.hints.items()]
     seen += [(ref, ref, state) for ref, state in evidence.wheels.items()]
     python_steps, native_steps = [0.0] * len(line.refs), [0.0] * len(line.refs)
@@ -81,12 +95,16 @@ def _hinted(line: SearchLine, evidence: Evidence) -> tuple[list[float], list[flo
         python_prior, native_prior = _prior(change)
         python.append(python_prior * math.exp(max(python_log - peak, -100)))
         native.append(native_prior * math.exp(max(native_log - peak, -100)))
-    for at in set(turning_points(line, evidence)):
-        python[at], native[at] = python[at] * _TURNING, native[at] * _TURNING
+    for index in set(new_failure_points(line, evidence)):
+        python[index], native[index] = (
+            python[index] * _NEW_FAILURE_WEIGHT,
+            native[index] * _NEW_FAILURE_WEIGHT,
+        )
     return python, native
 
 
 def _prior(change: Diff) -> tuple[float, float]:
+    """Return the weights of a change's Python code and native code before any hint has run."""
     if change.python and change.native:
         return change.python / 2, change.native / 2
-    return change.python, change.native or (0.0 if change.python else _INERT)
+    return change.python, change.native or (0.0 if change.python else _INERT_WEIGHT)

@@ -1,30 +1,32 @@
-"""Choose the probes with the most information per expected second."""
+"""Choose the probes that narrow the range most for their expected build and run time."""
 
 import math
 from bisect import bisect, insort
 from collections.abc import Iterator
 from itertools import pairwise
 
-from lab.bisect.search.belief import Belief, believe, hint_rates
+from lab.bisect.search.belief import Belief, compute_belief, hint_rates
 from lab.bisect.search.evidence import UNTESTABLE, Evidence, Probe
-from lab.bisect.search.line import Costs, SearchLine, build_seconds, landmarks
-from lab.bisect.search.reach import reach_of, turning_points
+from lab.bisect.search.line import Costs, SearchLine, build_seconds, reuse_ranks
+from lab.bisect.search.reach import new_failure_points, reach_of
 
 # A stretch between two untestable commits is sampled until no gap in it is longer than this share
-# of the bracket. Testing all of it would cost a build for every commit.
+# of the remaining range. Testing all of it would cost a build for every commit.
 _SAMPLED_GAP = 1 / 8
-# A hint that would tell less than this many bits is not worth even a run.
-_LEAST_HINT = 0.02
-# Below this, a probe only tells apart commits that change nothing that runs.
-_LEAST_PROBE = 1e-5
-# A build has to tell this share of what the most telling one would. A cheap build close to an end
-# is a false bargain: it only puts off the header change that makes the others dear.
-_WORTH_A_BUILD = 0.8
-# Of builds that are this nearly as good a bargain as the best, the landmark is taken.
-_ABOUT_AS_GOOD = 0.9
-# A further probe joins a batch only if it is nearly as good a bargain as the first, since the batch
-# lasts as long as its slowest member.
-_FAIR_SHARE = 0.2
+# A hint that gives fewer bits of information than this is not worth running.
+_MIN_HINT_BITS = 0.02
+# A probe that gives fewer bits than this only separates commits that change no running code.
+_MIN_PROBE_BITS = 1e-5
+# A build must give at least this share of the information of the most informative build. A cheap
+# build close to an end saves nothing: it only postpones the header change that makes the other
+# builds expensive.
+_MIN_BUILD_INFORMATION_SHARE = 0.8
+# Among builds that score at least this share of the best score, the search picks the one that other
+# bisects are most likely to reuse.
+_NEAR_BEST_SHARE = 0.9
+# Another probe joins a parallel batch only if it scores more than this share of the best probe's
+# score, because the batch lasts as long as its slowest member.
+_MIN_BATCH_SCORE_SHARE = 0.2
 
 
 def choose(
@@ -36,67 +38,77 @@ def choose(
     jobs: int = 1,
     hints: bool = True,
 ) -> list[Probe]:
-    """Up to `jobs` probes strictly inside the bracket; none if no ref there is worth running."""
+    """Return up to `jobs` probes to run next, between the two positions in `bracket`.
+
+    If the best probe needs a build, a single cheap hint may be returned instead. Return an empty
+    list if no ref strictly inside the bracket is worth running.
+    """
     low, high = bracket
-    testable = _testable(line, low, high, evidence)
+    testable = _testable_chances(line, low, high, evidence)
     if not any(testable):
         return []
-    belief = believe(line, low, high, evidence)
+    belief = compute_belief(line, low, high, evidence)
     builds = build_seconds(line, costs)[low : high + 1]
-    ranks = landmarks(line, costs)[low : high + 1]
+    ranks = reuse_ranks(line, costs)[low : high + 1]
     offsets, score = _best_splits(belief.overall, testable, builds, ranks, costs.run, jobs)
 
     if hints and builds[offsets[0]] > 0:
-        bits, hint = max(_hints(line, low, high, evidence, belief), default=(0.0, None))
-        if hint and bits > _LEAST_HINT and bits / costs.run > score:
+        bits, hint = max(_candidate_hints(line, low, high, evidence, belief), default=(0.0, None))
+        if hint and bits > _MIN_HINT_BITS and bits / costs.run > score:
             return [hint]
-        if hint := _towards_a_turn(line, low, high, evidence):
+        if hint := _hint_towards_new_failure(line, low, high, evidence):
             return [hint]
-        if turn := _at_a_turn(line, low, high, evidence, testable):
-            return [turn]
+        if probe := _probe_at_new_failure(line, low, high, evidence, testable):
+            return [probe]
     return [Probe(line.refs[low + offset]) for offset in offsets]
 
 
 def _best_splits(
-    before: list[float],
+    cumulative: list[float],
     testable: list[float],
     builds: list[float],
     ranks: list[int],
-    run: float,
+    run_seconds: float,
     jobs: int,
 ) -> tuple[list[int], float]:
-    """Greedily, the places that add most to those already chosen, and the first's bits a second."""
-    cuts = [0, len(before) - 1]
+    """Greedily pick up to `jobs` positions to probe, by the information that each adds per second.
+
+    `cumulative` is the probability that the culprit lies before each position. Return the chosen
+    positions and the best score among them, in bits per second.
+    """
+    cuts = [0, len(cumulative) - 1]
     chosen: dict[int, float] = {}
 
     def gain(at: int) -> float:
         right = bisect(cuts, at)
-        start, end = before[cuts[right - 1]], before[cuts[right]]
+        start, end = cumulative[cuts[right - 1]], cumulative[cuts[right]]
         mass = end - start
-        return testable[at] * mass * _entropy((before[at] - start) / mass) if mass > 0 else 0.0
+        return testable[at] * mass * _entropy((cumulative[at] - start) / mass) if mass > 0 else 0.0
 
     while len(chosen) < jobs:
         bits = {at: gain(at) for at, chance in enumerate(testable) if chance and at not in chosen}
-        enough = _WORTH_A_BUILD * max(bits.values(), default=0.0)
-        # No build is spent while a library that exists has anything left to tell.
-        free = [at for at in bits if not builds[at] and bits[at] > _LEAST_PROBE]
-        worthy = free or [at for at in bits if bits[at] >= enough]
-        scores = {at: bits[at] / (run + builds[at]) for at in worthy}
+        min_bits = _MIN_BUILD_INFORMATION_SHARE * max(bits.values(), default=0.0)
+        # Nothing new is built while a probe on an existing build can still narrow the range.
+        already_built = [at for at in bits if not builds[at] and bits[at] > _MIN_PROBE_BITS]
+        eligible = already_built or [at for at in bits if bits[at] >= min_bits]
+        scores = {at: bits[at] / (run_seconds + builds[at]) for at in eligible}
         best = max(scores, key=scores.__getitem__, default=None)
-        if best is None or (chosen and scores[best] <= _FAIR_SHARE * max(chosen.values())):
+        if best is None or (
+            chosen and scores[best] <= _MIN_BATCH_SCORE_SHARE * max(chosen.values())
+        ):
             break
         if builds[best]:
-            alike = (at for at in scores if scores[at] >= _ABOUT_AS_GOOD * scores[best])
-            best = max(alike, key=lambda at: (ranks[at], scores[at]))
+            near_best = (at for at in scores if scores[at] >= _NEAR_BEST_SHARE * scores[best])
+            best = max(near_best, key=lambda at: (ranks[at], scores[at]))
         chosen[best] = scores[best]
         insort(cuts, best)
     return list(chosen), max(chosen.values())
 
 
-def _testable(line: SearchLine, low: int, high: int, evidence: Evidence) -> list[float]:
-    """For each ref of the bracket, the chance that a run of it would tell something.
+def _testable_chances(line: SearchLine, low: int, high: int, evidence: Evidence) -> list[float]:
+    """Return, for each ref from `low` to `high`, the chance that testing it gives a usable verdict.
 
-    Breakage comes in stretches, so the chance falls towards a ref that is known to be untestable.
+    Broken commits come in stretches, so the chance falls near a ref that is known to be untestable.
     """
     broken_trees = {
         line.trees[line.position[ref]]
@@ -116,48 +128,64 @@ def _testable(line: SearchLine, low: int, high: int, evidence: Evidence) -> list
     return chances
 
 
-def _hints(
+def _candidate_hints(
     line: SearchLine, low: int, high: int, evidence: Evidence, belief: Belief
 ) -> Iterator[tuple[float, Probe]]:
-    """Each new run of some Python in the bracket on the library of an end, with its bits."""
-    true, false = hint_rates(evidence)
-    true_noise, false_noise = _entropy(true), _entropy(false)
+    """Yield each untried hint, preceded by the bits of information that it is expected to give.
+
+    Each hint runs the Python of a ref between `low` and `high` on the native library of one of
+    those two bounds.
+    """
+    rate_with_bug, rate_without_bug = hint_rates(evidence)
+    noise_with_bug, noise_without_bug = _entropy(rate_with_bug), _entropy(rate_without_bug)
     for end in (low, high):
         if evidence.state(line.refs[end]) not in ("passed", "reproduced"):
             continue
-        found = reach_of(line, end, 1 if end == low else -1, evidence)
-        tried, reach = found.tried, math.inf if found.fails is None else abs(found.fails - end)
+        hint_reach = reach_of(line, end, 1 if end == low else -1, evidence)
+        tried, reach = (
+            hint_reach.tried,
+            math.inf if hint_reach.first_broken is None else abs(hint_reach.first_broken - end),
+        )
         for at in range(low, high + 1):
             distance = abs(at - end)
             if distance >= reach or line.packages[at] in tried:
                 continue
-            bad = belief.python[at - low] + belief.native[end - low]
-            noise = bad * true_noise + (1 - bad) * false_noise
-            bits = _entropy(bad * true + (1 - bad) * false) - noise
+            bug_chance = belief.python[at - low] + belief.native[end - low]
+            noise = bug_chance * noise_with_bug + (1 - bug_chance) * noise_without_bug
+            bits = (
+                _entropy(bug_chance * rate_with_bug + (1 - bug_chance) * rate_without_bug) - noise
+            )
             yield bits * belief.trust * (1 - distance / reach), Probe(line.refs[at], line.refs[end])
 
 
-def _towards_a_turn(line: SearchLine, low: int, high: int, evidence: Evidence) -> Probe | None:
-    """A hint that halves the stretch in which Python stops behaving as an end does."""
+def _hint_towards_new_failure(
+    line: SearchLine, low: int, high: int, evidence: Evidence
+) -> Probe | None:
+    """Return a hint that locates where other commits' Python stops working on a bound's library.
+
+    The hint halves the stretch between the last commit whose Python behaves like the bound and the
+    first whose Python fails another way. Return None if there is no such stretch to halve.
+    """
     for end, inward in ((high, -1), (low, 1)):
         if evidence.state(line.refs[end]) in ("passed", "reproduced"):
             reach = reach_of(line, end, inward, evidence)
-            between = [at for at in reach.between(line) if low <= at < high]
-            if reach.turns_to and len(between) > 1:
+            between = [at for at in reach.python_diffs_between(line) if low <= at < high]
+            if reach.broken_state and len(between) > 1:
                 at = between[len(between) // 2]
                 if line.packages[at] not in reach.tried:
                     return Probe(line.refs[at], line.refs[end])
     return None
 
 
-def _at_a_turn(
+def _probe_at_new_failure(
     line: SearchLine, low: int, high: int, evidence: Evidence, testable: list[float]
 ) -> Probe | None:
-    """One side of a commit whose Python makes the script fail in a new way on another library.
+    """Return a probe at or next to a commit whose Python fails in a new way on another library.
 
-    Such a commit changes both sides of what the script runs, so it is built before any other.
+    Such a commit changes both the Python and the native code that the script runs, so it is built
+    before any other commit. Return None if there is no such commit left to test.
     """
-    edges = sorted({at for at in turning_points(line, evidence) if low <= at < high})
+    edges = sorted({at for at in new_failure_points(line, evidence) if low <= at < high})
     sides = (side for at in edges for side in (at, at + 1) if testable[side - low])
     return next((Probe(line.refs[side]) for side in sides), None)
 

@@ -1,4 +1,4 @@
-"""What a search would take, by playing it through for culprits spread over the line."""
+"""Estimate the cost of a search by simulating it for culprits spread evenly over the range."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,15 +11,20 @@ from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs, SearchLine, build_seconds
 from lab.bisect.search.narrow import Search
 
-_REHEARSALS = 8
+_SIMULATIONS = 8
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The last four are over the rehearsals, in which every ref can be tested and no hint helps."""
+    """The expected cost of a bisect, which `--dry-run` prints.
+
+    `builds`, `runs` and `seconds` are means over simulated searches, and `most_builds` is the
+    maximum. The simulations assume that every ref can be tested and that no hint helps.
+    """
 
     candidates: int = 0
-    unbuilt: int = 0  # the different native libraries on the line that do not exist yet
+    # The number of distinct native libraries in the range that have not been built yet.
+    unbuilt: int = 0
     builds: float = 0
     most_builds: int = 0
     runs: float = 0
@@ -31,21 +36,24 @@ def estimate(
 ) -> Estimate:
     suspects = [at + 1 for at, change in enumerate(line.diffs) if change.python or change.native]
     suspects = suspects or [len(line.diffs)]
-    spread = {
-        suspects[(2 * i + 1) * len(suspects) // (2 * _REHEARSALS)] for i in range(_REHEARSALS)
+    culprits = {
+        suspects[(2 * i + 1) * len(suspects) // (2 * _SIMULATIONS)] for i in range(_SIMULATIONS)
     }
-    rehearsals = [_rehearse(line, costs, confidence, culprit) for culprit in spread]
-    builds = [sum(seconds > 0 for seconds in rehearsal) for rehearsal in rehearsals]
-    runs = mean(map(len, rehearsals)) * runs_each
-    seconds = mean(map(sum, rehearsals)) + runs * costs.run
+    simulations = [_simulate(line, costs, confidence, culprit) for culprit in culprits]
+    builds = [sum(seconds > 0 for seconds in simulation) for simulation in simulations]
+    runs = mean(map(len, simulations)) * runs_each
+    seconds = mean(map(sum, simulations)) + runs * costs.run
     unbuilt = set(compress(line.libraries, build_seconds(line, costs)))
     return Estimate(len(line.diffs), len(unbuilt), mean(builds), max(builds), runs, seconds)
 
 
-def _rehearse(
+def _simulate(
     line: SearchLine, costs: Costs, confidence: float | None, culprit: int
 ) -> list[float]:
-    """For each run of the search, the seconds that its build takes."""
+    """Simulate a search with the culprit at position `culprit`, and return each run's build time.
+
+    The times are in seconds, and are zero for runs that need no build.
+    """
     builds = []
 
     def run(probes: Sequence[Probe]) -> list[State]:

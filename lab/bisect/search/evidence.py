@@ -1,8 +1,9 @@
-"""What the runs so far have shown, and how far a pass can be trusted.
+"""Tally the verdicts of a bisect's runs, and compute how far a pass can be trusted.
 
-A reproduction is proof. A pass is not, since the failure may be flaky, so the only way to name a
-wrong commit is for one that has the bug to pass every time it is run. This module bounds that
-chance, assuming that the failure has one rate on all the commits that have it.
+A reproduction proves that a commit has the bug. A pass does not prove the opposite, because the
+failure may be flaky. The search can therefore blame the wrong commit only if a commit with the bug
+passes every time it is run. This module bounds that chance, assuming that the failure occurs at the
+same rate on every commit that has the bug.
 """
 
 import math
@@ -13,13 +14,18 @@ from typing import Literal, NamedTuple
 State = Literal["passed", "reproduced", "failed", "unbuildable"]
 UNTESTABLE = ("failed", "unbuildable")
 
-# The chance of being fooled is an average over all rates, and rare failures fare worse than that.
-# In simulation, this margin keeps those of 10% to 30% within the stated confidence too.
-_MARGIN = 2
+# The computed chance of a wrong answer is an average over all failure rates, and rare failures do
+# worse than the average. In simulation, this factor also keeps failures that occur in 10% to 30% of
+# runs within the stated confidence.
+_SAFETY_FACTOR = 2
 
 
 class Probe(NamedTuple):
-    """A ref to run. With `library`, it is a hint: its Python runs on that commit's library."""
+    """A commit or version to test.
+
+    If `library` is set, the probe is only a hint: the Python code of `ref` runs on the native
+    library that was built from the commit `library`.
+    """
 
     ref: str
     library: str | None = None
@@ -27,12 +33,16 @@ class Probe(NamedTuple):
 
 @dataclass
 class Evidence:
+    """The verdicts that a bisect has collected so far, from real probes and from hints."""
+
     runs: dict[str, Counter[State]] = field(default_factory=dict)
     hints: dict[Probe, State] = field(default_factory=dict)
-    # What a wheel did, under the commit at which it left the line. These are hints too.
+    # The verdict of each release's wheel, keyed by the commit at which the release branched off.
+    # These are hints too.
     wheels: dict[str, State] = field(default_factory=dict)
-    # The reproductions that prove the bug. One does, unless a busy machine can cause it too.
-    proof: int = 1
+    # How many reproductions prove that a ref has the bug. One is enough, unless a busy machine can
+    # cause the same failure.
+    required_reproductions: int = 1
 
     def add(self, probe: Probe, state: State) -> None:
         if probe.library is None:
@@ -41,12 +51,13 @@ class Evidence:
             self.hints[probe] = state
 
     def state(self, ref: str) -> State | None:
-        """None if `ref` has not been run as its own tree."""
+        """Return the overall verdict of the runs of `ref`, or None if it has run only as a hint."""
         if not (tally := self.runs.get(ref)):
             return None
-        if tally["reproduced"] >= min(self.proof, tally.total()):
+        if tally["reproduced"] >= min(self.required_reproductions, tally.total()):
             return "reproduced"
-        if 2 * tally["passed"] >= tally.total():  # so a stray failure takes no pass away
+        # Passing half of the runs is enough, so that one stray failure does not cancel a pass.
+        if 2 * tally["passed"] >= tally.total():
             return "passed"
         return "unbuildable" if tally["unbuildable"] else "failed"
 
@@ -57,29 +68,31 @@ class Evidence:
         return sum(tally.total() for tally in self.runs.values())
 
     def hits_and_misses(self) -> tuple[int, int]:
-        """Reproductions and passes, over all the refs that are known to have the bug."""
+        """Return the total reproductions and total passes of the refs known to have the bug."""
         tallies = [tally for ref, tally in self.runs.items() if self.state(ref) == "reproduced"]
         return sum(t["reproduced"] for t in tallies), sum(t["passed"] for t in tallies)
 
     def miss_chance(self, ref: str) -> float:
-        """The chance that a ref with the bug would pass as often as `ref` has.
+        """Return the probability that a ref with the bug would pass as many times as `ref` has.
 
-        The rate is itself only estimated, so this averages over its Beta posterior. The prior leans
-        towards rare failures: a ref is run until it reproduces, which flatters the measured rate.
+        The failure rate is only an estimate, so this averages over its Beta posterior. The prior
+        leans towards rare failures, because running a ref until it reproduces inflates the measured
+        rate.
         """
         hits, misses = self.hits_and_misses()
         passes = self.count(ref, "passed")
-        strays = self.count(ref, "reproduced")
+        stray_reproductions = self.count(ref, "reproduced")
         chance = math.exp(_log_beta(hits, misses + passes + 1) - _log_beta(hits, misses + 1))
-        return min(1.0, chance * (1 + passes) ** strays)
+        return min(1.0, chance * (1 + passes) ** stray_reproductions)
 
-    def doubt(self, ref: str) -> float:
-        """The chance that an answer resting on the passes of `ref` is wrong.
+    def error_chance(self, ref: str) -> float:
+        """Return the probability that an answer is wrong if it relies on the passes of `ref`.
 
-        Each ref that turned out to have the bug was one more chance to be fooled.
+        The probability grows with each ref that reproduced, because each of those refs could also
+        have passed by luck and misled the search.
         """
-        chances = 1 + sum(1 for tally in self.runs.values() if tally["reproduced"])
-        return min(1.0, _MARGIN * chances * self.miss_chance(ref))
+        opportunities = 1 + sum(1 for tally in self.runs.values() if tally["reproduced"])
+        return min(1.0, _SAFETY_FACTOR * opportunities * self.miss_chance(ref))
 
 
 def _log_beta(a: float, b: float) -> float:

@@ -1,4 +1,4 @@
-"""Walks over a history, given as each commit's parents, first parent first."""
+"""Traverse a history that is given as a map from each commit to its parents, first parent first."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,12 +8,12 @@ Graph = Mapping[str, Sequence[str]]
 
 
 def chain(refs: Sequence[str]) -> Graph:
-    """A history with no branches, such as a list of releases, oldest first."""
+    """Return a linear history from refs that are listed oldest first, such as releases."""
     return {refs[0]: (), **{ref: (parent,) for parent, ref in pairwise(refs)}}
 
 
 def ancestors(graph: Graph, start: str) -> set[str]:
-    """`start` and all that it reaches."""
+    """Return `start` and every commit that is reachable from it."""
     found = {start}
     waiting = [start]
     while waiting:
@@ -38,10 +38,10 @@ def merge_base(graph: Graph, one: str, other: str) -> str | None:
 
 
 def path(graph: Graph, start: str, end: str) -> list[str]:
-    """From `start` down to the merge base and up to `end`; empty if they share no history.
+    """Return the commits from `start` back to the merge base and then forward to `end`.
 
-    Any two neighbours on it are a commit and one of its parents, so the search treats it as a
-    plain line whichever branches the ends are on.
+    The list is empty if the two share no history. Any two neighbours in it are a commit and one of
+    its parents, so the search can treat it as linear whichever branches the ends are on.
     """
     base = merge_base(graph, start, end)
     if base is None:
@@ -50,28 +50,28 @@ def path(graph: Graph, start: str, end: str) -> list[str]:
     for ref, parents in graph.items():
         for parent in parents:
             children[parent].append(ref)
-    above = ancestors(children, base)
+    descendants = ancestors(children, base)
 
     def down_to_base(tip: str) -> list[str]:
         refs = [tip]
         while refs[-1] != base:
-            refs.append(next(parent for parent in graph[refs[-1]] if parent in above))
+            refs.append(next(parent for parent in graph[refs[-1]] if parent in descendants))
         return refs
 
     return down_to_base(start) + down_to_base(end)[-2::-1]
 
 
 def in_order(graph: Graph, one: str, other: str) -> tuple[str, str]:
-    """Two neighbours as (parent, child)."""
+    """Return two adjacent commits in the order (parent, child)."""
     return (one, other) if one in graph[other] else (other, one)
 
 
 def brought_in(graph: Graph, parent: str, child: str) -> list[str]:
-    """The commits that `child` has and `parent` lacks."""
+    """Return the commits that are in the history of `child` but not in the history of `parent`."""
     return [child] if len(graph[child]) == 1 else between(graph, parent, child)
 
 
 def between(graph: Graph, one: str, other: str) -> list[str]:
-    """The commits that only one of the two has."""
+    """Return the commits that are in the history of exactly one of the two given commits."""
     differing = ancestors(graph, one) ^ ancestors(graph, other)
     return [ref for ref in graph if ref in differing]

@@ -1,4 +1,4 @@
-"""Tell measurements apart: interleaved repeats, and an exact Mann-Whitney test."""
+"""Compare noisy measurements, using interleaved repeats and an exact Mann-Whitney test."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,77 +8,86 @@ from statistics import median
 
 from lab.bisect.search.evidence import State
 
-# The rounds after which the samples are tested. Each look spends an equal share of the error.
-LOOKS = (6, 12, 24)
-# A smaller growth is no change, however significant: two builds of one source can differ by less.
-LEAST_GROWTH = 0.03
+# The samples are tested after each of these numbers of rounds. The allowed error rate is divided
+# equally among the tests.
+TEST_AFTER_ROUNDS = (6, 12, 24)
+# A smaller relative growth counts as no change even if it is statistically significant, because two
+# builds of the same source can show such small differences.
+MIN_GROWTH = 0.03
 
-# Given refs and a number of rounds, that many values for each ref, taken in turns. A call with more
-# rounds keeps the earlier values. None if a ref cannot be measured.
+# A sampler measures the given refs in turn for a number of rounds, and returns a list of values for
+# each ref. A later call with more rounds keeps the earlier values. It returns None if a ref cannot
+# be measured.
 Sampler = Callable[[Sequence[str], int], Sequence[Sequence[float]] | None]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The medians of a good and a bad ref, and whether the second is really higher."""
+    """The medians of a good and a bad ref, and whether the bad ref is significantly higher."""
 
     good: float
     bad: float
     rounds: int
-    # The chance of so high a bad ref if nothing grew, and of so low a one if it did.
+    # `p_value` is the chance that the bad ref would measure this high if nothing grew. `p_if_grown`
+    # is the chance that it would measure this low if the metric did grow.
     p_value: float
     p_if_grown: float
     grew: bool
 
 
 def compare(sample: Sampler, good: str, bad: str, confidence: float) -> Comparison | None:
-    level = (1 - confidence) / len(LOOKS)
-    for rounds in LOOKS:
+    """Measure two refs until it is clear whether `bad` is higher, or until the rounds run out.
+
+    Return None if either ref cannot be measured.
+    """
+    alpha = (1 - confidence) / len(TEST_AFTER_ROUNDS)
+    for rounds in TEST_AFTER_ROUNDS:
         values = sample([good, bad], rounds)
         if values is None:
             return None
         low, high = values
-        least = [value + abs(value) * LEAST_GROWTH for value in low]
-        p_value, p_if_grown = p_higher(high, low), p_higher(least, high)
-        grew = p_value <= level and median(high) > median(least)
-        if grew or p_if_grown <= level or len({*low, *high}) == 1:
+        threshold = [value + abs(value) * MIN_GROWTH for value in low]
+        p_value, p_if_grown = p_higher(high, low), p_higher(threshold, high)
+        grew = p_value <= alpha and median(high) > median(threshold)
+        if grew or p_if_grown <= alpha or len({*low, *high}) == 1:
             break
-    p_value, p_if_grown = (min(1.0, p * len(LOOKS)) for p in (p_value, p_if_grown))
+    p_value, p_if_grown = (min(1.0, p * len(TEST_AFTER_ROUNDS)) for p in (p_value, p_if_grown))
     return Comparison(median(low), median(high), rounds, p_value, p_if_grown, grew)
 
 
 def classify(sample: Sampler, ref: str, good: str, bad: str, confidence: float) -> State:
-    """Which side of halfway between the ends `ref` is on; `failed` if that cannot be told.
+    """Return `passed` if `ref` measures nearer the good end, or `reproduced` if nearer the bad.
 
-    The ends are measured again beside it, because a machine's speed drifts.
+    Return `failed` if the measurements are inconclusive. Both ends are measured again alongside
+    `ref`, because a machine's speed drifts.
     """
-    level = (1 - confidence) / len(LOOKS)
-    for rounds in LOOKS:
+    alpha = (1 - confidence) / len(TEST_AFTER_ROUNDS)
+    for rounds in TEST_AFTER_ROUNDS:
         values = sample([ref, good, bad], rounds)
         if values is None:
             break
         own, low, high = values
         halfway = [(one + other) / 2 for one, other in zip(low, high, strict=True)]
-        if p_higher(own, halfway) <= level:
+        if p_higher(own, halfway) <= alpha:
             return "reproduced"
-        if p_higher(halfway, own) <= level:
+        if p_higher(halfway, own) <= alpha:
             return "passed"
     return "failed"
 
 
-def p_higher(these: Sequence[float], those: Sequence[float]) -> float:
-    """The chance that `these` would stand this far above `those` if both had one distribution.
+def p_higher(first: Sequence[float], second: Sequence[float]) -> float:
+    """Return the one-sided Mann-Whitney p-value for the first sample being higher than the second.
 
-    A tie counts against, which errs on the safe side.
+    A tie counts as not higher, which makes the test conservative.
     """
-    not_above = sum(this <= that for this in these for that in those)
-    orders = sum(_orders(len(these), len(those), pairs) for pairs in range(not_above + 1))
-    return orders / math.comb(len(these) + len(those), len(these))
+    not_above = sum(one <= other for one in first for other in second)
+    orders = sum(_orders(len(first), len(second), pairs) for pairs in range(not_above + 1))
+    return orders / math.comb(len(first) + len(second), len(first))
 
 
 @cache
 def _orders(m: int, n: int, pairs: int) -> int:
-    """In how many orders of m and n values exactly `pairs` pairs are the wrong way round."""
+    """Count the orderings of two samples of sizes m and n with exactly `pairs` inversions."""
     if not 0 <= pairs <= m * n:
         return 0
     if m == 0 or n == 0:

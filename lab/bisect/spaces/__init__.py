@@ -1,4 +1,7 @@
-"""What is ordered. A new kind of space is one file here, and its place in `_KINDS`."""
+"""Spaces, the ordered versions to bisect: TVM's releases, its commits, or one pin's versions.
+
+To add a kind of space, write one module in this package and list its function in `_KINDS`.
+"""
 
 from lab.bisect.journal import Journal
 from lab.bisect.request import Request
@@ -10,7 +13,8 @@ from lab.settings import Settings
 
 __all__ = ["Space", "between_commits", "open_space"]
 
-# Each gives None for a request that is not its own. Commits take any.
+# Each function returns None for a request that it does not handle. `between_commits` handles every
+# request, so it comes last.
 _KINDS = (between_pins, between_releases, between_commits)
 
 

@@ -1,4 +1,4 @@
-"""The one thing that moves in a bisect."""
+"""Define the ordered versions that a bisect searches, and helpers for constructing them."""
 
 import datetime
 from collections.abc import Callable, Iterable, Sequence
@@ -28,20 +28,25 @@ from lab.trial.resolving import resolve_trial
 
 @dataclass
 class Space:
-    """The ordered versions to bisect. `Commits` extends it with diffs and builds."""
+    """The ordered versions to bisect. The `Commits` subclass adds diffs and builds.
+
+    A ref is one of the versions: a release, a commit hash, or a version of the bisected pin.
+    `graph` maps each ref to its parents, and `trial` returns the trial that tests a ref.
+    """
 
     graph: Graph
     good: str | None
     bad: str
     trial: Callable[[str], Trial]
     settings: Settings
-    # Where commits and pull requests can be read.
+    # The URL of the repository's website, for links to commits and pull requests.
     web: str | None = None
     # The native fingerprint of each commit whose diffs have been read.
     fingerprints: dict[str, str] = field(default_factory=dict)
-    # What gave way when the ends were resolved.
+    # The deviations that were recorded when the ends were resolved.
     deviations: Sequence[str] = ()
-    # That of the refs, if they are commits, and so have to be compiled.
+    # The repository that contains the refs. It is set only if they are commits, which need
+    # compiling.
     repository: Repository | None = None
 
     def __post_init__(self) -> None:
@@ -54,12 +59,18 @@ class Space:
 
     @cached_property
     def final_profile(self) -> Profile:
-        """The profile that `lab run` would use with the same flags. An answer is proved on it."""
+        """The build profile that `lab run` would use with the same flags.
+
+        The answer of a bisect is confirmed on builds with this profile.
+        """
         return (self.trial(self.bad).source or SourceOptions()).profile
 
     @cached_property
     def depths(self) -> dict[str, int]:
-        """Each ref's place on its first-parent line, from 1. The graph has parents first."""
+        """The position of each ref in its first-parent history, counting from 1 at the root.
+
+        This relies on the graph listing parents before their children.
+        """
         depths: dict[str, int] = {}
         for ref, parents in self.graph.items():
             depths[ref] = 1 + (depths.get(parents[0], 0) if parents else 0)
@@ -67,7 +78,7 @@ class Space:
 
     @cached_property
     def capacity(self) -> Capacity | None:
-        """Of the machine that would build. None if its engine does not answer."""
+        """The resources of the machine that builds TVM, or None if its engine does not respond."""
         with suppress(LabError):
             return open_runtime(self.settings, trusted=False).capacity()
         return None
@@ -78,35 +89,38 @@ class Space:
         return Inventory(self.settings, self.repository)
 
     def line(self) -> list[str]:
-        """From the good end, or else from the oldest ref, to the bad end."""
+        """Return the refs from the good end, or the oldest ref if there is none, to the bad end."""
         if self.good:
             return path(self.graph, self.good, self.bad)
         return first_parents(self.graph, self.bad)[::-1]
 
     def fixed_case(self, case: Case) -> Case:
-        """The case with whatever would otherwise change along with the ref held still."""
+        """Return the case with its TVM-dependent defaults fixed, so that every probe uses them."""
         return case
 
     def point(self, ref: str) -> Point:
+        """Return the description of `ref` that the report shows."""
         return Point(version=ref)
 
     def is_older(self, one: str, other: str) -> bool:
         return Version(one) < Version(other)
 
     def diffs(
-        self, refs: Sequence[str], suspects: ScriptFiles, includes: Includes | None
+        self, refs: Sequence[str], script_files: ScriptFiles, includes: Includes | None
     ) -> Sequence[Diff]:
+        """Return how suspect each change between adjacent refs is, and how much it recompiles."""
         return [Diff(native=1.0)] * (len(refs) - 1)
 
     def paths(self, parent: str, child: str) -> Sequence[str]:
+        """Return the files that differ between two refs. Only commits have any."""
         return ()
 
     def wheels(self) -> Iterable[tuple[str, str]]:
-        """Releases that can stand in for a ref as a hint, each with that ref."""
+        """Return the releases that can serve as hints, each with the ref it substitutes for."""
         return ()
 
     def shared_environment(self, refs: Sequence[str]) -> EnvironmentSpec | None:
-        """One environment that serves these TVMs, and all between them."""
+        """Return one environment that suits these refs and all between them, or None."""
         return shared_environment(self.trial(refs[-1]), refs, self.settings)
 
 
@@ -117,16 +131,24 @@ def versions_between(
     trial: Callable[[str], Trial],
     settings: Settings,
 ) -> Space:
+    """Return a space of the two ends and the `known` versions between them, oldest first.
+
+    With no good end, the space includes every known version that is older than the bad end.
+    """
     ends = {Version(end): end for end in (good, bad) if end}
     inner = {v: str(v) for v in known if v < max(ends) and (good is None or v > min(ends))}
     graph = chain([name for _, name in sorted({**inner, **ends}.items())])
     return Space(graph, good and ends[Version(good)], bad, trial, settings)
 
 
-def moving_tvm(
+def tvm_trial_factory(
     trial: Trial, settings: Settings, bad: str, newest: datetime.date
 ) -> Callable[[str], Trial]:
-    """One variant, that of the bad end, and one date for whatever the case leaves open."""
+    """Return a function that makes the trial for any TVM ref, changing nothing except TVM.
+
+    Every trial uses the bad end's variant, and resolves unpinned packages as of one date: the
+    pinned date if there is one, and otherwise `newest`.
+    """
     resolved = resolve_trial(replace(trial, tvm=bad), settings)
     pins = trial.pins.overlaid(Pins(date=resolved.constraints.pins.date or newest))
     return lambda ref: replace(trial, tvm=ref, variant=resolved.variant.name, pins=pins)

@@ -1,4 +1,4 @@
-"""TVM's commits as the space of a bisect."""
+"""Provide TVM's commits as the versions to bisect."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ from lab.bisect.journal import Journal
 from lab.bisect.request import Request
 from lab.bisect.search.graph import in_order, merge_base
 from lab.bisect.search.line import Diff
-from lab.bisect.spaces.base import Space, moving_tvm
+from lab.bisect.spaces.base import Space, tvm_trial_factory
 from lab.bisect.spaces.diffs import ScriptFiles, diff_of
 from lab.build.inventory import Includes
 from lab.build.trust import web_address
@@ -27,10 +27,12 @@ from lab.trial.resolving import resolve_trial
 
 
 def between_commits(request: Request, settings: Settings, journal: Journal) -> Space:
+    """Resolve the request's ends to commits, and return their history as the space to bisect."""
     named = [end for end in (request.good, request.bad) if end]
     repository = Repository.holding(settings, *named)
     mirror = repository.mirror
-    if mirror.local:  # An end may be a checkout, in which the probes must then be found.
+    # An end may be a local checkout, so every probe must look for its commit in that repository.
+    if mirror.local:
         settings = replace(settings, repo=mirror.address)
     resolved = [_resolve(end, request.trial, settings, repository, journal) for end in named]
     ends = [commit for commit, _ in resolved]
@@ -45,7 +47,7 @@ def between_commits(request: Request, settings: Settings, journal: Journal) -> S
             "Give two commits of one project. If the clone is shallow, `git fetch --unshallow`.",
         )
     newest = max(repository.commit(end).date for end in ends).date()
-    trial = moving_tvm(request.trial, settings, bad, newest)
+    trial = tvm_trial_factory(request.trial, settings, bad, newest)
     web = web_address(repository)
     return Commits(graph, good, bad, trial, settings, web, {}, deviations, repository=repository)
 
@@ -53,7 +55,10 @@ def between_commits(request: Request, settings: Settings, journal: Journal) -> S
 def _resolve(
     end: str, trial: Trial, settings: Settings, repository: Repository, journal: Journal
 ) -> tuple[str, list[str]]:
-    """The commit that `lab run` would take for this name, and what it would say of that."""
+    """Return the commit that `lab run` would use for `end`, and the deviations it would report.
+
+    Both are saved in the journal, so that a resumed bisect uses the same commit.
+    """
     tvm = cache(lambda: resolve_trial(replace(trial, tvm=end), settings).tvm)
     return (
         journal.remember(
@@ -65,12 +70,18 @@ def _resolve(
 
 @dataclass(kw_only=True)
 class Commits(Space):
+    """The commits to bisect, with the files that each of them changes."""
+
     repository: Repository
-    # For each (parent, child) on a line that has been read, the paths in which they differ.
+    # This caches the changed paths of each (parent, child) pair that has been read from git.
     _paths: dict[tuple[str, str], Sequence[str]] = field(default_factory=dict)
 
     def fixed_case(self, case: Case) -> Case:
-        """A model keeps the bad end's front end, so that Relay's removal is never blamed."""
+        """Make an ONNX model use the bad end's front end, Relay or Relax, on every commit.
+
+        Otherwise the commit that removed Relay could be blamed. A case that is not a model is
+        returned unchanged.
+        """
         if not is_model(case):
             return case
         uses_relay = has_relay(self.repository.mirror.git, self.bad)
@@ -88,19 +99,19 @@ class Commits(Space):
         return self.repository.commit(one).date < self.repository.commit(other).date
 
     def diffs(
-        self, refs: Sequence[str], suspects: ScriptFiles, includes: Includes | None
+        self, refs: Sequence[str], script_files: ScriptFiles, includes: Includes | None
     ) -> Sequence[Diff]:
         edges = [in_order(self.graph, *pair) for pair in pairwise(refs)]
         if any(edge not in self._paths for edge in edges):
-            self._read(refs, edges)
-        return [diff_of(self._paths[edge], suspects, includes) for edge in edges]
+            self._read_changes(refs, edges)
+        return [diff_of(self._paths[edge], script_files, includes) for edge in edges]
 
     def paths(self, parent: str, child: str) -> Sequence[str]:
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         return self.repository.mirror.git("diff-tree", *options, parent, child).split("\0")[:-1]
 
     def wheels(self) -> Iterator[tuple[str, str]]:
-        """Each final release whose branch leaves the line between the ends, and where it does."""
+        """Yield each final release that branched off between the ends, with its branch point."""
         repository, line = self.repository, self.line()
         for wheel in known_wheels(self.settings):
             tags = (f"refs/tags/{tag}" for tag in tags_of(wheel.version) if wheel.is_final)
@@ -108,16 +119,19 @@ class Commits(Space):
                 forks = {repository.merge_base(tagged, end) for end in (line[0], line[-1])}
                 yield from ((str(wheel.version), ref) for ref in line[1:-1] if ref in forks)
 
-    def _read(self, refs: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
-        """One `git log` for each stretch of first parents, since a line may have thousands."""
+    def _read_changes(self, refs: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
+        """Cache the changed paths of each (parent, child) edge and the fingerprint of each ref.
 
-        def kind(at: int) -> tuple[bool, bool]:
-            parent, child = edges[at]
-            return self.graph[child][0] == parent, parent == refs[at]
+        A range may have thousands of commits, so each stretch of first parents takes one `git log`.
+        """
 
-        for (is_first, rising), places in groupby(range(len(edges)), kind):
-            stretch = [edges[at] for at in places][:: 1 if rising else -1]
-            if is_first:
+        def kind(index: int) -> tuple[bool, bool]:
+            parent, child = edges[index]
+            return self.graph[child][0] == parent, parent == refs[index]
+
+        for (is_first_parent, goes_forward), indexes in groupby(range(len(edges)), kind):
+            stretch = [edges[index] for index in indexes][:: 1 if goes_forward else -1]
+            if is_first_parent:
                 for change in self.repository.changes(stretch[0][0], stretch[-1][1]):
                     self._paths[change.commit.parents[0], change.commit.hash] = change.paths
                     self.fingerprints[change.commit.hash] = change.fingerprint.native

@@ -1,4 +1,4 @@
-"""The versions of one pin as the space of a bisect, with TVM held still."""
+"""Provide the versions of one pin as the versions to bisect, while TVM stays fixed."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from lab.settings import Settings
 from lab.trial import Trial
 from lab.trial.resolving import resolve_trial
 
-# The pins that are not Python packages, and the conda-forge package that has each one's versions.
+# This maps each pin that is not a Python package to the conda-forge package that provides it.
 _TOOLS = {
     "python": "python",
     "llvm": "llvmdev",
@@ -30,15 +30,16 @@ _TOOLS = {
 
 
 def between_pins(request: Request, settings: Settings, journal: Journal) -> Space | None:
+    """Return the versions of the `--axis` pin between the ends, or None if the axis is TVM."""
     if (axis := request.axis) == "tvm":
         return None
     ends = [_version(end) for end in (request.good, request.bad) if end]
     tvm = journal.remember("tvm", lambda: resolve_trial(request.trial, settings).tvm.ref)
     resolved = resolve_trial(replace(request.trial, tvm=tvm), settings)
-    asked = resolved.requirements().request
-    if axis in ("llvm", "cmake") and asked.tvm_wheel:
+    wanted = resolved.requirements().request
+    if axis in ("llvm", "cmake") and wanted.tvm_wheel:
         raise InputError(
-            f"TVM {tvm} comes as a wheel, which is already built, so {axis} cannot move.",
+            f"TVM {tvm} comes as a wheel, which is already built, so {axis} cannot vary.",
             f"Give a commit or a tag as --tvm, such as v{tvm}.",
         )
 
@@ -50,7 +51,7 @@ def between_pins(request: Request, settings: Settings, journal: Journal) -> Spac
     if axis in _TOOLS:
         known = list(_tool_versions(settings, axis, ends))
     else:
-        known = _package_versions(settings, request, asked, ends)
+        known = _package_versions(settings, request, wanted, ends)
     return versions_between(known, request.good, request.bad, trial, settings)
 
 
@@ -63,28 +64,36 @@ def _version(text: str) -> Version:
 
 
 def _package_versions(
-    settings: Settings, request: Request, asked: LockRequest, ends: list[Version]
+    settings: Settings, request: Request, wanted: LockRequest, ends: list[Version]
 ) -> list[Version]:
+    """Return the versions of the `--axis` package that have a wheel for the case's Python.
+
+    Raise InputError if either end has no such wheel.
+    """
     name = canonicalize_name(request.axis)
-    files = fitting(settings, name, asked.python) if re.fullmatch(r"[a-z0-9-]+", name) else []
+    files = fitting(settings, name, wanted.python) if re.fullmatch(r"[a-z0-9-]+", name) else []
     versions = sorted({file.version for file in files})
     if not versions:
         raise InputError(
-            f"{request.axis} is not a pin, or a package with a wheel for Python {asked.python}.",
+            f"{request.axis} is not a pin, or a package with a wheel for Python {wanted.python}.",
             f"{did_you_mean(name, _TOOLS)}--axis takes {', '.join(_TOOLS)} or a package's name.",
         )
     for end in ends:
         if end not in versions:
             names = [str(version) for version in versions]
             raise InputError(
-                f"{name} {end} has no wheel for Python {asked.python}.",
+                f"{name} {end} has no wheel for Python {wanted.python}.",
                 f"{did_you_mean(str(end), names)}There are wheels from {names[0]} to {names[-1]}.",
             )
     return [version for version in versions if request.pre or not version.is_prerelease]
 
 
 def _tool_versions(settings: Settings, axis: str, ends: list[Version]) -> Iterator[Version]:
-    """Newest first, and as fine as the ends are: 15 and 19 give majors, and 3.9 gives minors."""
+    """Yield a tool's conda-forge versions, from below the newer end down to the older end.
+
+    The versions are as precise as the ends: 15 and 19 give major versions, and 3.9 gives minor
+    ones.
+    """
     if len(ends) < 2 or not all(re.fullmatch(r"\d+(\.\d+){0,3}", str(end)) for end in ends):
         raise InputError(
             f"--axis {axis} needs --good and --bad, as plain versions.",
@@ -94,7 +103,7 @@ def _tool_versions(settings: Settings, axis: str, ends: list[Version]) -> Iterat
     version, package = max(ends), _TOOLS[axis]
     while version > min(ends):
         try:
-            # `a0` keeps out the pre-releases of this very version.
+            # The `a0` suffix also excludes the pre-releases of `version` itself.
             files = solve_conda(settings, [f"{package}<{version}a0"])
         except ConflictError:
             return

@@ -235,4 +235,4 @@ def test_one_stray_failure_does_not_outrank_the_passes_of_its_commit():
 @pytest.mark.parametrize("ref", ["5", "7"])
 def test_where_the_bug_is_a_hang_one_stray_timeout_convicts_no_commit(ref, run_number):
     history = with_a_stray(linear(20, 8), ref, run_number, "reproduced")
-    assert history.search(evidence=Evidence(proof=2))[0].candidates == ["8"]
+    assert history.search(evidence=Evidence(required_reproductions=2))[0].candidates == ["8"]
