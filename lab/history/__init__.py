@@ -1,1 +1,1 @@
-"""Git: mirrors, commits, trees and submodules. Nothing here knows TVM."""
+"""Read git mirrors, commits, trees and submodules. Nothing here is specific to TVM."""

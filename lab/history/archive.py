@@ -1,4 +1,4 @@
-"""A commit's files as a tar archive, read straight from the mirrors."""
+"""Write the files of a commit to a tar file, reading them directly from lab's git mirrors."""
 
 import io
 import os
@@ -18,7 +18,11 @@ _SYMLINK = "120000"
 def write_archive(
     parts: Iterable[Part], target: BinaryIO, wanted: Callable[[str], bool] = lambda path: True
 ) -> None:
-    """Not `git archive`, which lets a tree's own attributes drop files or rewrite them."""
+    """Write the files of a source tree and its submodules to `target` as a tar file.
+
+    Only paths for which `wanted` returns true are included. This avoids `git archive`, which lets a
+    tree's own .gitattributes drop or rewrite files.
+    """
     with tarfile.open(fileobj=target, mode="w") as archive:
         for part in parts:
             _add_part(archive, part, wanted)

@@ -1,4 +1,4 @@
-"""A working tree's edits as a commit in lab's mirror. The checkout itself is only read."""
+"""Record a checkout's uncommitted edits as a commit in lab's mirror. The checkout is only read."""
 
 import tempfile
 from pathlib import Path
@@ -9,9 +9,11 @@ from lab.history.mirror import Mirror
 
 
 def snapshot(home: Path, checkout: Path) -> str:
-    """The checkout's HEAD if it is clean, else a child of HEAD that holds its edits.
+    """Return the hash of a commit that has exactly the checkout's current files.
 
-    New files count unless git ignores them. The same edits always give the same commit.
+    This is HEAD if the checkout is clean, and otherwise a child of HEAD that is created in lab's
+    mirror. New files are included unless git ignores them. The same edits always give the same
+    commit.
     """
     source, mirror = Git(checkout), Mirror(home, str(checkout))
     head = source.commit_named("HEAD")
@@ -37,13 +39,15 @@ def _edited_paths(source: Git) -> list[str]:
         *("status", "--porcelain", "-z", "--no-renames"),
         *("--untracked-files=all", "--ignore-submodules=none"),
     )
-    # A name that ends in a slash is some other clone inside the checkout, and no part of TVM.
+    # A name that ends in a slash is an unrelated clone inside the checkout, which is not part of
+    # TVM.
     return [line[3:] for line in status.split("\0") if line and not line.endswith("/")]
 
 
 def _write_tree(
     git: Git, checkout: Path, head: str, edited: list[str], submodules: dict[str, str]
 ) -> str:
+    """Store HEAD's tree plus the checkout's edits in the mirror, and return the tree's hash."""
     with tempfile.TemporaryDirectory() as scratch:
         variables = {
             "GIT_DIR": str(git.folder),
@@ -61,7 +65,7 @@ def _write_tree(
 
 
 def _commit(git: Git, tree: str, head: str) -> str:
-    # HEAD's date, so that the edits get HEAD's toolchain and packages.
+    # The commit takes HEAD's date, so that the edits get the same toolchain and packages as HEAD.
     date = git("log", "-1", "--format=%cI", head).strip()
     variables = {
         f"GIT_{who}_{what}": value

@@ -1,4 +1,4 @@
-"""Reading commits and trees out of git. Every commit named here is a full hash."""
+"""Read commits, trees and files from git. Every `commit` argument here is a full hash."""
 
 import re
 from collections.abc import Iterable
@@ -39,11 +39,12 @@ class TreeEntry:
 
     @property
     def exists(self) -> bool:
-        """False for the empty side of a diff that adds or removes it."""
+        """Whether the entry is real, rather than git's placeholder for an added or deleted path."""
         return self.mode != "000000"
 
 
-Diff = list[tuple[TreeEntry, TreeEntry]]  # each path before and after
+# For each changed path, its entry before and after the change.
+Diff = list[tuple[TreeEntry, TreeEntry]]
 
 
 def read_commit(git: Git, commit: str) -> Commit:
@@ -60,7 +61,10 @@ def read_tree(git: Git, commit: str) -> list[TreeEntry]:
 
 
 def read_blobs(git: Git, names: Iterable[str]) -> dict[str, str]:
-    """The text of each blob that exists, by its id or by `COMMIT:PATH`."""
+    """Return the text of each named file, keyed by its name. Files that do not exist are omitted.
+
+    A name is a blob's hash or has the form `COMMIT:PATH`.
+    """
     with git.blobs() as read:
         return {x: data.decode(errors="replace") for x in names if (data := read(x)) is not None}
 
@@ -68,7 +72,7 @@ def read_blobs(git: Git, names: Iterable[str]) -> dict[str, str]:
 def read_log(
     git: Git, revisions: Iterable[str], paths: Iterable[str] = ()
 ) -> list[tuple[Commit, Diff]]:
-    """Each commit with how it differs from its first parent, newest first."""
+    """Return the commits in `revisions`, newest first, each with its first-parent diff."""
     output = git(
         *("log", "--diff-merges=first-parent", "--root", "--ignore-submodules=none"),
         *("--raw", "--no-renames", "--no-abbrev", "-z", _FIELDS, *revisions, "--", *paths),
@@ -94,5 +98,5 @@ def _commit(commit: str, parents: str, seconds: str, author: str, subject: str) 
 
 
 def _printable(text: str) -> str:
-    """Git does not promise UTF-8, and JSON cannot hold what is not."""
+    """Replace bytes that are not valid UTF-8, which git allows but JSON cannot store."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The only file that starts git."""
+"""Run git commands. No other module starts git."""
 
 import contextlib
 import os
@@ -13,10 +13,11 @@ from lab.errors import MachineError
 from lab.text import from_output, redact
 
 _SETTINGS = (
-    # A commit fetched by its hash, or made from a checkout's edits, must not be collected.
+    # Garbage collection must not delete commits that were fetched by hash or made from a checkout's
+    # edits.
     "gc.auto=0",
     "maintenance.auto=false",
-    # Each of these would run a program, or write, inside a user's clone.
+    # These features are disabled because they could run a program or write inside a user's clone.
     "core.fsmonitor=false",
     f"core.hooksPath={os.devnull}",
     "protocol.ext.allow=never",
@@ -31,8 +32,8 @@ _VARIABLES = {
     "GIT_NO_LAZY_FETCH": "1",
     "LC_ALL": "C",
 }
-# Set when lab is started by a git hook, and then about another repository.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+# These variables are removed: when a git hook starts lab, they refer to the hook's repository.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
 
 class GitError(MachineError):
@@ -41,7 +42,11 @@ class GitError(MachineError):
 
 @dataclass(frozen=True)
 class Git:
-    """Git, run in one folder. Callers put text from outside after `--end-of-options` or `--`."""
+    """Runs git commands in one folder.
+
+    Callers must put untrusted arguments after `--end-of-options` or `--`, so that git cannot take
+    them for options.
+    """
 
     folder: Path
 
@@ -52,23 +57,28 @@ class Git:
         variables: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> str:
+        """Run a git command and return its output. Raise GitError if it fails or times out."""
         with self.start(*args, variables=variables) as process:
             try:
                 out, err = process.communicate(os.fsencode(stdin), timeout)
             except subprocess.TimeoutExpired:
                 raise GitError(f"no answer within {timeout:g} s") from None
         if process.returncode:
-            raise GitError(_complaint(err) or f"git {args[0]} exited with {process.returncode}")
+            raise GitError(_error_line(err) or f"git {args[0]} exited with {process.returncode}")
         return os.fsdecode(out)
 
     def ask(self, *args: str) -> str | None:
-        """The output of a command whose failure means "there is none"."""
+        """Run a git command and return its stripped output, or None if the command fails.
+
+        Use this for queries where failure means that the thing asked for does not exist.
+        """
         with self.start(*args) as process:
             out, _ = process.communicate()
         return None if process.returncode else os.fsdecode(out).strip()
 
     def commit_named(self, name: str) -> str | None:
-        # In two steps, because a suffix would change the meaning of `:/text`.
+        """Return the full hash of the commit that `name` refers to, or None if there is none."""
+        # This takes two steps, because appending `^{commit}` would change the meaning of `:/text`.
         found = self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", name)
         if found is None or found.startswith("^"):
             return None
@@ -76,7 +86,10 @@ class Git:
 
     @contextlib.contextmanager
     def blobs(self) -> Iterator[Callable[[str], bytes | None]]:
-        """A way to read many blobs from one process. It gives None for one that is not whole."""
+        """Yield a function that reads blobs by name, all through a single git process.
+
+        The function returns None for a blob that is missing or truncated.
+        """
         with self.start("cat-file", "--batch") as reader:
 
             def read(name: str) -> bytes | None:
@@ -94,10 +107,14 @@ class Git:
     def start(
         self, *args: str, variables: Mapping[str, str] | None = None
     ) -> Iterator[subprocess.Popen[bytes]]:
-        inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        """Start git with lab's settings, yield the process, and stop it when the block ends."""
+        inherited = {
+            name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
+        }
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         if (self.folder / "HEAD").is_file() and (self.folder / "objects").is_dir():
-            settings.append("--git-dir=.")  # From 3.0, git uses a bare repository only if told to.
+            # From version 3.0, git uses a bare repository only if it is named explicitly.
+            settings.append("--git-dir=.")
         try:
             process = subprocess.Popen(
                 ["git", "-C", str(self.folder), *settings, *args],
@@ -114,12 +131,14 @@ class Git:
                 yield process
             finally:
                 if process.poll() is None:
-                    # The whole group: git's transport is a child that would outlive it.
+                    # The whole process group is signalled, because git's transport is a child
+                    # process that would otherwise outlive git.
                     with contextlib.suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGTERM)
 
 
-def _complaint(stderr: bytes) -> str:
+def _error_line(stderr: bytes) -> str:
+    """Return the most relevant line of git's error output, with credentials redacted."""
     lines = redact(from_output(stderr)).strip().splitlines()
     errors = [line for line in lines if line.startswith(("fatal:", "error:", "ssh:"))]
     return re.sub(r"^(fatal|error): ", "", (errors or lines or [""])[0])

@@ -1,4 +1,4 @@
-"""A bare copy of one repository in lab's state. Lab reads and writes only the copy."""
+"""Keep a bare copy of a git repository in lab's home folder. Lab reads and writes only the copy."""
 
 import re
 import shutil
@@ -11,18 +11,21 @@ from lab.errors import FREE_SPACE, InputError, LabError, MachineError, NetworkEr
 from lab.history.git import Git, GitError
 from lab.text import redact
 
-# A host that drops packets would hold git for minutes.
+# Without this timeout, a host that drops packets would block git for minutes.
 REACH_SECONDS = 20
-# The source's HEAD. Under this name git would confuse it with the mirror's own.
+# The ref that stores the source repository's HEAD. If it were called HEAD, git would confuse it
+# with the mirror's own HEAD.
 HEAD = "refs/lab/head"
 
 
 def is_local(address: str) -> bool:
-    """Whether git takes `address` as a path: it has no colon before its first slash."""
+    """Return whether git treats `address` as a path: it has no colon before its first slash."""
     return not re.match(r"[^/]+:", address)
 
 
 class Mirror:
+    """Lab's own bare copy of the repository at `address`, which is a URL or a local path."""
+
     def __init__(self, home: Path, address: str) -> None:
         if not address or address.startswith("-") or re.search(r"[\0\n]", address):
             raise InputError(
@@ -38,13 +41,17 @@ class Mirror:
         self.git = Git(self._home / "git" / f"{label}-{state.digest(identity)}.git")
 
     def has(self, commit: str) -> bool:
-        """Whether all of `commit` is here: a fetch that was killed leaves only parts."""
+        """Return whether the mirror has `commit` and all its objects.
+
+        An interrupted fetch can leave a commit with some of its objects missing.
+        """
         if not self.git.folder.exists():
             return False
         whole = ("rev-list", "--objects", "--quiet", f"{commit}^{{commit}}", "--not", "--all")
         return self.git.ask(*whole) is not None
 
     def find(self, name: str) -> str | None:
+        """Return the commit that `name` refers to, or None if it is missing or incomplete."""
         commit = self.git.commit_named(name) if self.git.folder.exists() else None
         return commit if commit and self.has(commit) else None
 
@@ -53,21 +60,24 @@ class Mirror:
         refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
         if self.local:
             refspecs.append("+refs/remotes/*:refs/remotes/*")
-        if self._lists("HEAD"):
+        if self._source_has_ref("HEAD"):
             refspecs.append(f"+HEAD:{HEAD}")
         self._fetch("--prune", "--", self.address, *refspecs)
 
     def fetch_pull(self, number: int) -> None:
         ref = f"refs/pull/{number}/head"
-        if not self._lists(ref):
+        if not self._source_has_ref(ref):
             raise InputError(
                 f"{self.name} has no pull request {number}.",
-                "Check the number. A clone holds no pull requests: give --repo the URL instead.",
+                "Check the number. A clone has no pull requests: give --repo the URL instead.",
             )
         self._fetch("--", self.address, f"+{ref}:{ref}")
 
     def fetch_commit(self, commit: str) -> bool:
-        """Fetch a commit that no branch or tag leads to. False if the source lacks it."""
+        """Fetch a commit by its hash, even if no branch or tag contains it.
+
+        Return False if the source repository does not have the commit.
+        """
         try:
             self._fetch("--", self.address, f"{commit}:refs/lab/kept/{commit}")
         except MachineError as error:
@@ -78,35 +88,37 @@ class Mirror:
 
     @contextmanager
     def writing(self) -> Iterator[Git]:
-        """The mirror, made if need be, with no other lab writing to it."""
+        """Lock the mirror against other lab processes, create it if needed, and yield its `Git`."""
         folder = self.git.folder
         folder.parent.mkdir(parents=True, exist_ok=True)
         with state.locked(self._home, f"git-{folder.stem}", f"fetching {self.name}"):
             if folder.exists() and "sha256" in (folder / "config").read_text():
-                # An older lab took git's default, and such a mirror could fetch nothing of TVM's.
+                # Older lab releases used git's default hash, and a SHA-256 mirror cannot fetch
+                # TVM's SHA-1 history.
                 shutil.rmtree(folder)
             if not folder.exists():
                 self._create()
-            # Any lock of git's own was left by a lab that was killed.
+            # Any git lock file that exists here was left by a lab process that was killed.
             for stale in [*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")]:
                 stale.unlink(missing_ok=True)
             yield self.git
             state.mark_used(folder)
 
     def _create(self) -> None:
-        """In TVM's hash and with refs as files, whatever git's defaults have become."""
+        """Create the mirror with SHA-1 hashes and file-based refs, whatever git's defaults are."""
         draft = self.git.folder.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         init = ("init", "--quiet", "--bare", "--template=", "--object-format=sha1", str(draft))
         Git(draft.parent)(*init, variables={"GIT_DEFAULT_REF_FORMAT": "files"})
         draft.rename(self.git.folder)
 
-    def _lists(self, ref: str) -> bool:
+    def _source_has_ref(self, ref: str) -> bool:
+        """Return whether the source repository has `ref`, according to `git ls-remote`."""
         with self.writing() as git:
             try:
                 listed = git("ls-remote", "--", self.address, ref, timeout=REACH_SECONDS)
             except GitError as error:
-                raise self._failure(error) from None
+                raise self._explain_error(error) from None
         return ref in listed.split()
 
     def _fetch(self, *args: str) -> None:
@@ -117,9 +129,10 @@ class Mirror:
             try:
                 git("fetch", *options, *args)
             except GitError as error:
-                raise self._failure(error) from None
+                raise self._explain_error(error) from None
 
-    def _failure(self, error: GitError) -> LabError:
+    def _explain_error(self, error: GitError) -> LabError:
+        """Convert a failure to read the source repository into an error with advice."""
         if "mismatched algorithms" in error.message:
             return InputError(
                 f"{self.name} names its commits by SHA-256, and TVM's history has SHA-1.",

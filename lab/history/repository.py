@@ -1,4 +1,4 @@
-"""One repository through its mirror: git's own names, and questions about commits."""
+"""Resolve git names and look up commits in a repository, through lab's mirror of it."""
 
 import re
 from collections.abc import Iterable
@@ -13,15 +13,20 @@ from lab.history.git import Git, GitError
 from lab.history.mirror import HEAD, Mirror
 from lab.text import is_hash
 
-# In a user's clone the local `main` is often stale, or holds their own work.
-_MAIN = (
+# The refs that may be the main branch, in order of preference. Remote branches come first, because
+# the local `main` in a user's clone is often stale or contains their own work.
+_MAIN_BRANCHES = (
     *("refs/remotes/upstream/main", "refs/remotes/origin/main"),
     *("refs/heads/main", "refs/heads/master", HEAD),
 )
 
 
 class GitRepository:
-    """It is fetched at most once, and only when needed. A `commit` is always a full hash."""
+    """A git repository that is read through lab's mirror of it.
+
+    The mirror is updated at most once per instance, and only when needed. A `commit` argument is
+    always a full hash.
+    """
 
     def __init__(self, home: Path, address: str, *, offline: bool = False) -> None:
         self.home = home
@@ -41,12 +46,13 @@ class GitRepository:
         return self._git.ask("merge-base", "--is-ancestor", old, new) is not None
 
     def read(self, commit: str, path: str) -> str | None:
-        """The text of a file, or None if the commit has none there."""
+        """Return the text of the file at `path` in a commit, or None if there is no such file."""
         return self._git.ask("cat-file", "blob", f"{commit}:{path}")
 
     def main(self) -> str | None:
+        """Return the commit at the tip of the main branch, or None if there is no such branch."""
         self.fetch()
-        return next(filter(None, map(self.mirror.find, _MAIN)), None)
+        return next(filter(None, map(self.mirror.find, _MAIN_BRANCHES)), None)
 
     def fetch(self) -> None:
         if not self._fetched and self._may_fetch:
@@ -59,8 +65,12 @@ class GitRepository:
         return self.mirror.local or not self.offline
 
     def named(self, name: str) -> str | None:
-        cannot_move = name if is_hash(name) else f"refs/tags/{name}"
-        if (is_hash(name) or not self.clone) and (found := self.mirror.find(cannot_move)):
+        """Return the commit that a hash, tag, branch or other git revision names, or None.
+
+        The mirror is updated first, unless `name` is a hash or a remote's tag that it already has.
+        """
+        immutable_name = name if is_hash(name) else f"refs/tags/{name}"
+        if (is_hash(name) or not self.clone) and (found := self.mirror.find(immutable_name)):
             return found
         self.fetch()
         if self.clone:
@@ -76,18 +86,23 @@ class GitRepository:
         return None
 
     def tagged(self, spellings: Iterable[str]) -> str | None:
+        """Return the commit of the first tag in `spellings` that exists, or None if none does."""
         tags = [f"refs/tags/{tag}" for tag in spellings]
         if not any(map(self.mirror.find, tags)):
             self.fetch()
         return next(filter(None, map(self.mirror.find, tags)), None)
 
     def pull_request(self, number: int) -> str | None:
+        """Return a pull request's head commit, or None if lab is offline and has not fetched it."""
         if self._may_fetch:
-            self.fetch()  # The branches tell which of its commits are already published.
+            # The branches are needed to know which of the pull request's commits are already
+            # published.
+            self.fetch()
             self.mirror.fetch_pull(number)
         return self.mirror.find(f"refs/pull/{number}/head")
 
     def checkout(self, path: Path) -> str:
+        """Return a commit with the files of the checkout at `path`, including uncommitted edits."""
         if str(path) != self.mirror.address:
             raise InputError(
                 f"The checkout {path} is not part of {self.mirror.name}.",
@@ -97,6 +112,7 @@ class GitRepository:
         return snapshot(self.home, path)
 
     def not_found(self, text: str) -> InputError | NetworkError:
+        """Return the error to raise when `text` names no commit, with advice for the user."""
         if not self._may_fetch:
             return NetworkError(
                 f"{text} has not been fetched from {self.mirror.name}, and lab is offline.",

@@ -1,4 +1,4 @@
-"""Finding the submodules that a build needs: in the user's clone first, then on the network."""
+"""Find the submodules that a build needs, first in the user's clone and then on the network."""
 
 import posixpath
 from collections.abc import Callable, Iterator
@@ -16,17 +16,22 @@ from lab.text import redact
 
 @dataclass(frozen=True)
 class Part:
-    """One repository's share of a source tree: TVM itself, or a submodule at `path`."""
+    """One of the repositories that make up a source tree: TVM itself, or a submodule at `path`."""
 
     path: str
     mirror: Mirror
     commit: str
-    origin: str  # what the relative addresses of its own submodules are relative to
-    clone: Path | None  # the user's copy: a working tree, or a folder under .git/modules
+    # The address against which the relative URLs of this part's own submodules are resolved.
+    origin: str
+    # The user's copy of this part, if any: a working tree, or a folder under .git/modules.
+    clone: Path | None
 
 
 def parts(repository: GitRepository, commit: str, needed: Callable[[str], bool]) -> list[Part]:
-    """TVM at `commit` and, at any depth, each submodule whose path is `needed`."""
+    """Return the repository at `commit` and its submodules at any depth, fetching them if needed.
+
+    A submodule is included only if `needed` returns true for its path.
+    """
     clone, mirror = repository.clone, repository.mirror
     origin = (clone and clone.ask("config", "remote.origin.url")) or mirror.address
     top = Part("", mirror, commit, origin, clone.folder if clone else None)
@@ -39,7 +44,7 @@ def _walk(repository: GitRepository, parent: Part, needed: Callable[[str], bool]
     declared = _declared(git, parent.commit)
     for entry in read_tree(git, parent.commit):
         path = posixpath.join(parent.path, entry.path)
-        # Git, too, passes over a link that .gitmodules does not describe.
+        # A submodule entry that .gitmodules does not describe is skipped, as git itself does.
         if entry.is_submodule and entry.path in declared and needed(path):
             name, url = declared[entry.path]
             address = _address(parent, name, url)
@@ -51,7 +56,7 @@ def _walk(repository: GitRepository, parent: Part, needed: Callable[[str], bool]
 
 
 def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
-    """Each submodule's name and address, by its path."""
+    """Return the name and URL of each submodule in the commit's .gitmodules, keyed by its path."""
     listing = git.ask("config", "-z", "--list", "--blob", f"{commit}:.gitmodules") or ""
     values = dict(item.partition("\n")[::2] for item in listing.split("\0"))
     names = [key[len("submodule.") : -len(".path")] for key in values if key.endswith(".path")]
@@ -63,7 +68,11 @@ def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
 
 
 def _address(parent: Part, name: str, url: str) -> str:
-    """Where to fetch from, after the user's own `submodule.NAME.url`."""
+    """Return the address from which to fetch a submodule whose URL in .gitmodules is `url`.
+
+    The user's `submodule.NAME.url` setting overrides `url`. Raise Unbuildable if a remote
+    repository points its submodule at a path on this machine.
+    """
     git = Git(parent.clone) if parent.clone else parent.mirror.git
     if chosen := git.ask("config", "--get", f"submodule.{name}.url"):
         url = chosen
@@ -79,7 +88,11 @@ def _address(parent: Part, name: str, url: str) -> str:
 
 
 def _redirected(repository: GitRepository, parent: Part, address: str) -> str:
-    """After `insteadOf`: that of the submodule's parent, of the user's clone, or the global one."""
+    """Return `address` after applying git's `url.<base>.insteadOf` settings.
+
+    The first configuration that rewrites the address wins: that of the submodule's parent, then
+    that of the user's clone, and then the global one.
+    """
     gits = (parent.clone and Git(parent.clone), repository.clone, repository.mirror.git)
     found = (git.ask("ls-remote", "--get-url", "--", address) for git in gits if git)
     return next((other for other in found if other and other != address), address)
@@ -90,17 +103,18 @@ def _on_disk(address: str) -> bool:
 
 
 def _users_copy(clone: Path | None, name: str, path: str) -> Path | None:
+    """Return the folder in the user's clone that contains a submodule, or None if there is none."""
     if clone is None or ".." in (*name.split("/"), *path.split("/")):
         return None
     if (clone / path / ".git").exists():
         return clone / path
-    # A submodule of another period is not checked out, but git may have kept it.
+    # A submodule that only other commits use is not checked out, but git may still store it.
     kept = clone / (Git(clone).ask("rev-parse", "--git-common-dir") or "") / f"modules/{name}"
     return kept if (kept / "HEAD").exists() else None
 
 
 def _fetch(repository: GitRepository, parent: Part, part: Part) -> Mirror:
-    """A mirror that has the part's commit."""
+    """Return a mirror that contains the submodule's commit, fetching the commit if necessary."""
     path, own, commit, clone = part.path, part.mirror, part.commit, part.clone
     if clone:
         copy = Mirror(repository.home, str(clone))
