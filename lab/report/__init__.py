@@ -1,1 +1,1 @@
-"""Results as people and CI systems read them."""
+"""Render results for people and CI systems, as JUnit XML, Markdown and HTML."""

@@ -1,4 +1,4 @@
-"""Results for CI: a JUnit file, and the Markdown of a GitHub step summary."""
+"""Write results for CI, as a JUnit file and as the Markdown of a GitHub step summary."""
 
 import datetime
 import re
@@ -19,28 +19,31 @@ from lab.trial.batch import Item
 
 _LOG_TAIL = 20_000
 # GitHub drops a summary of over 1 MiB.
-_MOST_ROWS = 1000
+_MAX_ROWS = 1000
 _NOT_RUN = "Not run: lab was stopped before it had this result."
-# Each write is of the whole file, so a long batch of quick runs writes only every so often.
-_SHARE_OF_TIME = 0.02
+# Each write replaces the whole file, so writes are spaced out to take at most this share of a
+# batch's time.
+_MAX_WRITE_TIME_SHARE = 0.02
 
 
 class JunitFile:
-    """A test for each target. It passes if the verdict is the expected one, whichever that is.
+    """A JUnit XML file with one test for each case or script in a batch.
 
-    The file is whole at every moment, with the targets that are still to run marked as such.
+    A test passes if its verdict is the expected one, even if that verdict is a reproduced failure.
+    The file is valid at every moment, with the tests that have not run yet marked as skipped.
     """
 
     def __init__(self, path: Path, names: Iterable[str], allow_skips: bool) -> None:
         self._path, self._allow_skips = path, allow_skips
         self._tests = {name: _testcase(name, None, allow_skips) for name in names}
         self._started = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%S}"
-        self._due = 0.0
+        self._next_write_at = 0.0
         self.write()
 
     def add(self, item: Item) -> None:
+        """Record a result, and rewrite the file unless it was written very recently."""
         self._tests[item.name] = _testcase(item.name, item, self._allow_skips)
-        if time.monotonic() >= self._due:
+        if time.monotonic() >= self._next_write_at:
             self.write()
 
     def write(self) -> None:
@@ -54,23 +57,26 @@ class JunitFile:
         )
         lines = [head, *(test.xml for test in tests), "</testsuite>\n</testsuites>\n"]
         state.write_atomic(self._path, "\n".join(lines))
-        self._due = started + (time.monotonic() - started) / _SHARE_OF_TIME
+        self._next_write_at = started + (time.monotonic() - started) / _MAX_WRITE_TIME_SHARE
 
 
 class _Test(NamedTuple):
     xml: str
-    ending: str  # the tag of its first child
+    # The tag of the test's first child element, such as "failure", "error" or "skipped".
+    ending: str
     seconds: float
 
 
 def _testcase(name: str, item: Item | None, allow_skips: bool) -> _Test:
     result = item.answer if item and isinstance(item.answer, Result) else None
     seconds = result.seconds.prepare + result.seconds.run if result else 0
-    case = ElementTree.Element("testcase", classname="lab", name=_xml(name), time=f"{seconds:.3f}")
+    case = ElementTree.Element(
+        "testcase", classname="lab", name=_clean_for_xml(name), time=f"{seconds:.3f}"
+    )
 
     def add(tag: str, text: str | None, **attributes: str) -> None:
-        cleaned = {name: _xml(value) for name, value in attributes.items()}
-        ElementTree.SubElement(case, tag, cleaned).text = _xml(text or "")
+        cleaned = {name: _clean_for_xml(value) for name, value in attributes.items()}
+        ElementTree.SubElement(case, tag, cleaned).text = _clean_for_xml(text or "")
 
     if item is None:
         add("skipped", None, message=_NOT_RUN)
@@ -92,29 +98,42 @@ def _testcase(name: str, item: Item | None, allow_skips: bool) -> _Test:
     return _Test(ElementTree.tostring(case, "unicode"), case[0].tag, seconds)
 
 
-def _xml(text: str) -> str:
+def _clean_for_xml(text: str) -> str:
+    """Return `text` without credentials, terminal escapes or characters that XML forbids."""
     return re.sub("[\ufffe\uffff]", "", plain(redact(text)))
 
 
 def step_summary(items: Sequence[Item], allow_skips: bool, not_run: int = 0) -> str:
+    """Return a batch's Markdown summary for GitHub, with unexpected results listed first."""
     lines = [f"### lab: {batch.tally(items)}" + (f", {not_run} not run" if not_run else ""), ""]
     for item in items:
         if isinstance(item.answer, Result) and (change := item.answer.change):
-            lines += [f"**{_text(item.name)}: {_text(str(change))}.** To find the commit:", ""]
+            lines += [
+                f"**{_escaped(item.name)}: {_escaped(str(change))}.** To find the commit:",
+                "",
+            ]
             lines += ["    " + " ".join(plain(change.bisect).splitlines()), ""]
     rows = []
-    for item in sorted(items, key=lambda item: not item.exit_code(allow_skips))[:_MOST_ROWS]:
+    for item in sorted(items, key=lambda item: not item.exit_code(allow_skips))[:_MAX_ROWS]:
         result = item.answer if isinstance(item.answer, Result) else None
         verdict = f"**{item.state}**" if item.exit_code(allow_skips) else item.state
         ref, expected = (result.ref[:12], result.expected or "") if result else ("", "")
-        rows.append((_text(item.name), _text(ref), verdict, expected, _text(item.headline[:160])))
+        rows.append(
+            (
+                _escaped(item.name),
+                _escaped(ref),
+                verdict,
+                expected,
+                _escaped(item.headline[:160]),
+            )
+        )
     lines.append(table(("Case", "TVM", "Verdict", "Expected", "What happened"), rows))
-    if len(items) > _MOST_ROWS:
-        lines += ["", f"And {len(items) - _MOST_ROWS} more."]
+    if len(items) > _MAX_ROWS:
+        lines += ["", f"And {len(items) - _MAX_ROWS} more."]
     return "\n".join(lines) + "\n\n"
 
 
-def _text(text: str) -> str:
-    """Text from a script, which must not become Markdown, HTML or a link."""
+def _escaped(text: str) -> str:
+    """Escape text so that it renders on one line, and never as Markdown, HTML or a link."""
     line = " ".join(plain(redact(text)).split())
     return re.sub(r"[\\`*_\[\]<>|&~$#@!]|:(?=//)|(?<=www)\.", lambda c: f"&#{ord(c[0])};", line)

@@ -1,4 +1,4 @@
-"""Other people's text in Markdown. Code is inert there: it makes no link, markup or mention."""
+"""Put untrusted text into Markdown as code, where it cannot become a link, markup or a mention."""
 
 import re
 from collections.abc import Sequence
@@ -7,14 +7,18 @@ from lab.text import plain, redact
 
 
 def code(text: str) -> str:
-    """A code span, on one line."""
+    """Return `text` as a one-line Markdown code span, with credentials redacted."""
     text = " ".join(plain(redact(text)).split())
     ticks = _fence(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else text and f"`{text}`"
 
 
 def block(text: str, language: str = "text") -> str:
-    """A fenced block. Output is cleaned, while a program stays exactly as it is."""
+    """Return `text` as a fenced Markdown code block.
+
+    Credentials and terminal escapes are removed if `language` is "text". Source code in any other
+    language is kept exactly as it is.
+    """
     text = plain(redact(text)) if language == "text" else text
     return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
 
@@ -26,5 +30,6 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
+def _fence(text: str, minimum: int) -> str:
+    """Return at least `minimum` backticks, and more than any run of backticks in `text`."""
+    return "`" * max(minimum, 1 + max(map(len, re.findall("`+", text)), default=0))

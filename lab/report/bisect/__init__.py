@@ -1,1 +1,1 @@
-"""The answer of a bisect as JSON, as Markdown and as an HTML page."""
+"""Render the report of a bisect as JSON, as Markdown and as an HTML page."""

@@ -1,4 +1,4 @@
-"""Everything that a bisect reports, as plain data, and the words that all its forms share."""
+"""Define the report of a bisect as plain data, with the wording that all its formats share."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ class Point:
     author: str | None = None
     date: str | None = None
     pull_request: int | None = None
-    # The commit that a release's wheel says it was built from.
+    # The commit that a release's wheel was built from, according to the wheel.
     built_from: str | None = None
 
     @property
@@ -33,7 +33,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Suspect:
-    """A commit that something short of proof points to."""
+    """A commit that is probably the culprit, according to evidence that is not yet confirmed."""
 
     point: Point
     evidence: Literal["quick"]
@@ -45,7 +45,7 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Step:
-    """All the runs of one ref, built one way."""
+    """One row of a bisect's report: all runs of one commit or version with one kind of build."""
 
     ref: str
     verdict: str
@@ -53,11 +53,11 @@ class Step:
     seconds: float
     runs: int
     reproductions: int
-    # How it differs from a plain probe, such as "release build".
+    # How the ref was built and run, such as "release" or "quick, coverage".
     way: str = ""
-    # Set for a hint: the commit whose library ran under this ref's Python.
+    # For a hint, the other commit whose native library this ref's Python code ran on.
     library: str | None = None
-    # Why it is untestable, or what was measured.
+    # Why the ref could not be tested or, with --metric, what was measured.
     detail: str = ""
 
     def to_json(self) -> dict[str, Any]:
@@ -73,7 +73,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Growth:
-    """The medians of a metric at `before` and `after`."""
+    """The medians of a bisected metric before and after the change, with their significance."""
 
     name: str
     before: float
@@ -84,6 +84,13 @@ class Growth:
 
 @dataclass(frozen=True)
 class BisectReport:
+    """The result of a bisect: its answer, the steps that led to it, and the command to repeat it.
+
+    `before` and `after` are the tested versions on either side of the change, in history order.
+    `status` is `found` if they are adjacent, `range` if the change is one of `candidates`, and
+    `no-change` if the ends did not behave as given. `reason` explains the last two.
+    """
+
     case: str
     axis: str
     status: Literal["found", "range", "no-change"]
@@ -92,7 +99,7 @@ class BisectReport:
     before: Point
     after: Point
     command: str
-    # The failure as the bad end showed it, in a line.
+    # A short description of the failure at the bad end.
     failure: str = ""
     reason: str | None = None
     notes: Sequence[str] = ()
@@ -100,28 +107,34 @@ class BisectReport:
     files: Sequence[str] = ()
     steps: Sequence[Step] = ()
     hints: Sequence[Step] = ()
-    # The refs searched, oldest first: the main line, then one for each merge that was entered.
+    # The paths of refs that were searched, each oldest first: the main path, and then one for each
+    # merged branch that the search entered.
     lines: Sequence[Sequence[str]] = ()
-    # For each part of the environment, what was there before and after.
+    # The version of each part of the environment before and after the change.
     environments: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     deviations: Sequence[str] = ()
     metric: Growth | None = None
-    # Where commits and pull requests can be read, if the repository is on GitHub.
+    # The repository's URL if it is on GitHub, for links to commits and pull requests.
     web: str | None = None
     # The lines of output that show the failure, with their context.
     output: str = ""
-    # What counted as the failure.
+    # The signature that a run had to match to count as a reproduction.
     signature: Signature | None = None
     variant: str | None = None
     suspects: Sequence[Suspect] = ()  # likeliest first
-    # Whether this is what is saved on the way, while the likeliest suspect is still being proved.
+    # Whether this is a provisional report, saved while the likeliest suspect is being confirmed.
     is_likely: bool = False
-    # The variables that `command` takes from the shell, since their values are private.
+    # The environment variables that must be set before running `command`, which omits their values
+    # because they are private.
     needs_env: Sequence[str] = ()
 
     @property
     def compare(self) -> str | None:
-        """Where all that lies between the two bounds can be read."""
+        """The URL of GitHub's comparison of `before` and `after`.
+
+        It is None if a single commit was found, if no change was found, or if the repository's URL
+        or either commit is unknown.
+        """
         if self.status == "no-change" or (self.status == "found" and self.after.commit):
             return None
         old, new = (point.commit or point.built_from for point in (self.before, self.after))
@@ -182,6 +195,7 @@ class BisectReport:
 
 
 def abbreviate(ref: str) -> str:
+    """Shorten a full commit hash to 10 characters. Any other ref is returned unchanged."""
     return ref[:10] if len(ref) == 40 else ref
 
 

@@ -1,4 +1,4 @@
-"""The report as one HTML page that needs no other file and runs no script."""
+"""Render the report of a bisect as one self-contained HTML page with no JavaScript."""
 
 from html import escape
 
@@ -6,7 +6,7 @@ from lab.report.bisect.markdown import opening, sections
 from lab.report.bisect.model import BisectReport
 from lab.report.bisect.picture import legend, pictures
 
-_BAND = "The band is what was left after each step."
+_BAND_CAPTION = "The blue band is the range that remained after each step."
 _STYLE = """
 :root { color-scheme: light dark; --faint: light-dark(#59636e, #9198a1);
   --rule: light-dark(#d1d9e0, #3d444d); --panel: light-dark(#f6f8fa, #1c2128); }
@@ -39,7 +39,7 @@ def page(report: BisectReport) -> str:
     from markdown_it import MarkdownIt
 
     render = MarkdownIt("commonmark", {"html": False}).enable("table").render
-    heading = f'<h3>The search</h3><p class="legend faint">{legend()}{_BAND}</p>'
+    heading = f'<h3>The search</h3><p class="legend faint">{legend()}{_BAND_CAPTION}</p>'
     search = heading if report.lines else ""
     search += "".join(f'<div class="wide">{picture}</div>' for picture in pictures(report))
     return f"""\

@@ -1,4 +1,4 @@
-"""A picture of the search: history runs to the right, and the steps run down."""
+"""Draw the search of a bisect as SVG, with history from left to right and one row per step."""
 
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -17,6 +17,7 @@ _SHAPES = {
 
 
 def pictures(report: BisectReport) -> Iterator[str]:
+    """Yield an SVG picture of the main range, and one of each merged branch that was searched."""
     for number, refs in enumerate(report.lines):
         size = counted(len(refs), "commit" if report.after.commit else "version")
         title = f"Inside the merge: {size}" if number else f"{size}, oldest on the left"
@@ -29,8 +30,8 @@ def legend() -> str:
 
 
 def _picture(refs: Sequence[str], report: BisectReport, title: str) -> str:
-    place = {ref: at for at, ref in enumerate(refs)}
-    steps = [step for step in report.steps if step.ref in place]
+    position = {ref: at for at, ref in enumerate(refs)}
+    steps = [step for step in report.steps if step.ref in position]
     height = _TOP + _ROW * len(steps)
 
     def x(at: int) -> float:
@@ -41,12 +42,12 @@ def _picture(refs: Sequence[str], report: BisectReport, title: str) -> str:
         _text((_LEFT + _RIGHT) / 2, 14, title, "middle faint"),
         _text(_RIGHT, 14, abbreviate(refs[-1]), "ref end faint"),
     ]
-    old = "passed" if report.looking_for == "regression" else "reproduced"
+    verdict_before = "passed" if report.looking_for == "regression" else "reproduced"
     low, high = 0, len(refs) - 1
     for row, step in enumerate(steps):
-        at, y = place[step.ref], _TOP + _ROW * row + _ROW / 2
+        at, y = position[step.ref], _TOP + _ROW * row + _ROW / 2
         if step.verdict in ("passed", "reproduced") and low < at < high:
-            low, high = (at, high) if step.verdict == old else (low, at)
+            low, high = (at, high) if step.verdict == verdict_before else (low, at)
         parts += [
             f'<path class="track" d="M{_LEFT} {y}H{_RIGHT}"/>',
             f'<path class="open" d="M{x(low)} {y}H{x(high)}"/>',

@@ -1,4 +1,4 @@
-"""A bisect's report on disk, in all its forms, and the way back to it from its trial."""
+"""Save the report of a bisect in all its formats, and find the saved reports that match a trial."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,11 +14,11 @@ from lab.report.bisect.model import BisectReport
 from lab.report.bisect.page import page
 from lab.trial import Trial
 
-_ENDINGS = (".md", ".html", ".json")
+_SUFFIXES = (".md", ".html", ".json")
 
 
 def save(report: BisectReport, trial: Trial, folder: Path) -> Path:
-    """Returns the path of the Markdown."""
+    """Write the report to `folder` as Markdown, HTML and JSON, and return the Markdown's path."""
     file = folder / "report.md"
     state.write_atomic(file, markdown(report))
     state.write_atomic(file.with_suffix(".html"), page(report))
@@ -32,12 +32,12 @@ def save(report: BisectReport, trial: Trial, folder: Path) -> Path:
 
 
 def remove(folder: Path) -> None:
-    for ending in _ENDINGS:
-        (folder / f"report{ending}").unlink(missing_ok=True)
+    for suffix in _SUFFIXES:
+        (folder / f"report{suffix}").unlink(missing_ok=True)
 
 
 def read(path: Path) -> BisectReport | None:
-    """The report in a `report.json`, or None if that is damaged."""
+    """Load the report from a `report.json` file, or return None if the file is damaged."""
     with suppress(ValidationError):
         return TypeAdapter(BisectReport).validate_python(
             (state.read_json(path) or {}).get("report")
@@ -46,9 +46,10 @@ def read(path: Path) -> BisectReport | None:
 
 
 def finished(home: Path, trial: Trial, variant: str) -> list[BisectReport]:
-    """The bisects of the same files, arguments, variables and pins, newest first.
+    """Return the reports of finished bisects that match the trial and variant, newest first.
 
-    An earlier lab did not record all of these, so its bisects are never among them.
+    A bisect matches if it used the same files, arguments, environment variables and pins. Older lab
+    releases did not record all of these, so their bisects never match.
     """
     hashes, reports = trial.case.hashes, []
     for path in sorted(home.glob("bisects/*/report.json"), key=lambda p: -p.stat().st_mtime):
@@ -60,7 +61,7 @@ def finished(home: Path, trial: Trial, variant: str) -> list[BisectReport]:
 
 
 def _conditions(trial: Trial, report: BisectReport) -> str:
-    """A digest of all that a run depends on, but for its files, TVM and the pin that moved."""
+    """Return a hash of what a run depends on, except its files, TVM and the bisected pin."""
     variant, axis = variant_of(trial.case, report.variant), canonicalize_name(report.axis)
     pins = variant.pins.overlaid(trial.pins)
     packages = sorted(spec for spec in pins.packages if package_name(spec) != axis)
