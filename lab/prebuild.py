@@ -1,4 +1,4 @@
-"""Fills an archive with the builds of a stretch of history, so that a bisect needs to make none."""
+"""Fill an archive with the builds of a range of commits, so that a bisect compiles nothing."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,35 +25,44 @@ from lab.trial.planning import draft_spec
 
 @dataclass(frozen=True)
 class Prebuilt:
+    """The result of prebuilding one commit."""
+
     commit: str
     status: Literal["built", "reused", "unbuildable"]
-    bytes: int = 0  # that it takes in the archive
+    bytes: int = 0  # the size of the build in the archive
     delta: bool = False
     error: str | None = None
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Neighbours, oldest first, for one machine to build in turn."""
+    """A sequence of neighbouring commits, oldest first, for one machine to build in order."""
 
-    trial: Trial  # which has the pins and the profile
+    trial: Trial  # supplies the pins and the profile
     commits: Sequence[str]
 
     def part(self, index: int, count: int) -> "Stretch":
-        """Counted from 0. Parts are whole stretches, since only a neighbour is cheap."""
+        """Split the commits into `count` parts, and return the part at `index`, counted from 0.
+
+        Each part is contiguous, because a build is cheap only after the build of a nearby commit.
+        """
         first, last = (len(self.commits) * at // count for at in (index, index + 1))
         return replace(self, commits=self.commits[first:last])
 
 
 def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stretch:
-    """A commit for each native state on the first-parent line of `A..B`, both ends included."""
+    """Select the commits to prebuild from the first-parent history of `span`, given as `A..B`.
+
+    Both ends are in the range. Only one commit in `every` is considered, and commits that would
+    share a build are selected only once.
+    """
     old, dots, new = span.partition("..")
     if not (old and dots and new) or new.startswith("."):
         raise InputError(f"{span!r} is not a range.", "Give two refs, as in v0.26.0..main.")
-    _writable(settings)
+    _writable_archive(settings)
     repository = Repository.holding(settings, old, new)
     first, last = (repository.resolve(ref).hash for ref in (old, new))
-    # A release's tag may be on a side branch: its line then starts where that branch does.
+    # A release's tag may be on a side branch. The range then starts where that branch forks.
     base = repository.merge_base(first, last)
     if base is None or (base == last != first):
         raise InputError(f"{old} does not lead to {new}.", "Give the older one first.")
@@ -65,41 +74,47 @@ def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stret
     line = [(base, repository.fingerprint(base))]
     line += [(x.commit.hash, x.fingerprint) for x in repository.changes(base, last)]
     top = int(repository.mirror.git("rev-list", "--count", "--first-parent", last, "--"))
-    states: dict[str, str] = {}
+    by_fingerprint: dict[str, str] = {}
     for depth, (commit, fingerprint) in enumerate(line, top - len(line) + 1):
         if depth % every == 0:
-            states.setdefault(fingerprint.native, commit)
-    # No build sees the packages that a date picks, and one date spares a lock for every day.
+            by_fingerprint.setdefault(fingerprint.native, commit)
+    # The date only selects Python packages, which do not affect a build. Using one date avoids
+    # resolving a lock for every day.
     day = repository.commit(last).date.date()
-    return Stretch(replace(trial, pins=trial.pins.overlaid(Pins(date=day))), [*states.values()])
+    return Stretch(
+        replace(trial, pins=trial.pins.overlaid(Pins(date=day))), [*by_fingerprint.values()]
+    )
 
 
 def prebuild(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
-    """Each commit as it ends. What the archive holds is passed over, so running again resumes."""
-    archive = _writable(settings)
+    """Build each commit into the archive, and yield its result when it finishes.
+
+    Builds that the archive already contains are skipped, so running again resumes the work.
+    """
+    archive = _writable_archive(settings)
     with _writing(archive):
-        archive.write_index({})  # A fault shows now, and not after the first build.
+        archive.write_index({})  # Report a write error at once, and not after the first build.
     if not settings.scheduler:
-        yield from _each(stretch, settings)
+        yield from _build_each(stretch, settings)
         return
-    for part in spread(settings, _all, lambda n: [stretch.part(at, n) for at in range(n)]):
+    for part in spread(settings, _build_all, lambda n: [stretch.part(at, n) for at in range(n)]):
         yield from part
 
 
-def _all(stretch: Stretch, settings: Settings) -> list[Prebuilt]:
-    return list(_each(stretch, settings))
+def _build_all(stretch: Stretch, settings: Settings) -> list[Prebuilt]:
+    return list(_build_each(stretch, settings))
 
 
-def _each(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
-    archive, neighbour = _writable(settings), None
-    held = archive.records()
+def _build_each(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
+    archive, neighbour = _writable_archive(settings), None
+    archived = archive.records()
     for commit in stretch.commits:
         spec = draft_spec(replace(stretch.trial, tvm=commit), settings)
-        stored = held.get(spec.build_key())
+        stored = archived.get(spec.build_key())
         status: Literal["built", "reused"] = "reused"
-        if not (stored and archive.holds(stored)):
+        if not (stored and archive.has_pieces(stored)):
             try:
-                stored, status = _add(archive, spec, neighbour, settings), "built"
+                stored, status = _build_and_push(archive, spec, neighbour, settings), "built"
             except BuildFailed as failure:
                 yield Prebuilt(commit, "unbuildable", error=failure.error)
                 continue
@@ -107,14 +122,18 @@ def _each(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
         yield Prebuilt(commit, status, stored.piece.size, stored.base is not None)
 
 
-def _add(
+def _build_and_push(
     archive: Archive, spec: EnvironmentSpec, neighbour: Stored | None, settings: Settings
 ) -> Stored:
+    """Build the spec's commit and upload it, as a delta if possible. Return its record."""
     assert spec.recipe and isinstance(spec.tvm, Tree)
-    alone = replace(settings, cache=None)  # or the builder would store it whole
+    # With a shared cache set, the builder would upload the whole build itself.
+    without_archive = replace(settings, cache=None)
     runtime = open_runtime(settings, trusted=False)
     toolchain = toolchain_layer(settings, runtime.base(spec.base), spec.lock)
-    build = builder_for(alone, runtime, spec.recipe, spec.tvm, toolchain).provide(spec.tvm.commit)
+    build = builder_for(without_archive, runtime, spec.recipe, spec.tvm, toolchain).provide(
+        spec.tvm.commit
+    )
     with _writing(archive):
         stored = archive.push(build.entry, build.record, neighbour)
     if stored.base and build.how != "reused":  # Thousands of whole builds would fill the disk.
@@ -122,7 +141,7 @@ def _add(
     return stored
 
 
-def _writable(settings: Settings) -> Archive:
+def _writable_archive(settings: Settings) -> Archive:
     archive = open_archive(settings)
     if archive is None or archive.is_read_only:
         raise InputError(
@@ -134,6 +153,7 @@ def _writable(settings: Settings) -> Archive:
 
 @contextmanager
 def _writing(archive: Archive) -> Iterator[None]:
+    """Convert any error from writing to the archive into a MachineError."""
     try:
         yield
     except LabError:
@@ -141,5 +161,5 @@ def _writing(archive: Archive) -> Iterator[None]:
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
         raise MachineError(
             f"Cannot write to the archive {redact(archive.address)}: {error}",
-            "Check the address and the right to write there. Running again carries on.",
+            "Check the address and your permission to write there. Running again resumes the work.",
         ) from None

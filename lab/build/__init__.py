@@ -1,1 +1,1 @@
-"""Compiling a tree, and the caches that keep it from being compiled twice."""
+"""Compile a TVM source tree, and cache the result so that it is never compiled twice."""

@@ -1,4 +1,4 @@
-"""The native build of a commit: from lab's state, else from the shared cache, else compiled."""
+"""Get a commit's compiled libraries from the local cache, the shared cache, or a new build."""
 
 import time
 from dataclasses import dataclass
@@ -18,11 +18,14 @@ from lab.project.repository import Repository
 from lab.runtime import owner
 from lab.settings import Settings
 
-_MOST_COMPARED = 20  # of the latest builds, in search of one that can serve another fingerprint
+# How many recent builds are checked for one that a commit with another fingerprint can reuse.
+_MOST_COMPARED = 20
 
 
 @dataclass(frozen=True)
 class Build:
+    """A finished build: its place in the local cache, its record, and how it was obtained."""
+
     entry: BuildEntry
     record: Record
     how: How
@@ -30,13 +33,19 @@ class Build:
 
 @dataclass(frozen=True)
 class Builder:
+    """Provides the builds of one repository's commits, all made with one recipe."""
+
     settings: Settings
     repository: Repository
     tools: Tools
     recipe: Recipe
 
     def provide(self, commit: str) -> Build:
-        """Raises BuildFailed, now or from the record of an earlier attempt."""
+        """Return the build of `commit`, compiling only if no cache has it.
+
+        Raise BuildFailed if the commit does not compile, or if the cache records an earlier
+        failure.
+        """
         fingerprint = self.repository.fingerprint(commit).native
         key = self.recipe.key(fingerprint)
         while True:
@@ -47,20 +56,22 @@ class Builder:
                 outside := self._outside_digest(commit, build.record)
             ) == build.record.outside_digest:
                 break
-            # That build read files that the fingerprint leaves out, and this commit has others.
+            # The build depends on files outside the fingerprint, and those files differ in this
+            # commit, so this commit needs a key of its own.
             key = state.digest(key, outside)
         if build.record.error is not None:
             failure = BuildFailed(
                 f"TVM {commit[:10]} does not build: {build.record.error}",
                 f"The log is {build.entry.log}. Another `compiler`, `llvm`, `cmake` or "
-                "`cmake_options` under [pins] in case.toml may get past it. To try the same "
-                "again, delete the log's folder.",
+                "`cmake_options` under [pins] in case.toml may fix the build. To retry with the "
+                "same pins, delete the log's folder.",
             )
             failure.error = build.record.error
             raise failure
         return build
 
     def _outside_digest(self, commit: str, record: Record) -> str | None:
+        """Hash the commit's versions of the files that the build uses outside its fingerprint."""
         if commit == record.commit:
             return record.outside_digest
         return inputs.outside_digest(self.repository.mirror.git, commit, record.outside)
@@ -72,15 +83,16 @@ class Builder:
         return Build(entry, record, "reused") if record else None
 
     def _make(self, commit: str, fingerprint: str, common: BuildEntry) -> Build:
+        """Compile `commit`, unless a private or an equivalent build of it can be reused."""
         scope = private_scope(self.repository, commit)
-        entry = common.within(scope)
+        entry = common.in_scope(scope)
         if scope and (record := entry.read()):
             return Build(entry, record, "reused")
         if record := self._copy_equivalent(commit, fingerprint, entry, scope):
             if not scope:
                 self._share(entry, record)
             return Build(entry, record, "reused")
-        # One at a time, since a build takes all the cores and as much memory as there is.
+        # Compile one build at a time, since a build uses all the cores and all the memory.
         with state.locked(self.settings.home, "compile", "a build of TVM"):
             compiled, seconds = self._compile(commit, entry, scope)
         record = Record(
@@ -101,19 +113,22 @@ class Builder:
     def _copy_equivalent(
         self, commit: str, fingerprint: str, entry: BuildEntry, scope: str | None
     ) -> Record | None:
-        """Fill `entry` from a build that read none of the files in which this commit differs."""
+        """Copy into `entry` a cached build that read none of the files that `commit` changes.
+
+        Return the record of the copy, or None if there is no such build.
+        """
         mirror = self.repository.mirror
         built = local_entries(self.settings.home)
-        alike = [x for x in built if x[1].recipe == self.recipe.digest and not x[1].error]
-        for other, record in alike[::-1][:_MOST_COMPARED]:
+        same_recipe = [x for x in built if x[1].recipe == self.recipe.digest and not x[1].error]
+        for other, record in same_recipe[::-1][:_MOST_COMPARED]:
             common = BuildEntry(self.settings.home, self.recipe.key(record.fingerprint))
             read = (state.read_json(other.folder / READ) or {}).get("files")
             if (
                 read
-                and other in (common, common.within(scope))
+                and other in (common, common.in_scope(scope))
                 and other != entry
                 and mirror.git.commit_named(record.commit)
-                and inputs.changes_nothing_read(mirror.git, record.commit, commit, set(read))
+                and inputs.changes_only_unread_files(mirror.git, record.commit, commit, set(read))
                 and self._outside_digest(commit, record) == record.outside_digest
                 and other.read()
             ):
@@ -134,10 +149,12 @@ class Builder:
             title = f"Building TVM {commit[:10]}"
             compiled = Compilation(self.tools, recipe, entry, source, standard, title, scope).run()
         if compiled.profile != self.recipe.profile:
-            compiled.fields.pop("timing", None)  # It says nothing of the profile in the record.
+            # The build fell back to another profile, so its timing would mislead estimates.
+            compiled.fields.pop("timing", None)
         return compiled, time.monotonic() - started
 
     def _share(self, entry: BuildEntry, record: Record) -> None:
+        """Upload the build if there is a writable shared cache. A failure is only a notice."""
         archive = open_archive(self.settings)
         if archive and not archive.is_read_only:
             try:

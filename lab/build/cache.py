@@ -1,4 +1,7 @@
-"""Finished builds in lab's state. Each is a tar and a record of its hash, in its key's folder."""
+"""Store finished builds on this machine.
+
+Each build has a folder named by its key, with a tar file and a record that contains its hash.
+"""
 
 import hashlib
 import os
@@ -19,37 +22,42 @@ else:
     from backports import zstd as zstd
 
 ARCHIVE, RECORD, LOG, INCLUDES = "build.tar.zst", "record.json", "build.log", "includes.json"
-READ = "read.json"  # every file of the tree that the build read
+READ = "read.json"  # lists every file of the tree that the build read
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
 class Timing(BaseModel):
-    """How a build went on this machine."""
+    """How long a build took to compile on this machine, for estimating later builds."""
 
     jobs: int
-    share: float  # of a cold build's compiling; the tree and ccache spared it the rest
-    seconds: float  # that this share took
+    # The fraction of a cold build that was compiled. The rest came from the previous build's object
+    # files or from ccache.
+    share: float
+    seconds: float  # the time spent compiling that fraction
 
 
 class Record(BaseModel):
-    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]  # the one that was compiled
+    """The description of one cached build, or of a build that failed."""
+
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]  # the commit that was compiled
     fingerprint: str
     profile: Profile
     seconds: float
-    sha256: Sha256 | None = None  # of the archive
-    error: str | None = None  # why there is no archive
-    recipe: str | None = None  # its digest
-    content: Sha256 | None = None  # of the tar inside the archive
+    sha256: Sha256 | None = None  # the hash of the compressed tar file
+    error: str | None = None  # the first error, if the build failed
+    recipe: str | None = None  # the recipe's digest
+    content: Sha256 | None = None  # the hash of the uncompressed tar file
     compiler: str = "g++"  # or "clang", or "clang and g++"
     timing: Timing | None = None
-    # Globs for the files outside the fingerprint that bear on it, and their digest in `commit`.
+    # Globs for the files that affect the build but are not in the fingerprint, and the digest of
+    # those files at `commit`.
     outside: list[str] = []
     outside_digest: str | None = None
 
 
 @dataclass(frozen=True)
 class BuildEntry:
-    """The place of one build in lab's state. It counts from the moment its record is written."""
+    """The folder of one build in the local cache. The build exists once its record is written."""
 
     home: Path
     key: str
@@ -66,20 +74,20 @@ class BuildEntry:
     def log(self) -> Path:
         return self.folder / LOG
 
-    def within(self, scope: str | None) -> "BuildEntry":
-        """Its place when the code is of a private scope."""
+    def in_scope(self, scope: str | None) -> "BuildEntry":
+        """Return this build's separate entry in a private scope, or `self` if `scope` is None."""
         return BuildEntry(self.home, state.digest(self.key, scope)) if scope else self
 
-    def peek(self) -> Record | None:
-        """The record, with no look at the archive."""
+    def read_unverified(self) -> Record | None:
+        """Return the record without verifying the tar file, or None if it is missing or invalid."""
         try:
             return Record.model_validate(state.read_json(self.folder / RECORD))
         except ValidationError:
             return None
 
     def read(self) -> Record | None:
-        """The record, if the archive is the one that it describes."""
-        record = self.peek()
+        """Return the record, or None if it is missing or the tar file does not match its hash."""
+        record = self.read_unverified()
         if record is None:
             return None
         if record.error is None and not has_hash(self.archive, record.sha256):
@@ -105,7 +113,7 @@ class BuildEntry:
         self.write(record)
 
     def compress(self, tar: Path) -> dict[str, str]:
-        """Make the archive of `tar`, which goes. Returns the hashes for the record."""
+        """Compress `tar` into this entry, delete `tar`, and return the hashes for the record."""
         with tar.open("rb") as source, zstd.open(self.archive, "wb") as target:
             shutil.copyfileobj(source, target, 1 << 20)
         hashes = {"content": state.file_sha256(tar), "sha256": state.file_sha256(self.archive)}
@@ -113,14 +121,15 @@ class BuildEntry:
         return hashes
 
     def tar(self) -> bytes:
+        """Return the content of the build's tar file, uncompressed."""
         return zstd.decompress(self.archive.read_bytes())
 
 
 def local_entries(home: Path) -> list[tuple[BuildEntry, Record]]:
-    """What has been built or fetched here, or has failed to build, oldest first."""
-    paths = sorted(home.glob(f"builds/*/{RECORD}"), key=_written)
+    """Return every build in the local cache, including failed builds, oldest first."""
+    paths = sorted(home.glob(f"builds/*/{RECORD}"), key=_modified_time)
     entries = (BuildEntry(home, path.parent.name) for path in paths)
-    return [(entry, record) for entry in entries if (record := entry.peek())]
+    return [(entry, record) for entry in entries if (record := entry.read_unverified())]
 
 
 def read_records(home: Path) -> list[Record]:
@@ -135,8 +144,8 @@ def sha256_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _written(path: Path) -> float:
+def _modified_time(path: Path) -> float:
     try:
         return path.stat().st_mtime
-    except FileNotFoundError:  # Another lab is building it again.
+    except FileNotFoundError:  # Another lab process has removed the entry to rebuild it.
         return 0

@@ -1,4 +1,4 @@
-"""Running images/build on one commit, and telling the tree's faults from the machine's."""
+"""Run images/build on one commit, and distinguish errors in TVM's code from machine faults."""
 
 import json
 import re
@@ -15,20 +15,24 @@ from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
 from lab.text import from_output, last_lines
 
 How = Literal["reused", "incremental", "full"]
-# Rules of thumb for TVM's larger files. A build that still runs out is retried with less.
+# These are estimates for TVM's larger files. A build that still runs out of memory is retried with
+# fewer jobs.
 _MEMORY_PER_JOB = {"release": 2 << 30, "debug": 2 << 30, "quick": 1 << 30}
-_DOES_NOT_BUILD, _NOT_QUICKLY = 3, 4  # as in images/build/steps.py
+_DOES_NOT_BUILD, _QUICK_BUILD_FAILED = 3, 4  # exit codes from images/build/steps.py
 _SEED_CCACHE = (
     'test -e "$LAB_CCACHE/seeded" || cp -a "$LAB_SEED/." "$LAB_CCACHE"; : >"$LAB_CCACHE/seeded"'
 )
 
 
 def jobs_for(capacity: Capacity, profile: Profile = "release") -> int:
+    """Return how many compile jobs can run in parallel with these CPUs and this memory."""
     return max(1, min(capacity.cpus, capacity.memory // _MEMORY_PER_JOB[profile]))
 
 
 @dataclass(frozen=True)
 class Tools:
+    """The runtime and the compiler layers that a build runs in."""
+
     runtime: Runtime
     toolchain: Layer
     clang: Layer  # on top of the toolchain
@@ -37,7 +41,10 @@ class Tools:
         return self.clang if recipe.profile == "quick" else self.toolchain
 
     def install_for(self, recipe: Recipe) -> Recipe:
-        """Returns the recipe that can be followed: a release build can stand for a quick one."""
+        """Install the compilers that `recipe` needs, and return the recipe to build with.
+
+        If clang cannot be downloaded, a quick recipe falls back to the release profile.
+        """
         self.runtime.ensure(self.toolchain)
         try:
             self.runtime.ensure(self.layer_for(recipe))
@@ -49,14 +56,16 @@ class Tools:
 
 @dataclass(frozen=True)
 class Compiled:
+    """The result of one compilation, whether or not it succeeded."""
+
     how: How
-    profile: Profile  # the one that was followed in the end
-    fields: dict[str, Any]  # of its record
+    profile: Profile  # the profile that was used, after any fallback
+    fields: dict[str, Any]  # values for the build's `Record`
 
 
 @dataclass(frozen=True)
 class Compilation:
-    """Fills `entry` with the log and, if the tree builds, the archive."""
+    """One compilation of TVM, which writes its log and, on success, its tar file into `entry`."""
 
     tools: Tools
     recipe: Recipe
@@ -64,33 +73,40 @@ class Compilation:
     source: Path
     standard: int | None
     title: str
-    scope: str | None  # whose private tree and ccache to use; None for the common ones
+    # The private scope whose build folder and ccache to use, or None for the common ones.
+    scope: str | None
 
     def run(self) -> Compiled:
+        """Compile TVM, halving the number of jobs whenever memory runs out.
+
+        A quick build that may have failed only because of clang falls back to a release build.
+        Raise MachineError if the machine is at fault.
+        """
         if self.scope:
             self._seed_ccache()
         jobs = jobs_for(self.tools.runtime.capacity(), self.recipe.profile)
         while True:
             ended = self._execute(jobs)
             log = from_output(self.entry.log.read_bytes())
-            starved = ended.code != 0 and (ended.oom or failures.ran_out_of_memory(log))
-            if not starved or jobs == 1:
+            out_of_memory = ended.code != 0 and (ended.oom or failures.ran_out_of_memory(log))
+            if not out_of_memory or jobs == 1:
                 break
             jobs //= 2
-            progress.notice(f"The build ran out of memory; going on with {jobs} at a time.")
+            progress.notice(f"The build ran out of memory; retrying with {jobs} parallel jobs.")
         if ended.code == 0:
             how: How = "full" if "lab: tree is new" in log else "incremental"
             return Compiled(how, self.recipe.profile, self._collect(jobs))
-        self._blame_machine(ended, log, starved)
+        self._raise_if_machine_fault(ended, log, out_of_memory)
         error = failures.first_error(log)
-        if ended.code == _NOT_QUICKLY:
-            progress.notice(f"The quick build failed ({error}), so g++ takes over.")
+        if ended.code == _QUICK_BUILD_FAILED:
+            progress.notice(f"The quick build failed ({error}), so retrying with g++.")
             return replace(self, recipe=replace(self.recipe, profile="release")).run()
         return Compiled(
             "full", self.recipe.profile, {"error": error, "outside": list(inputs.ANY_BUILD_FILE)}
         )
 
     def _collect(self, jobs: int) -> dict[str, Any]:
+        """Store a successful build's output in the cache entry, and return its record's fields."""
         written = self.entry.folder / "facts.json"
         facts = json.loads(written.read_bytes())
         written.unlink()
@@ -102,7 +118,7 @@ class Compilation:
         return {"compiler": facts["compiler"], "timing": timing, "outside": outside, **hashes}
 
     def _volumes(self, scope: str | None) -> dict[str, str]:
-        # An engine's volumes are seen by every state, and each must have its own.
+        # All lab homes that use an engine see its volumes, so each home needs its own names.
         owner = (str(self.entry.home), scope)
         return {
             "tree": f"tree-{state.digest(owner, self.tools.toolchain.key, self.recipe.digest)}",
@@ -110,7 +126,10 @@ class Compilation:
         }
 
     def _seed_ccache(self) -> None:
-        """A job of its own, so that the tree's code never has the common ccache in reach."""
+        """Copy the common ccache into the private scope's ccache, the first time only.
+
+        This is a separate job, so that untrusted build code never has access to the common ccache.
+        """
         volumes = {"seed": self._volumes(None)["ccache"]}
         volumes["ccache"] = self._volumes(self.scope)["ccache"]
         execute(self.tools.runtime, Job(self.tools.toolchain, _SEED_CCACHE, volumes=volumes))
@@ -134,14 +153,15 @@ class Compilation:
 
             return execute(self.tools.runtime, job, watch, watch)
 
-    def _blame_machine(self, ended: Exit, log: str, starved: bool) -> None:
-        if starved:
+    def _raise_if_machine_fault(self, ended: Exit, log: str, out_of_memory: bool) -> None:
+        """Raise MachineError if the build failed because of the machine and not TVM's code."""
+        if out_of_memory:
             cause, remedy = "it ran out of memory", "Free some memory, or give Docker more"
         elif is_disk_full(log):
             cause, remedy = "the disk is full", FREE_SPACE
         elif fault := failures.machine_fault(log):
             cause, remedy = fault, "Check the machine with `lab doctor`"
-        elif ended.code not in (_DOES_NOT_BUILD, _NOT_QUICKLY):
+        elif ended.code not in (_DOES_NOT_BUILD, _QUICK_BUILD_FAILED):
             cause = f"it stopped with exit code {ended.code}:\n{last_lines(log, 6)}"
             remedy = "Check the machine with `lab doctor`"
         else:

@@ -1,4 +1,4 @@
-"""Reading a failed build's log: whose fault it was, and the line that says why. Pure."""
+"""Find in a failed build's log what was at fault, and the line that explains why. No I/O."""
 
 import re
 
@@ -15,7 +15,8 @@ _BROKEN_MACHINE = re.compile(
     r"|Resource temporarily unavailable|Terminated signal terminated program"
     r"|interrupted by user"
 )
-# The most telling kind of line first. Each starts where its first line does.
+# Patterns for the cause of a failure, the most informative first. Each matches from the start of a
+# line.
 _CAUSES = (
     r"^CMake Error.*(\n  .+){0,3}",
     r"^\S+:\d+(:\d+)?: (fatal |internal compiler )?error\b.*",
@@ -28,9 +29,9 @@ _CAUSES = (
 
 
 class BuildFailed(Unbuildable):
-    """The tree does not build, as opposed to a TVM that builds and does not import."""
+    """TVM's source does not compile. A TVM that compiles but fails to import is not this error."""
 
-    error = ""  # the first one, bare
+    error = ""  # the first error in the log, with no explanation added
 
 
 def ran_out_of_memory(log: str) -> bool:
@@ -38,12 +39,13 @@ def ran_out_of_memory(log: str) -> bool:
 
 
 def machine_fault(log: str) -> str | None:
+    """Return the text in the log that shows a fault of the machine, or None if there is none."""
     found = _BROKEN_MACHINE.search(log)
     return found[0] if found else None
 
 
 def first_error(log: str) -> str:
-    """The first error of the last attempt, with paths as they are in TVM's repository."""
+    """Return the first error of the log's last build, with paths relative to TVM's repository."""
     attempt = plain(log).rpartition("lab: tree is ")[2]
     found = next(filter(None, (re.search(cause, attempt, re.M) for cause in _CAUSES)), None)
     line = found[0] if found else attempt.strip().rpartition("\n")[2]

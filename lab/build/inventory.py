@@ -1,4 +1,4 @@
-"""Which builds exist, and what a built tree includes. For those who plan; it builds nothing."""
+"""Look up existing builds and their include graphs, for planning. Nothing is built here."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -15,13 +15,14 @@ from lab.settings import Settings
 
 
 class Includes(BaseModel):
-    """A tree's include graph, as the compiler reported it."""
+    """The include graph of a built tree, as the compiler reported it."""
 
-    weights: list[int]  # the cost of each object
-    readers: dict[str, str]  # for each file, a hexadecimal number with a bit for each object
+    weights: list[int]  # the estimated cost of compiling each object file
+    # For each source or header, a hexadecimal bit mask of the object files that depend on it.
+    readers: dict[str, str]
 
     def share(self, paths: Iterable[str]) -> float:
-        """Of a cold build's compiling, what a change to these files repeats."""
+        """Return the fraction of a cold build that must be recompiled if these files change."""
         bits = 0
         for path in paths:
             bits |= int(self.readers.get(path, "0"), 16)
@@ -30,7 +31,10 @@ class Includes(BaseModel):
 
 
 class Inventory:
-    """It lists the archive once. Call `refresh` after a build."""
+    """A snapshot of the builds in the local cache and in the shared archive.
+
+    The archive is listed only once. Call `refresh` after a build to reread the local cache.
+    """
 
     def __init__(self, settings: Settings, repository: Repository) -> None:
         self._settings, self._repository = settings, repository
@@ -40,14 +44,17 @@ class Inventory:
         self._local = {entry.key: record for entry, record in local_entries(self._settings.home)}
 
     def find(self, recipe: Recipe, fingerprint: str) -> Record | None:
-        """The build that would be reused, from here or from the archive. It may have failed."""
+        """Return the record of the local or shared build that would be reused, or None.
+
+        The record may describe a build that failed.
+        """
         common = BuildEntry(self._settings.home, recipe.key(fingerprint))
-        private = common.within(self._repository.mirror.name)
+        private = common.in_scope(self._repository.mirror.name)
         local, key = self._local, common.key
         return local.get(key) or self._shared.get(key) or local.get(private.key)
 
     def fingerprints(self, recipes: Collection[Recipe]) -> set[str]:
-        """Those that have a build by one of these recipes."""
+        """Return the fingerprints that have a cached build made with any of these recipes."""
         digests = {recipe.digest: recipe for recipe in recipes}
         return {
             record.fingerprint
@@ -56,7 +63,7 @@ class Inventory:
         }
 
     def includes(self, recipe: Recipe) -> Includes | None:
-        """Of the tree that was last compiled here from this repository by this recipe."""
+        """Return the include graph of this repository's latest local build with this recipe."""
         for key, record in reversed(self._local.items()):
             path = BuildEntry(self._settings.home, key).folder / INCLUDES
             ours = record.recipe == recipe.digest and path.exists()

@@ -1,4 +1,4 @@
-"""The files of an archive: in a folder, at an fsspec URL, or read-only over HTTP."""
+"""Access an archive's files: in a folder, at an fsspec URL, or read-only over HTTP."""
 
 import re
 from contextlib import suppress
@@ -22,7 +22,10 @@ def read_url(settings: Settings, address: str, name: str) -> bytes:
 
 
 class FileStore:
-    """On an object store it needs the rights to get and to put objects, and no other."""
+    """The files under a folder or an fsspec URL.
+
+    On an object store such as S3, it needs only the permissions to get and to put objects.
+    """
 
     def __init__(self, address: str) -> None:
         self._address = address
@@ -30,8 +33,11 @@ class FileStore:
     def read(self, name: str) -> bytes:
         return bytes(self._files.cat_file(self._path(name)))
 
-    def read_if_there(self, name: str) -> bytes | None:
-        """Raises PermissionError if the store refuses lab's credentials."""
+    def read_if_exists(self, name: str) -> bytes | None:
+        """Return the file's content, or None if the file does not exist.
+
+        Raise PermissionError if the store rejects lab's credentials.
+        """
         try:
             return self.read(name)
         except FileNotFoundError:
@@ -42,9 +48,10 @@ class FileStore:
             raise
 
     def _may_be_missing(self, error: PermissionError) -> bool:
-        """S3 tells one who may not list a bucket that a missing object is forbidden.
+        """Return whether a permission error may only mean that the object does not exist.
 
-        An expired token, a wrong key and a skewed clock each have words of their own.
+        S3 reports a missing object as forbidden to a client that may not list the bucket. An
+        expired token, a wrong key and a skewed clock each produce a different message.
         """
         return "file" not in self._files.protocol and bool(_FORBIDDEN.search(str(error)))
 
@@ -54,21 +61,23 @@ class FileStore:
         return None
 
     def names(self, folder: str) -> set[str] | None:
-        """None if it cannot be listed."""
+        """Return the names in `folder`, or None if the folder cannot be listed."""
         with suppress(FileNotFoundError, PermissionError):
             listed = self._files.ls(self._path(folder), detail=False)
             return {path.rstrip("/").rpartition("/")[2] for path in listed}
         return None
 
     def write(self, name: str, data: bytes) -> None:
-        """Whole or not at all, as an object store does by itself."""
+        """Write a file atomically. Object stores do so by themselves."""
         path = self._path(name)
         if "file" in self._files.protocol:
             state.write_atomic(Path(path), data)
             return
         try:
             self._files.pipe_file(path, data)
-        except FileNotFoundError:  # It has real folders. On S3 this could try to make the bucket.
+        # This file system has real folders. They are not created in advance, because on S3 that
+        # could try to create the bucket.
+        except FileNotFoundError:
             self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
             self._files.pipe_file(path, data)
 

@@ -1,4 +1,7 @@
-"""Whose code a commit is. What upstream has not published never writes what others read."""
+"""Decide whether a commit is trusted, which means that upstream TVM has published it.
+
+The build of any other commit must never write to a cache that other builds read.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +11,7 @@ from lab.history.git import Git
 from lab.history.mirror import Mirror, is_local
 from lab.project.repository import UPSTREAM, Repository
 
-# With the names that it had before, which GitHub redirects.
+# This also matches the repository's former names, which GitHub redirects.
 _UPSTREAM = re.compile(
     r"((https|ssh)://)?([^/@]+@)?github\.com[:/](apache/(incubator-)?|dmlc/)tvm(\.git)?/?", re.I
 )
@@ -16,28 +19,37 @@ _ALL, _MAIN = ("refs/heads", "refs/tags"), ("refs/heads/main", "refs/heads/maste
 
 
 def private_scope(repository: Repository, commit: str) -> str | None:
-    """None for published code. Any other builds apart, along with the code of the same scope.
+    """Return the name of the isolated cache scope for an untrusted commit's build.
 
-    A repository's branches and edits share a scope, and so do the commits of one pull request.
+    Return None for a commit that upstream has published, which uses the common caches. A
+    repository's own branches and uncommitted edits share one scope, and so do the commits of one
+    pull request.
     """
     mirror = repository.mirror
-    holders = _refs_holding(mirror.git, commit)
-    if any(f"{ref}/".startswith(f"{own}/") for own in _publishing(repository) for ref in holders):
+    containing_refs = _refs_containing(mirror.git, commit)
+    if any(
+        f"{ref}/".startswith(f"{own}/")
+        for own in _upstream_refs(repository)
+        for ref in containing_refs
+    ):
         return None
     upstream = Mirror(repository.home, UPSTREAM)
-    if upstream.has(commit) and _refs_holding(upstream.git, commit):
+    if upstream.has(commit) and _refs_containing(upstream.git, commit):
         return None
-    if holders or mirror.git.commit_named(f"refs/lab/edits/{commit}"):
+    if containing_refs or mirror.git.commit_named(f"refs/lab/edits/{commit}"):
         return mirror.name
     own = mirror.git("rev-list", "--first-parent", commit, "--not", "--branches", "--tags")
     return own.split()[-1]
 
 
 def web_address(repository: Repository) -> str | None:
-    """Where the repository's commits can be read on GitHub. For a clone, its remotes say."""
+    """Return the GitHub URL where the repository's commits can be read, or None if there is none.
+
+    For a local clone, the URL comes from its remotes.
+    """
     clone = _on_disk(repository.mirror.address)
     remotes = _remotes(clone) if clone else {"origin": repository.mirror.name}
-    # The numbers in TVM's subjects are those of upstream's pull requests.
+    # Prefer upstream, since the numbers in TVM's commit subjects refer to its pull requests.
     if clone and any(map(_UPSTREAM.fullmatch, remotes.values())):
         return UPSTREAM
     address = remotes.get("origin", "").rstrip("/").removesuffix(".git")
@@ -45,16 +57,17 @@ def web_address(repository: Repository) -> str | None:
     return f"https://github.com/{found[1]}" if found else None
 
 
-def _refs_holding(git: Git, commit: str) -> list[str]:
+def _refs_containing(git: Git, commit: str) -> list[str]:
     refs = git("for-each-ref", "--format=%(refname)", "--contains", commit, *_ALL, "refs/remotes")
     # CI systems and review tools keep pull requests among a clone's remote branches.
     return [ref for ref in refs.split() if not re.search(r"/(pull|pr)[/-]\d", ref)]
 
 
-def _publishing(repository: Repository) -> Iterator[str]:
-    """The refs of this repository, or the folders of refs, that are upstream's."""
+def _upstream_refs(repository: Repository) -> Iterator[str]:
+    """Yield this repository's refs, or ref prefixes, that count as published by upstream."""
     git, address = repository.mirror.git, repository.mirror.address
-    # Where git's own settings send upstream's address is the user's mirror of it.
+    # If git's `insteadOf` setting redirects upstream's URL, the target is the user's mirror of
+    # upstream.
     redirected = (git.ask("ls-remote", "--get-url", UPSTREAM) or UPSTREAM).removesuffix(".git")
 
     def is_upstream(url: str) -> bool:
@@ -74,7 +87,7 @@ def _publishing(repository: Repository) -> Iterator[str]:
 
 
 def _is_original(address: str) -> bool:
-    """A repository on this machine that was cloned from no other is its own upstream."""
+    """Return whether `address` is a local repository with no remotes, and so its own upstream."""
     found = _on_disk(address)
     return found is not None and not _remotes(found)
 
