@@ -9,12 +9,12 @@ for folder in doc info locale man; do
 done >/etc/dpkg/dpkg.cfg.d/slim
 mkdir -p /usr/share/man/man1 /usr/share/man/man7
 
-# The scripts of the other packages take these for granted.
+# Install these first, because the install scripts of the other packages depend on them.
 for package in base-passwd base-files dpkg libc6 perl-base mawk debconf; do
     dpkg --force-depends --install "$package.deb"
 done
 dpkg --force-depends --unpack ./*.deb
 dpkg --force-depends --configure --pending
 
-# The public address, since a mirror's may hold a password.
+# Use Debian's public URL, since the URL of the user's mirror may contain a password.
 echo "deb http://deb.debian.org/debian bookworm main" >/etc/apt/sources.list

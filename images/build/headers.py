@@ -1,6 +1,7 @@
-"""What source files include, read without a compiler. Runs on Python 3.5 and later.
+"""Find what source files include, without running a compiler. Runs on Python 3.5 and later.
 
-It only chooses what to precompile and guesses what a file costs, so it may miss an include.
+The result is only used to choose headers to precompile and to estimate a file's compile time, so
+missing an include does no harm.
 """
 
 import collections
@@ -14,13 +15,17 @@ import tree
 COMMON = 0.45
 DIRECTIVE = re.compile(rb"(?m)^[ \t]*#[ \t]*(\w+)[ \t]*(\S*)")
 
-# `plain` is false if a macro is set before an include, and so may change what that one means.
+# `guarded` is true if the file has an include guard. `plain` is false if a macro is defined before
+# an #include, because the macro may change what the included header means.
 Scan = collections.namedtuple("Scan", "includes guarded plain size")
 
 
 @functools.lru_cache(maxsize=None)
 def scan(path):
-    """The includes that no condition holds back. A file that the build generates has none yet."""
+    """Parse a file's directives, and return a `Scan` with its unconditional includes.
+
+    A file that the build has yet to generate is treated as empty.
+    """
     text = tree.read(path) if os.path.isfile(path) else b""
     found = DIRECTIVE.findall(re.sub(rb"(?s)//[^\n]*|/\*.*?\*/", b" ", text))
     guarded = (b"pragma", b"once") in found
@@ -39,7 +44,11 @@ def scan(path):
 
 @functools.lru_cache(maxsize=None)
 def _direct(path, folders):
-    """Each header as its path and its name in angle brackets; it may lack either."""
+    """Return a (path, `<name>`) pair for each header that the file includes directly.
+
+    The path is None for a header outside `folders`, and the name is None for a quoted include.
+    Headers without an include guard are left out.
+    """
     found = []
     for spelled in scan(path).includes:
         name, quoted = spelled[1:-1], spelled.startswith('"')
@@ -52,7 +61,11 @@ def _direct(path, folders):
 
 
 def reached(source, folders):
-    """All that `source` includes, in the order met: each one's name by its path, if it has one."""
+    """Return all the headers that `source` includes, directly or not, in the order of inclusion.
+
+    Each key is a header's path, or its `<name>` if the path is unknown. Each value is the `<name>`,
+    or None for a quoted include.
+    """
     seen = collections.OrderedDict()
 
     def visit(path):
@@ -67,13 +80,16 @@ def reached(source, folders):
 
 
 def weight(source, folders):
-    """In proportion to the time that it takes to compile, roughly: its own code counts most."""
+    """Estimate the relative compile time of `source`. Its own code weighs more than its headers."""
     sizes = (scan(key).size if os.path.isabs(key) else 10000 for key in reached(source, folders))
     return 20000 + 20 * scan(source).size + sum(sizes)
 
 
 def common(sources, folders, base):
-    """The text of a header in the folder `base` that includes what many of `sources` do."""
+    """Return the text of a header that includes the headers which many of `sources` include.
+
+    Its quoted paths are relative to the folder `base`.
+    """
     counts, names = collections.Counter(), collections.OrderedDict()
     for source in sorted(sources):
         for key, name in reached(source, folders).items():

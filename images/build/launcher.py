@@ -1,8 +1,8 @@
-"""Compiles one file of a quick build, given g++'s command. Runs on Python 3.5 and later.
+"""Compile one file of a quick build, given its g++ command. Runs on Python 3.5 and later.
 
-It tries clang with the folder's precompiled header, then clang alone, then g++ as in a release
-build. ccache sees only `-include` of a plain header. On a miss it calls this file again as its
-compiler, and only then is that header precompiled.
+The launcher tries clang with the folder's precompiled header, then clang without it, and then g++
+as in a release build. ccache sees only `-include` of a plain header. On a cache miss, ccache runs
+this script again as its compiler, and only then is the header precompiled.
 """
 
 import fcntl
@@ -13,12 +13,12 @@ import sys
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 PREFIX = "lab-prefix-"
-BY_GCC = ".by-gcc"  # beside an object that clang did not make
-REJECTED = "rejected"  # in HERE, once g++ has refused a file too
+BY_GCC = ".by-gcc"  # the suffix of a marker file beside each object that g++ compiled
+REJECTED = "rejected"  # a marker file in HERE, written when g++ also fails on a file
 
 
 def shared_flags(arguments):
-    """A compiler's arguments without those that name one file's input and outputs."""
+    """Return a compiler's arguments without those that name the input file and the outputs."""
     flags, words = [], iter(arguments)
     for word in words:
         if word in ("-o", "-MT", "-MF"):
@@ -29,6 +29,7 @@ def shared_flags(arguments):
 
 
 def launch(plan, command):
+    """Compile one file with clang, falling back to g++, and return the exit status."""
     output = command[command.index("-o") + 1]
     prefix = plan["prefixes"].get(output)
     clang = ["ccache", os.path.join(HERE, "clang++")]
@@ -37,7 +38,8 @@ def launch(plan, command):
     for more in ([["-include", prefix]] if prefix else []) + [[]]:
         done = subprocess.run(
             clang + more + [word for word in command[1:] if not word.startswith("-O")],
-            env=dict(os.environ, CCACHE_DEPEND="1"),  # or ccache would preprocess it first
+            # Depend mode stops ccache from preprocessing the file first.
+            env=dict(os.environ, CCACHE_DEPEND="1"),
             stderr=subprocess.PIPE,
         )
         if done.returncode == 0:
@@ -52,6 +54,7 @@ def launch(plan, command):
 
 
 def run_clang(plan, arguments):
+    """Run clang for ccache, using the precompiled form of any prefix header in `arguments`."""
     prefix = next((word for word in arguments if os.path.basename(word).startswith(PREFIX)), None)
     if prefix:
         at = arguments.index(prefix)
@@ -63,7 +66,10 @@ def run_clang(plan, arguments):
 
 
 def precompile(command, prefix):
-    """Not as .pch or .gch, which ccache would look for and hash."""
+    """Precompile the header `prefix` unless that was already tried, and return whether it worked.
+
+    The output ends in .ast, because ccache would find and hash a .pch or .gch file.
+    """
     with open(prefix) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not any(os.path.exists(prefix + ending) for ending in (".ast", ".failed")):

@@ -1,8 +1,9 @@
-"""The files whose mere presence changes what a compiler reads. Runs on Python 3.5 and later.
+"""Find the files whose mere presence changes what a compiler reads. Runs on Python 3.5 and later.
 
-Ninja and ccache know the files that an object was made from. Neither knows the places where the
-compiler looked and found nothing, so both miss a new header that hides an old one, or that
-`__has_include` asks for. Objects are reused only among trees that have the same such files.
+Ninja and ccache know the files that an object was compiled from. Neither knows where the compiler
+looked and found nothing, so both miss a new header that shadows an old header, or that
+`__has_include` tests for. Objects are therefore reused only between trees that have the same set of
+such files.
 """
 
 import functools
@@ -20,7 +21,10 @@ SEARCH_FLAG = re.compile(r"\0(?:-I|-isystem|-iquote|-idirafter)\0?([^\0]+)")
 
 
 class Lookups:
-    """`files` are the tree's, and those that its build makes, as paths from `root`."""
+    """The header lookups that compiling a tree can make: the names sought and the folders searched.
+
+    `files` lists the tree's files and the files that its build generates, relative to `root`.
+    """
 
     def __init__(self, root, files, units):
         self.root, self.files = root, set(files)
@@ -33,13 +37,14 @@ class Lookups:
         self.folders = {os.path.relpath(folder, root) for folder in own}
         self.outside = sorted(folders - own) + system
         self.included, self.probed = set(), probed_by(system)
-        for text in flags:  # as in -DCONFIG_HEADER="config.h", and -include config.h
+        # Flags can name headers too, as in -DCONFIG_HEADER="config.h" and -include config.h.
+        for text in flags:
             self.probed.update(file_names(os.fsencode(text)))
             self.included.update(map(os.path.basename, re.findall(r"\0-include\0([^\0]+)", text)))
         self._scan()
 
     def _scan(self):
-        """Read the sources, and then whatever else they name."""
+        """Collect the header names that the sources include or test for, following the includes."""
         scanned, waiting = set(), [name for name in self.files if name.endswith(SOURCES)]
         while waiting:
             for path in (os.path.join(self.root, name) for name in waiting):
@@ -58,7 +63,10 @@ class Lookups:
             waiting = [name for name in self.files - scanned if os.path.basename(name) in named]
 
     def key(self):
-        """It is the same for two trees only if every lookup that works in both ends alike."""
+        """Return a hash of the files whose presence decides which header a lookup finds.
+
+        Two trees have the same hash only if every lookup that works in both finds the same file.
+        """
         paths = {name: os.path.join(self.root, name) for name in self.files}
         named = self.included | self.probed
         links = {
@@ -66,7 +74,7 @@ class Lookups:
             for name, path in paths.items()
             if os.path.islink(path) and (os.path.isdir(path) or os.path.basename(name) in named)
         }
-        # Through a link to a folder a header has paths that the tree does not list.
+        # A symlink to a folder gives a header extra paths that are not in the tree's file list.
         linked = [
             os.path.realpath(paths[name]) + "/" for name in links if os.path.isdir(paths[name])
         ]
@@ -82,11 +90,11 @@ class Lookups:
         ).hexdigest()
 
     def _has_rival(self, name):
-        """Whether one #include could find this file in one place, and another file in another."""
+        """Return whether one #include could find either the file `name` or a different file."""
         parts = name.split("/")
         for at in range(len(parts)):
             spelling = "/".join(parts[at:])
-            # In quotes it is first looked for beside its includer, which may be anywhere.
+            # A quoted include is first sought beside the including file, which may be anywhere.
             if parts[-1] in self.included or ("/".join(parts[:at]) or ".") in self.folders:
                 # With ../ an include also reaches the folders above those that are searched.
                 inside = (os.path.normpath(os.path.join(x, spelling)) for x in self._above())
@@ -100,6 +108,7 @@ class Lookups:
         return False
 
     def _above(self):
+        """Yield each folder on the include path, and all of its parent folders in the tree."""
         for folder in self.folders:
             parts = folder.split("/")
             yield from ("/".join(parts[:count]) for count in range(len(parts) + 1))
@@ -115,14 +124,14 @@ def file_names(text):
 
 
 def system_folders():
-    """Where the toolchain's g++ looks for headers by itself."""
+    """Return the default include path of the toolchain's g++."""
     said = tree.ask(["g++", "-v", "-E", "-x", "c++", os.devnull], errors=subprocess.STDOUT)
     listed = said.partition("<...> search starts here:")[2].partition("End of search list")[0]
     return [os.path.normpath(line.strip()) for line in listed.strip().splitlines()]
 
 
 def probed_by(folders):
-    """The headers that the C++ library asks for with __has_include."""
+    """Return the headers that the C++ library in `folders` tests for with __has_include."""
     own = [folder for folder in folders if "/c++" in folder]
     found = subprocess.run(
         ["grep", "-rh", "__has_include", os.devnull] + own, stdout=subprocess.PIPE

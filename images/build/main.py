@@ -1,7 +1,8 @@
-"""Builds TVM inside an environment. Runs on Python 3.5 and later.
+"""Build TVM inside an environment. Runs on Python 3.5 and later.
 
-$LAB_INPUT holds source.tar and plan.json. $LAB_TREE and $LAB_CCACHE persist. $LAB_OUTPUT gets
-build.tar, the files that make the commit's Python importable, and facts.json on how it went.
+$LAB_INPUT contains source.tar and plan.json. $LAB_TREE and $LAB_CCACHE persist between builds. Two
+files are written to $LAB_OUTPUT: build.tar, with the files that the commit's Python package needs
+in order to import, and facts.json, which describes the build.
 """
 
 import fcntl
@@ -14,7 +15,7 @@ import threading
 import steps
 import tree
 
-# Present only while the tree is as a build left it that ran to its end.
+# This marker exists only if the last build in the tree ran to its end without being interrupted.
 SETTLED = os.path.join(steps.TREE, "settled")
 
 
@@ -26,8 +27,9 @@ def set_variables(plan):
         CCACHE_BASEDIR=steps.WORK,
         CCACHE_COMPILERCHECK="string:{toolchain}-{epoch}".format(**plan),
         CCACHE_MAXSIZE="10G",
-        CCACHE_NODIRECT="1",  # The direct mode is safe only with the key from lookups.py.
-        CCACHE_SLOPPINESS="include_file_ctime,include_file_mtime",  # They were just written.
+        CCACHE_NODIRECT="1",  # ccache's direct mode is safe only with lookups.py's key.
+        # The sources were just written, and ccache would distrust such new files.
+        CCACHE_SLOPPINESS="include_file_ctime,include_file_mtime",
         CCACHE_STATSLOG=steps.STATISTICS,
         CMAKE_BUILD_PARALLEL_LEVEL=str(plan["jobs"]),
         CMAKE_C_COMPILER_LAUNCHER="ccache",
@@ -38,7 +40,7 @@ def set_variables(plan):
 
 
 def attempt(plan, warm):
-    """Returns the exit status."""
+    """Run the build and return its exit status. Unless `warm`, delete the previous build first."""
     if not warm:
         tree.remove(steps.WORK)
     steps.say("tree is " + ("warm" if warm else "new"))
@@ -51,7 +53,7 @@ def attempt(plan, warm):
 
 
 def stop_with_lab():
-    """Lab holds the other end of standard input for as long as it lives."""
+    """Kill the build when lab exits, which closes the other end of standard input."""
     while os.read(0, 1024):
         pass
     os.killpg(0, signal.SIGKILL)
@@ -62,12 +64,12 @@ def main():
     plan = json.loads(tree.read(os.path.join(steps.INPUT, "plan.json")).decode("utf-8"))
     set_variables(plan)
     with open(os.path.join(steps.TREE, "lock"), "w") as lock:
-        # The build of a lab that was killed may not have stopped yet.
+        # Wait for the lock, since a build started by a killed lab process may still be running.
         fcntl.flock(lock, fcntl.LOCK_EX)
         warm = os.path.exists(SETTLED)
         tree.remove(SETTLED)
         status = attempt(plan, warm)
-        # What another commit left in the tree must never be why this one is called unbuildable.
+        # Retry from scratch, so that another commit's leftovers never make this commit unbuildable.
         if status and warm:
             status = attempt(plan, warm=False)
         tree.write(SETTLED, "")

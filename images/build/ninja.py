@@ -1,4 +1,4 @@
-"""A configured tree's objects: what they are, making them, and what they read. Python 3.5."""
+"""Use ninja to list a tree's objects, build them, and find what they read. Runs on Python 3.5."""
 
 import collections
 import functools
@@ -12,7 +12,7 @@ import headers
 import launcher
 import tree
 
-# `folders` are where it finds the tree's own headers.
+# One object file to compile. `folders` is the part of its include path that is inside the tree.
 Unit = collections.namedtuple("Unit", "output source flags folders weight")
 BUILT = re.compile(r"(?m)^\[\d+/\d+\] Building \w+ object (.*)")
 
@@ -20,18 +20,21 @@ BUILT = re.compile(r"(?m)^\[\d+/\d+\] Building \w+ object (.*)")
 class Ninja:
     def __init__(self, build, jobs):
         self.build = build
-        # Under another name the file is never made again, which would end a dry run at once.
+        # Loaded through another file, build.ninja is never regenerated. Regenerating it would end a
+        # dry run at once.
         tree.write(os.path.join(build, "lab.ninja"), "include build.ninja\n")
         self.command = ["ninja", "-f", "lab.ninja", "-j", str(jobs)]
-        self.compile_seconds = 0  # until the last object was there, and so without the link
+        self.compile_seconds = 0  # the time until the last object was compiled, excluding linking
 
     def ask(self, *arguments):
         return tree.ask(self.command + list(arguments), self.build)
 
     def rules(self):
+        """Return the name of the rule that builds each target."""
         return dict(line.rsplit(": ", 1) for line in self.ask("-t", "targets", "all").splitlines())
 
     def units(self, targets):
+        """Return a `Unit` for each object file that these targets need."""
         found = []
         for line in self.ask("-t", "commands", *targets).splitlines():
             if re.search(r" -MF .* -o .* -c ", line):
@@ -45,7 +48,7 @@ class Ninja:
         return found
 
     def make(self, rounds, units, variables):
-        """Make each list of targets in turn, and tell the share of the work that is done."""
+        """Build each list of targets in `rounds` in turn, print progress, and return the status."""
         due = set(BUILT.findall(self.ask("-n", *rounds[-1])))
         left = {unit.output: unit.weight for unit in units if unit.output in due}
         total, done, started = sum(left.values()), 0, time.monotonic()
@@ -68,12 +71,12 @@ class Ninja:
         return 0
 
     def inputs(self, targets):
-        """Every file that a rule for these targets names, and those that CMake's own rule does."""
+        """Return every file in the build graph of these targets, including CMake's own inputs."""
         graph = self.ask("-t", "graph", "build.ninja", *targets)
         return set(map(self._path, re.findall(r'\[label="(.*)"\]', graph)))
 
     def readers(self, units):
-        """Each file that the compiler read, with a bit set for each unit that read it."""
+        """Map each file that the compiler read to a bit mask of the `units` that read it."""
         bits, found, bit = {u.output: 1 << i for i, u in enumerate(units)}, collections.Counter(), 0
         for line in self.ask("-t", "deps").splitlines():
             if not line.startswith(" "):

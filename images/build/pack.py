@@ -1,4 +1,4 @@
-"""The archive of a build. Runs on Python 3.5 and later."""
+"""Pack the output of a build into a tar file. Runs on Python 3.5 and later."""
 
 import os
 import re
@@ -6,12 +6,17 @@ import tarfile
 
 import tree
 
-# Scripts compile against the headers, and `import vta` reads its configuration.
+# The source files to pack too: scripts compile against the headers, and `import vta` reads its
+# configuration.
 TRACKED = re.compile(r"((3rdparty/[\w-]+|ffi)/)*include/|(vta|(vta|3rdparty)/vta-hw)/config/")
 
 
 def write(path, source, names, site):
-    """With no times or owners, so that the archives of neighbours differ only where code does."""
+    """Write a tar file of the files `names` under `source`, and of the folder `site` if given.
+
+    Times and owners are left out, so that the tar files of nearby commits differ only where their
+    code does.
+    """
     files = {name: os.path.join(source, name) for name in names}
     if site:
         files.update(("site/" + name, os.path.join(site, name)) for name in tree.walk(site))

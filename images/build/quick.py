@@ -1,4 +1,4 @@
-"""Setting up clang, mold and precompiled headers for a quick build. Runs on Python 3.5 and later.
+"""Set up clang, mold and precompiled headers for a quick build. Runs on Python 3.5 and later.
 
 CMake still configures for g++, so that the tree's options are those of a release build.
 """
@@ -18,15 +18,17 @@ import launcher
 import lookups
 import tree
 
-# A precompiled header costs more than one file does, and saves each file over half of its time.
+# The smallest group of files that gets a precompiled header. Precompiling costs more than compiling
+# one file, and saves each file over half of its time.
 LEAST_FILES = 4
-# Not lld, which would never run the .ctors of older LLVMs' static libraries.
+# Link with mold, and fall back to ld.bfd. lld is unsuitable, because the .ctors of older LLVMs'
+# static libraries would never run.
 LINKER = '#!/bin/sh\n{} "$@" 2>/dev/null || exec ld.bfd "$@"\n'
 STANDARDS = {"2011": "11", "2014": "14", "2017": "17", "2020": "20"}
 
 
 def install(helpers):
-    """Returns the CMake options that hand it the compiler's work."""
+    """Write the clang and mold wrappers into `helpers`, and return CMake options to use them."""
     python = [sys.executable, "-S", shutil.copy(launcher.__file__, helpers)]
     script = '#!/bin/sh\nexec {} --clang "$@"\n'.format(" ".join(map(shlex.quote, python)))
     tree.write(os.path.join(helpers, "clang++"), script, 0o755)
@@ -38,7 +40,10 @@ def install(helpers):
 
 
 def plan_headers(units, source, helpers):
-    """Returns one object for each precompiled header, and so the targets that make them all."""
+    """Group the source files, and write a header to precompile for each large enough group.
+
+    Return one object file from each such group. Building these objects precompiles every header.
+    """
     build, groups, prefixes = os.path.join(source, "build"), collections.defaultdict(list), {}
     for unit in sorted(units):
         if unit.source.endswith((".cc", ".cpp")) and headers.scan(unit.source).plain:
@@ -47,7 +52,7 @@ def plan_headers(units, source, helpers):
     for (_, flags, folders), members in groups.items():
         text = headers.common([unit.source for unit in members], folders, build)
         if text and len(members) >= LEAST_FILES:
-            # Named by its content, so that the objects made with another stay up to date.
+            # Naming the header by its content keeps other headers' objects up to date.
             content = os.fsencode(text + " ".join(flags).replace(source, ""))
             name = "{}{}.h".format(launcher.PREFIX, hashlib.sha256(content).hexdigest()[:16])
             if not os.path.exists(os.path.join(build, name)):
@@ -61,6 +66,7 @@ def plan_headers(units, source, helpers):
 
 
 def _remove_stale(build, used):
+    """Delete the precompiled headers that are unused or out of date, and all failure markers."""
     for failed in glob.glob(os.path.join(glob.escape(build), launcher.PREFIX + "*.failed")):
         os.unlink(failed)
     for made in glob.glob(os.path.join(glob.escape(build), launcher.PREFIX + "*.ast")):
@@ -75,7 +81,7 @@ def _remove_stale(build, used):
 
 
 def _remove_regrouped(build, prefixes):
-    """An object that was made with another precompiled header may differ from a new one."""
+    """Delete each object whose precompiled header has changed, since it may compile differently."""
     record = os.path.join(build, "prefixes.json")
     before = json.loads(os.fsdecode(tree.read(record))) if os.path.exists(record) else {}
     for output, _ in set(before.items()) ^ set(prefixes.items()):
@@ -84,16 +90,20 @@ def _remove_regrouped(build, prefixes):
 
 
 def _clang():
-    """With the headers and the default standard of the period's g++, and none of the host's."""
+    """Return a clang command that uses the headers and default C++ standard of the toolchain's g++.
+
+    None of the host's headers are used.
+    """
     said = tree.ask(["g++", "-dM", "-E", "-x", "c++", os.devnull])
     standard = STANDARDS[re.search(r"__cplusplus (\d{4})", said).group(1)]
     command = [_program("clang-19"), "--driver-mode=g++", "--no-default-config", "-nostdlibinc"]
     command += ["-std=gnu++" + standard, "-Wno-everything"]
-    command.append("-fclang-abi-compat=17")  # Later ones mangle some templates as no g++ does.
+    # Later ABI versions mangle some templates differently from every g++.
+    command.append("-fclang-abi-compat=17")
     for folder in lookups.system_folders():
         if "/c++" in folder:
             command += ["-cxx-isystem", folder]
-        elif "/lib/gcc/" not in folder:  # Those are for g++'s own built-in functions.
+        elif "/lib/gcc/" not in folder:  # The headers there are for g++'s own built-in functions.
             command += ["-idirafter", folder]
     return command
 

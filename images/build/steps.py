@@ -1,4 +1,4 @@
-"""The steps of one build, from the sources to the archive. Runs on Python 3.5 and later."""
+"""Run the steps of one build, from the sources to the tar file. Runs on Python 3.5 and later."""
 
 import json
 import os
@@ -26,17 +26,18 @@ STATISTICS = os.path.join(WORK, "ccache.log")
 
 LIBRARY = re.compile(r"(lib/)?lib(tvm|nnvm)(?!\w*(allvisible|test))\w*\.so$")
 SHARED = re.compile(r"\.so[.\d]*$")
-# The tree's own build of its Cython binding, where there is no other binding.
+# The CMake target that builds the Cython binding, in trees that have no other binding.
 CYTHON_TARGET = "tvm_cython"
-# What a new configuration leaves of build/. All else there is made anew, as in a new tree.
+# The files in build/ that survive reconfiguring. Everything else there is generated again, as in a
+# new tree.
 OBJECTS = re.compile(
     r"(.*/)?CMakeFiles/.*\.o({})?$|{}".format(re.escape(launcher.BY_GCC), launcher.PREFIX)
 )
 RECORDS = (".ninja_deps", ".ninja_log", "lookups", "prefixes.json")
-# CMake reads these files by itself, and does not tell ninja.
+# The CMake commands that can read a file without ninja recording the dependency.
 CMAKE_READS = re.compile(rb"(?i)(?:file\s*\(\s*(?:READ|STRINGS|MD5|SHA\w+)|execute_process)[^)]*")
 LOAD = "import ctypes, sys; [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in sys.argv[1:]]"
-# The statuses that tell lab that the tree is at fault, or that the quick profile may be.
+# Exit codes for lab: the tree does not build, or the failure may be due to the quick profile.
 DOES_NOT_BUILD, NOT_QUICKLY = 3, 4
 
 
@@ -86,6 +87,7 @@ class BuildSteps:
         self.check(step, subprocess.call(command, cwd=folder, stdin=subprocess.DEVNULL))
 
     def check(self, step, status):
+        """Raise StepFailed if a step's exit status is not 0. Exit if a signal killed the step."""
         if status < 0:
             sys.exit("lab: {} was killed by signal {}".format(step, -status))
         if status:
@@ -94,7 +96,10 @@ class BuildSteps:
             raise StepFailed(step, NOT_QUICKLY if unsure else DOES_NOT_BUILD)
 
     def configure(self):
-        """From scratch, or CMake would keep the defaults of the commit built before."""
+        """Run CMake, unless none of its inputs changed since the previous build.
+
+        CMake starts from an empty cache, or it would keep the previous commit's defaults.
+        """
         chosen = configure.options(self.plan, SOURCE, HELPERS, self.options)
         self.read_by_cmake = read_by_cmake(self.tracked)
         names = [
@@ -127,7 +132,10 @@ class BuildSteps:
         tree.write(mark, json.dumps({"wanted": wanted, "generated": self.generated}))
 
     def compile(self):
-        """Only the libraries that Python loads, whatever this tree calls them."""
+        """Build only the libraries that TVM's Python loads, and return the paths to pack.
+
+        The libraries are found by a pattern, because their names differ between TVM versions.
+        """
         self.begin("compile")
         rules = self.ninja.rules()
         real = sorted(name for name in rules if rules[name] != "phony")
@@ -142,22 +150,27 @@ class BuildSteps:
         made = [name for name in made if "CMakeFiles/" not in name and not name.startswith("..")]
         self.lookups = lookups.Lookups(SOURCE, self.tracked.union(self.generated, made), self.units)
         variables = self.drop_stale_objects()
-        # One file of each folder first, so that no job waits for another's precompiled header.
+        # Compile one file of each group first, so that no job waits for a precompiled header.
         first = quick.plan_headers(self.units, SOURCE, HELPERS) if self.quick else []
         self.check("compile", self.ninja.make([first, self.targets], self.units, variables))
-        # Some repeat a part of the main one and cannot load beside it, and others need it first.
+        # Some libraries duplicate part of libtvm.so and cannot load beside it, while others need it
+        # loaded first, so both ways are tried.
         main = [os.path.join(BUILD, x) for x in libraries if os.path.basename(x) == "libtvm.so"]
         for path in (os.path.join(BUILD, name) for name in libraries if "runtime" not in name):
             self.load([path], main + [path])
         if self.plan["cython"] and not cython and not find_ffi():
             setup = [sys.executable, "setup.py", "build_ext", "--inplace"]
             self.call("cython", setup, os.path.join(SOURCE, "python"))
-        # With the other libraries of the tree that those needed, and so have been built.
+        # Include the tree's other shared libraries, which may have been built as dependencies.
         shared = filter(SHARED.search, real)
         return [os.path.join("build", name) for name in shared if not name.startswith(("/", ".."))]
 
     def drop_stale_objects(self):
-        """Remove them all if an include may now find another file. Returns ccache's variables."""
+        """Delete every object file if an #include could resolve differently than in the last build.
+
+        Return the environment variables to compile with, which tie ccache's entries to the current
+        header lookups.
+        """
         key, mark = self.lookups.key(), os.path.join(BUILD, "lookups")
         if not os.path.exists(mark) or tree.read(mark) != key.encode():
             for name in filter(OBJECTS.match, list(tree.walk(BUILD))):
@@ -168,9 +181,10 @@ class BuildSteps:
         return variables
 
     def load(self, *orders):
-        """Check that the libraries of one of these lists load, in a process of their own.
+        """Check that a quick build's libraries load, trying each list in `orders` until one works.
 
-        Unoptimised code can link, and still refer to a symbol that nothing defines.
+        Each list is loaded in a separate process. The check is needed because unoptimised code can
+        link and still refer to a symbol that nothing defines.
         """
         env = dict(os.environ, LD_LIBRARY_PATH=os.path.join(isolation.TOOLCHAIN, "no-driver"))
         commands = ([sys.executable, "-c", LOAD] + libraries for libraries in orders)
@@ -178,7 +192,11 @@ class BuildSteps:
             raise StepFailed("load", NOT_QUICKLY)
 
     def build_ffi(self):
-        """The package, unpacked. It changes far less often than TVM does, so it is kept."""
+        """Build the tree's apache-tvm-ffi package, and return the folder where it is unpacked.
+
+        Return None if the tree has no such package. The package changes far less often than TVM
+        does, so its build is cached.
+        """
         folder = find_ffi()
         if folder is None:
             return None
@@ -204,7 +222,7 @@ class BuildSteps:
         return site
 
     def describe(self):
-        """Writes facts.json, and returns the files of the tree that the compiler read."""
+        """Write facts.json, and return the files of the tree that the compiler read."""
         readers = self.ninja.readers(self.units)
         for path in isolation.foreign(readers, WORK):
             sys.exit("lab: the tree includes this machine's {}; pin it with `conda`".format(path))
@@ -231,7 +249,7 @@ class BuildSteps:
 
 
 def read_by_cmake(tracked):
-    """The files that the tree's CMake names in a command that reads a file or runs a program."""
+    """Return the tracked files that are named in a CMake command that reads or runs something."""
     scripts = (name for name in tracked if name.endswith((".cmake", "CMakeLists.txt")))
     paths = filter(os.path.isfile, (os.path.join(SOURCE, name) for name in scripts))
     commands = b" ".join(found for path in paths for found in CMAKE_READS.findall(tree.read(path)))
@@ -244,7 +262,7 @@ def defines(options):
 
 
 def find_ffi():
-    """The folder of the apache-tvm-ffi package, in a tree that has one."""
+    """Return the folder of the tree's apache-tvm-ffi package, or None if the tree has none."""
     for folder in ("3rdparty/tvm-ffi", "ffi"):
         if os.path.exists(os.path.join(SOURCE, folder, "pyproject.toml")):
             return folder

@@ -1,4 +1,4 @@
-"""The source tree that persists between builds. Runs on Python 3.5 and later."""
+"""Maintain the source tree that persists between builds. Runs on Python 3.5 and later."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ import tarfile
 
 
 def walk(root, skip=()):
-    """The path from `root` of every file and link, but for the top folders in `skip`."""
+    """Yield the relative path of each file and link in `root`, skipping top folders in `skip`."""
     for folder, folders, files in os.walk(root):
         if folder == root:
             folders[:] = [name for name in folders if name not in skip]
@@ -18,9 +18,10 @@ def walk(root, skip=()):
 
 
 def sync(archive_path, root):
-    """Make `root` hold the archive's files, and return their names. build/ is left alone.
+    """Make `root` contain exactly the tar file's files, apart from build/, and return their names.
 
-    A file that is already right keeps its time, so that ninja does not rebuild what uses it.
+    An unchanged file keeps its modification time, so that ninja does not rebuild what depends on
+    it.
     """
     os.makedirs(root, exist_ok=True)
     with tarfile.open(archive_path) as archive:
@@ -36,7 +37,7 @@ def sync(archive_path, root):
 
 
 def _remove_empty_folders(root):
-    """A tree's CMake may take a submodule's folder for the submodule."""
+    """Delete empty folders, since TVM's CMake may mistake one for a checked-out submodule."""
     for folder, _, _ in os.walk(root, topdown=False):
         top = os.path.relpath(folder, root).split(os.sep)[0]
         if top not in (os.curdir, "build") and not os.listdir(folder):
@@ -56,7 +57,10 @@ def _place(archive, member, path):
 
 
 def digest(root, names, by_name=()):
-    """A hash of these files' names and, unless they end in one of `by_name`, of their content."""
+    """Return a hash of these files' names and contents.
+
+    For a file whose name ends in a suffix in `by_name`, only the name is hashed.
+    """
     found = hashlib.sha256()
     for name in sorted(names):
         path = os.path.join(root, name)
@@ -85,5 +89,5 @@ def remove(path):
 
 
 def ask(command, folder=None, errors=None):
-    """What the command prints."""
+    """Run `command` and return its standard output."""
     return os.fsdecode(subprocess.check_output(command, cwd=folder, stderr=errors))
