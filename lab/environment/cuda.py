@@ -1,4 +1,4 @@
-"""What a CUDA pin puts in an environment."""
+"""Choose the packages and environment variables that a CUDA pin adds to an environment."""
 
 import re
 
@@ -9,12 +9,15 @@ from lab.case.lock import Lock
 _WITH_NVCC = Version("12")
 # The newest g++ that each nvcc accepts as its host compiler.
 _HOST_COMPILERS = {(12, 0): 12, (12, 4): 13, (12, 8): 14, (13, 0): 15}
-# The runtime library that TVM's wheels link, whichever compiler makes their kernels.
+# The CUDA runtime library that TVM's wheels link against, whichever compiler builds the kernels.
 WHEEL_RUNTIME = "nvidia-cuda-runtime"
 
 
 def toolkit_specs(version: str) -> tuple[str, ...]:
-    """Before CUDA 12, conda-forge has the libraries and NVRTC, but no nvcc."""
+    """Return the conda-forge specs that install this version of the CUDA toolkit.
+
+    Before CUDA 12, conda-forge has the libraries and NVRTC, but no nvcc.
+    """
     series = ".".join(version.split(".")[:2])
     if Version(version) < _WITH_NVCC:
         return (f"cudatoolkit={series}",)
@@ -22,6 +25,7 @@ def toolkit_specs(version: str) -> tuple[str, ...]:
 
 
 def host_compiler(version: str, preferred: str) -> str:
+    """Return the `preferred` g++ version, or the newest that this CUDA accepts if that is older."""
     limits = [
         gxx for since, gxx in _HOST_COMPILERS.items() if since <= (*Version(version).release, 0)
     ]
@@ -29,7 +33,11 @@ def host_compiler(version: str, preferred: str) -> str:
 
 
 def torch_major(lock: Lock) -> int | None:
-    """The CUDA that the lock's torch from PyPI was built for, read from the cuDNN that it needs."""
+    """Return the major CUDA version that the lock's torch wheel was built for.
+
+    The version is read from the name of the cuDNN package. Return None if the lock has no torch
+    wheel or no cuDNN package.
+    """
     if not any(wheel.name == "torch" for wheel in lock.packages):
         return None
     found = (re.fullmatch(r"nvidia-cudnn-cu(\d+)", wheel.name) for wheel in lock.packages)
@@ -47,7 +55,7 @@ def package_variables(lock: Lock) -> dict[str, str]:
     env = {}
     if lock.request.cuda and (runtime := lock.version_of(WHEEL_RUNTIME)):
         env["LD_LIBRARY_PATH"] = f"$LAB_PACKAGES/python/nvidia/cu{Version(runtime).major}/lib"
-    # From 2026-06-16 TVM's default is NVRTC, which it reaches only through this package.
+    # From 2026-06-16 TVM compiles with NVRTC by default, which needs the cuda-bindings package.
     if lock.request.cuda and not lock.version_of("cuda-bindings"):
         env["TVM_CUDA_COMPILE_MODE"] = "nvcc"
     return env

@@ -1,4 +1,4 @@
-"""From a spec to its layers. Nothing is decided here."""
+"""Install the layers that a spec describes. All decisions were made when it was planned."""
 
 from dataclasses import dataclass, replace
 
@@ -11,17 +11,22 @@ from lab.settings import Settings
 
 @dataclass(frozen=True)
 class Installed:
-    layer: Layer  # the top one
+    """An installed environment that is ready to run a script, and where its TVM came from."""
+
+    layer: Layer  # the top layer
     base: Base
     build: BuildKind
-    commit: str | None = None  # None: the run reads it from the wheel
-    built_from: str | None = None
+    commit: str | None = None  # None for a wheel, whose commit is read during the run
+    built_from: str | None = None  # the commit that the libraries were compiled from
 
 
 def install(
     settings: Settings, runtime: Runtime, spec: EnvironmentSpec, mounted: bool = False
 ) -> Installed:
-    """Compiles if it must, and may raise Unbuildable."""
+    """Install the environment that `spec` describes, compiling TVM if no cached build fits.
+
+    Raise Unbuildable if TVM does not compile.
+    """
     lock, tvm, base = spec.lock, spec.tvm, runtime.base(spec.base)
     packages = stack.packages_layer(settings, stack.toolchain_layer(settings, base, lock), lock)
     if isinstance(tvm, Tree) and spec.recipe:

@@ -1,4 +1,4 @@
-"""Finding the lock for a request: the case's own, one resolved before, or a new one."""
+"""Find the lock for a request: the case's own lock, a cached lock, or a newly resolved lock."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,12 +15,16 @@ from lab.settings import Settings
 def lock_for(
     settings: Settings, request: LockRequest, own: Sequence[Lock] = (), refresh: bool = False
 ) -> Lock:
-    """`own` are the locks that the case ships. `refresh` resolves anew, whatever is stored."""
+    """Return a lock that satisfies `request`, resolving it only if no stored lock fits.
+
+    `own` lists the locks that the case ships. `refresh` ignores every stored lock and resolves
+    again.
+    """
     path = settings.home / "locks" / f"{state.digest(request.model_dump(mode='json'))}.json"
-    if not refresh and (found := _fitting(own, request) or _remembered(path)):
+    if not refresh and (found := _first_fitting(own, request) or _cached(path)):
         return found
     with state.locked(settings.home, f"resolve-{path.stem}", "resolving these pins"):
-        found = None if refresh else _remembered(path) or _fitting(_bundled(), request)
+        found = None if refresh else _cached(path) or _first_fitting(_bundled(), request)
         if not found:
             from lab.environment.resolve import resolve
 
@@ -29,15 +33,17 @@ def lock_for(
     return found
 
 
-def _fitting(locks: Iterable[Lock], request: LockRequest) -> Lock | None:
+def _first_fitting(locks: Iterable[Lock], request: LockRequest) -> Lock | None:
+    """Return a lock that fits `request`, preferring an exact match, or None if none fits."""
     fitting = sorted(
         (lock for lock in locks if lock.fits(request)), key=lambda lock: lock.request != request
     )
     return fitting[0].replace(request=request) if fitting else None
 
 
-def _remembered(path: Path) -> Lock | None:
-    state.read_json(path)  # A newer format is an error, while damage only costs a new solve.
+def _cached(path: Path) -> Lock | None:
+    # This raises if the file has a newer format. A damaged file is only resolved again.
+    state.read_json(path)
     with suppress(InputError):
         return next(iter(read_locks(path)), None)
     return None
@@ -51,7 +57,10 @@ def _bundled() -> Iterator[Lock]:
 def _toolchain(
     settings: Settings, own: Sequence[Lock], refresh: bool, specs: Sequence[str]
 ) -> tuple[Artifact, ...]:
-    """One solution for each set of specs, so that whoever asks for it shares the layer."""
+    """Return the conda packages for `specs`, reusing an earlier solution unless `refresh` is set.
+
+    Keeping one solution for each set of specs lets all the cases with those specs share one layer.
+    """
     from lab.environment.solve_conda import solve_conda
 
     path = settings.home / "locks" / f"toolchain-{state.digest(specs)}.json"

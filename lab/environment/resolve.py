@@ -1,4 +1,4 @@
-"""A request becomes a lock: what to ask the solvers, and what may give way when they refuse."""
+"""Resolve a request to a lock, relaxing the request step by step if the solvers find a conflict."""
 
 import datetime
 import re
@@ -27,44 +27,49 @@ Toolchains = Callable[[Sequence[str]], tuple[Artifact, ...]]
 
 
 def resolve(settings: Settings, request: LockRequest, toolchains: Toolchains) -> Lock:
+    """Resolve `request` to exact packages, and record each relaxed pin as a deviation.
+
+    If no relaxed request can be solved either, raise the ConflictError of the original request.
+    """
     python = _available_python(request, toolchains)
     wanted = ", ".join(
         filter(None, [request.tvm_wheel and f"TVM {request.tvm_wheel}", *request.packages])
     )
     with progress.step(f"Resolving {wanted} as of {request.date}") if wanted else nullcontext():
-        own_days = _own_days(settings, request)
-        solve = partial(_solve, settings, own_days=own_days, toolchains=toolchains)
+        package_dates = _package_dates(settings, request)
+        solve = partial(_solve, settings, package_dates=package_dates, toolchains=toolchains)
         conflicts = []
-        for attempt in _attempts(request.replace(python=python), own_days):
+        for relaxed in _relaxed_requests(request.replace(python=python), package_dates):
             try:
-                lock = torch_builds.for_toolkit(attempt, solve)
+                lock = torch_builds.solve_for_cuda(relaxed, solve)
             except ConflictError as conflict:
                 conflicts.append(conflict)
                 continue
             deviations = (
-                *_concessions(request, attempt, lock),
-                *_held_back(settings, attempt, lock),
+                *_relaxation_deviations(request, relaxed, lock),
+                *_ceiling_deviations(settings, relaxed, lock),
                 *lock.deviations,
             )
             return lock.replace(request=request, deviations=deviations)
     raise conflicts[0]
 
 
-def _own_specs(request: LockRequest) -> list[str]:
+def _conda_specs(request: LockRequest) -> list[str]:
+    """Return the conda specs of the request's toolchain, including Python."""
     pip = ["pip"] if Version(request.python) < Version("3.7") else []
-    # A build's tool, such as setuptools, also serves the script, and so must meet its ceiling.
+    # The script can also import a build tool such as setuptools, so the tool's ceiling applies.
     ceilings = [spec for spec in request.ceilings if package_name(spec) in request.conda]
     return [f"python={request.python}", *request.conda, *ceilings, *pip]
 
 
 def _available_python(request: LockRequest, toolchains: Toolchains) -> str:
-    """The Python that is asked for, or the nearest patch release of its series that solves.
+    """Return the requested Python version, or the nearest patch release that conda can install.
 
-    Any other conflict in the toolchain is one that no later attempt would mend.
+    Any other conflict in the toolchain is raised here, since relaxing the request would not fix it.
     """
 
     def solved(python: str) -> tuple[Artifact, ...]:
-        return toolchains(_own_specs(request.replace(python=python)))
+        return toolchains(_conda_specs(request.replace(python=python)))
 
     try:
         solved(request.python)
@@ -81,11 +86,15 @@ def _available_python(request: LockRequest, toolchains: Toolchains) -> str:
     return request.python
 
 
-def _own_days(settings: Settings, request: LockRequest) -> dict[str, datetime.date]:
-    """The packages that do not go by the request's date: TVM's, and exact pins from later."""
+def _package_dates(settings: Settings, request: LockRequest) -> dict[str, datetime.date]:
+    """Return the cutoff date of each package that is not resolved as of the request's date.
+
+    These are TVM's wheel and its FFI, and packages pinned to an exact version that was uploaded
+    later.
+    """
     days = {}
     if request.tvm_wheel and (wheel := releases.find_wheel(settings, Version(request.tvm_wheel))):
-        # The wheel's bound on its FFI is open, and a later one does not load.
+        # The wheel sets no upper bound on apache-tvm-ffi, but a later FFI fails to load.
         days = {releases.PROJECT: wheel.uploaded, FFI: wheel.uploaded}
     lockstep = {name for name in map(package_name, request.packages) if quirks.is_lockstep(name)}
     versions_of_tree = [spec for spec in request.ceilings if package_name(spec) in lockstep]
@@ -108,10 +117,15 @@ def _own_days(settings: Settings, request: LockRequest) -> dict[str, datetime.da
     return days
 
 
-def _attempts(request: LockRequest, own_days: dict[str, datetime.date]) -> Iterator[LockRequest]:
-    """The request, and then ever less of it: a later date, the case's pins, and the ceilings."""
+def _relaxed_requests(
+    request: LockRequest, package_dates: dict[str, datetime.date]
+) -> Iterator[LockRequest]:
+    """Yield the request, and then versions of it that are more and more relaxed.
+
+    First the date moves later, then the case's negotiable pins are dropped, and then the ceilings.
+    """
     yield request
-    later = request.replace(date=max([request.date, *own_days.values()]))
+    later = request.replace(date=max([request.date, *package_dates.values()]))
     if later != request:
         yield later
     bounded = sorted(set(map(package_name, request.ceilings)))
@@ -125,18 +139,22 @@ def _attempts(request: LockRequest, own_days: dict[str, datetime.date]) -> Itera
 
 
 def _each_and_all(names: Sequence[str]) -> list[set[str]]:
+    """Return a set for each single name, and then the set of all names if there are several."""
     return [{name} for name in names] + [set(names)] * (len(names) > 1)
 
 
-def _concessions(request: LockRequest, attempt: LockRequest, lock: Lock) -> Iterator[Deviation]:
-    if attempt.python != request.python:
+def _relaxation_deviations(
+    request: LockRequest, relaxed: LockRequest, lock: Lock
+) -> Iterator[Deviation]:
+    """Yield a deviation for each part of `request` that was relaxed to obtain `lock`."""
+    if relaxed.python != request.python:
         reason = "It is the nearest of its series that conda-forge can install."
-        yield Deviation.of("python", request.python, attempt.python, reason)
+        yield Deviation.of("python", request.python, relaxed.python, reason)
     reason = "It cannot be met together with this TVM and the other pins."
-    if attempt.date != request.date:
-        yield Deviation.of("date", request.date, attempt.date, reason)
-    unmet = dict.fromkeys(set(request.packages) - set(attempt.packages), reason)
-    for ceiling in set(request.ceilings) - set(attempt.ceilings):
+    if relaxed.date != request.date:
+        yield Deviation.of("date", request.date, relaxed.date, reason)
+    unmet = dict.fromkeys(set(request.packages) - set(relaxed.packages), reason)
+    for ceiling in set(request.ceilings) - set(relaxed.ceilings):
         unmet[ceiling] = f"{quirks.reason_for(ceiling)} The pins allow no such version."
     for spec, why in sorted(unmet.items()):
         name, wanted = package_name(spec), Requirement(spec).specifier
@@ -145,17 +163,22 @@ def _concessions(request: LockRequest, attempt: LockRequest, lock: Lock) -> Iter
             yield Deviation.of(name, wanted, used, why)
 
 
-def _held_back(settings: Settings, request: LockRequest, lock: Lock) -> Iterator[Deviation]:
-    """Each package that a ceiling keeps below the version that the pins and the day would give."""
+def _ceiling_deviations(
+    settings: Settings, request: LockRequest, lock: Lock
+) -> Iterator[Deviation]:
+    """Yield a deviation for each package that an upper bound keeps at an older version.
+
+    The comparison is with the version that the pins and the date alone would select.
+    """
     pinned = {package_name(spec): Requirement(spec).specifier for spec in request.packages}
     for name in sorted(set(map(package_name, request.ceilings))):
         if quirks.is_lockstep(name) or not (used := lock.version_of(name)):
             continue
         files = fitting(settings, name, request.python)
-        of_the_day = (
+        available = (
             file.version for file in files if file.uploaded and file.uploaded <= request.date
         )
-        newest = max(pinned.get(name, SpecifierSet()).filter(of_the_day), default=Version(used))
+        newest = max(pinned.get(name, SpecifierSet()).filter(available), default=Version(used))
         for ceiling in request.ceilings:
             if package_name(ceiling) == name and newest not in Requirement(ceiling).specifier:
                 yield Deviation.of(name, newest, used, quirks.reason_for(ceiling))
@@ -165,38 +188,39 @@ def _held_back(settings: Settings, request: LockRequest, lock: Lock) -> Iterator
 def _solve(
     settings: Settings,
     request: LockRequest,
-    own_days: dict[str, datetime.date],
+    package_dates: dict[str, datetime.date],
     toolchains: Toolchains,
 ) -> Lock:
-    specs = _own_specs(request)
-    late = missing_wheels.stand_ins(settings, request)
+    """Solve one request as it is, with conda and uv. Raise ConflictError if that is impossible."""
+    specs = _conda_specs(request)
+    substitutes = missing_wheels.find_substitutes(settings, request)
     provided: set[str] = {canonicalize_name(re.split(r"[^\w.+-]", x)[0]) for x in request.conda}
-    specs += [name for name in late.conda if name not in provided]
-    provided |= {*late.conda, *missing_wheels.backports(request.python)}
-    own_days = late.days | own_days
+    specs += [name for name in substitutes.conda if name not in provided]
+    provided |= {*substitutes.conda, *missing_wheels.backports(request.python)}
+    package_dates = substitutes.days | package_dates
     deviations: list[Deviation] = []
-    if torch := torch_builds.for_cpu(
-        settings, request, own_days, lambda more: toolchains([*_own_specs(request), *more])
+    if torch := torch_builds.conda_cpu_specs(
+        settings, request, package_dates, lambda more: toolchains([*_conda_specs(request), *more])
     ):
         more, deviations = torch
         specs += more
         provided |= set(CONDA_NAMES)
     tvm = [f"{releases.PROJECT}=={request.tvm_wheel}"] if request.tvm_wheel else []
-    whole = request.replace(packages=(*tvm, *request.packages, *late.exact))
-    wheels = solve_python(settings, whole, own_days, provided)
+    with_tvm = request.replace(packages=(*tvm, *request.packages, *substitutes.exact))
+    wheels = solve_python(settings, with_tvm, package_dates, provided)
     toolchain = toolchains(specs)
     reason = f"It had no wheel for Python {request.python} then."
     deviations += [
         Deviation.of(file.name, f"its release of {request.date}", file.version, reason)
         for file in (*wheels, *toolchain)
-        if file.name in (late.conda if file.subdir else late.days)
+        if file.name in (substitutes.conda if file.subdir else substitutes.days)
     ]
-    is_tvm = {releases.PROJECT, FFI} if tvm else set()
+    tvm_names = {releases.PROJECT, FFI} if tvm else set()
     return Lock(
         request=request,
         toolchain_specs=tuple(specs),
         toolchain=toolchain,
-        packages=tuple(wheel for wheel in wheels if wheel.name not in is_tvm),
-        tvm=tuple(wheel for wheel in wheels if wheel.name in is_tvm),
+        packages=tuple(wheel for wheel in wheels if wheel.name not in tvm_names),
+        tvm=tuple(wheel for wheel in wheels if wheel.name in tvm_names),
         deviations=tuple(deviations),
     )

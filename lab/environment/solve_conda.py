@@ -1,6 +1,6 @@
-"""conda-forge specs to exact packages.
+"""Resolve conda-forge specs to exact packages.
 
-The solver runs in a process of its own: a whole channel's list takes hundreds of megabytes.
+The solver runs in a separate process, because a channel's index takes hundreds of megabytes.
 """
 
 import json
@@ -21,14 +21,14 @@ _CONFLICT = 3
 
 
 def solve_conda(settings: Settings, specs: Sequence[str]) -> tuple[Artifact, ...]:
-    """The packages, in an order in which they can be installed."""
+    """Resolve `specs` on conda-forge, and return the packages in installation order."""
     settings.require_online(f"has not resolved {', '.join(specs)}")
     cache = settings.home / "index/conda"
-    question = {"channel": sources().channel, "specs": specs, "cache": cache}
+    arguments = {"channel": sources().channel, "specs": specs, "cache": cache}
     with progress.step(f"Resolving {', '.join(specs)} on conda-forge"):
         solver = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
-            input=json.dumps(question, default=str),
+            input=json.dumps(arguments, default=str),
             env=sources().environment(),
             capture_output=True,
             text=True,
@@ -47,6 +47,7 @@ def solve_conda(settings: Settings, specs: Sequence[str]) -> tuple[Artifact, ...
 
 
 def _solve(channel: str, specs: list[str], cache: Any) -> tuple[int, str]:
+    """Run rattler's solver. Return 0 and the packages as JSON, or `_CONFLICT` and the error."""
     import asyncio
 
     import rattler
@@ -60,7 +61,7 @@ def _solve(channel: str, specs: list[str], cache: Any) -> tuple[int, str]:
         )
         for name, version in system.items()
     ]
-    # A solve may be a request for each name, and rattler's own default retries none of them.
+    # A solve may send a request for each package name, and by default rattler retries none.
     gateway = rattler.Gateway(cache_dir=cache, client=rattler.Client([RetryMiddleware()]))
     try:
         records = asyncio.run(
@@ -92,4 +93,4 @@ if __name__ == "__main__":
 
     code, answer = _solve(**json.load(sys.stdin))
     print(answer, flush=True)
-    os._exit(code)  # rattler's threads can crash the interpreter's own exit
+    os._exit(code)  # rattler's threads can crash the interpreter during a normal exit.

@@ -1,4 +1,4 @@
-"""Python requirements to exact wheels, as of a day. No package's code runs on the host."""
+"""Resolve Python requirements to exact wheels as of a date. No package's code runs on the host."""
 
 import datetime
 import subprocess
@@ -27,23 +27,30 @@ from lab.text import last_lines, redact
 
 _UV_OLDEST = Version("3.6")
 _END_OF_DAY = "T23:59:59Z"
-# Of uv's own variables, only those that say how to reach an index may bear on a lock.
+# Only the uv variables that configure access to an index are passed on, so that no other setting
+# can change a lock.
 _UV_KEPT = ("UV_HTTP_", "UV_INSECURE_HOST", "UV_KEYRING", "UV_INDEX_", "UV_CONCURRENT")
 
 
 def solve_python(
     settings: Settings,
     request: LockRequest,
-    own_days: Mapping[str, datetime.date],
+    package_dates: Mapping[str, datetime.date],
     provided: set[str],
 ) -> tuple[Artifact, ...]:
-    """`own_days` dates single packages apart; `provided` ones come from elsewhere."""
+    """Resolve the request's packages with uv, and return one wheel for each package needed.
+
+    `package_dates` overrides the request's cutoff date for single packages. The packages in
+    `provided` come from elsewhere, such as conda-forge, and are left out.
+    """
     if not request.packages:
         return ()
     settings.require_online(f"has not resolved {', '.join(request.packages)}")
     options = [f"--python-version={max(Version(request.python), _UV_OLDEST)}"]
     options += [f"--exclude-newer={request.date}{_END_OF_DAY}"]
-    options += [f"--exclude-newer-package={x}={day}{_END_OF_DAY}" for x, day in own_days.items()]
+    options += [
+        f"--exclude-newer-package={x}={day}{_END_OF_DAY}" for x, day in package_dates.items()
+    ]
     lock = tomllib.loads(_compile(settings, request, provided, options))
     return tuple(_artifact(settings, x, request.python) for x in lock.get("packages", []))
 
@@ -51,13 +58,15 @@ def solve_python(
 def _compile(
     settings: Settings, request: LockRequest, provided: set[str], options: list[str]
 ) -> str:
+    """Run `uv pip compile`, and return the text of the pylock.toml that it writes."""
     found = sources()
     env = {
         name: value
         for name, value in found.environment().items()
         if not name.startswith("UV_") or (name.startswith(_UV_KEPT) and name != "UV_INDEX_URL")
     }
-    # In variables, since any user of the machine can read a command line.
+    # Index URLs may contain passwords, and any user of the machine can read a command line, so they
+    # are passed in environment variables.
     env["UV_DEFAULT_INDEX"] = found.index
     if found.extra_indexes:
         env["UV_INDEX"] = " ".join(found.extra_indexes)
@@ -82,20 +91,21 @@ def _compile(
         )
         if solver.returncode == 0:
             return (folder / "pylock.toml").read_text()
-    said = redact(solver.stderr)
-    if "No solution found" in said and "could not be queried" not in said:
-        cause = " ".join(said.partition("dependencies")[2].split()).removeprefix("cause: ")
+    stderr_text = redact(solver.stderr)
+    if "No solution found" in stderr_text and "could not be queried" not in stderr_text:
+        cause = " ".join(stderr_text.partition("dependencies")[2].split()).removeprefix("cause: ")
         raise ConflictError(
             f"These pins cannot be met together: {cause[:1500]}",
             "Change or remove one of them. If the index gives no upload dates, use one that does.",
         )
     raise NetworkError(
-        f"Could not resolve {', '.join(request.packages)}:\n{last_lines(said, 6)}",
+        f"Could not resolve {', '.join(request.packages)}:\n{last_lines(stderr_text, 6)}",
         "Check the network, and the index, proxy and CA settings that `lab doctor` shows.",
     )
 
 
 def _artifact(settings: Settings, package: Mapping[str, Any], python: str) -> Artifact:
+    """Return the best wheel for this Python from one package's entry in uv's pylock.toml."""
     name, version = package["name"], package["version"]
     candidates = []
     for wheel in package.get("wheels", []):
@@ -106,7 +116,8 @@ def _artifact(settings: Settings, package: Mapping[str, Any], python: str) -> Ar
                 Artifact(name=name, version=version, filename=filename, sha256=sha256, size=size)
             )
     if Version(python) < _UV_OLDEST:
-        # uv answered for a later Python. Take the newest version up to its choice that fits.
+        # uv cannot resolve for this Python and used a later one. Take the newest version that
+        # supports this Python and is no newer than uv's choice.
         files = [f for f in fitting(settings, name, python) if f.version <= Version(version)]
         candidates = [
             Artifact(name=name, version=str(f.version), filename=f.filename, sha256=f.sha256)
@@ -127,7 +138,7 @@ def _local_hash(place: str) -> str | None:
 
 
 def fitting(settings: Settings, name: str, python: str) -> list[WheelFile]:
-    """The package's wheels that this Python can install, oldest version first."""
+    """Return the package's wheels that this Python version can install, oldest version first."""
     patched = python if python.count(".") > 1 else f"{python}.99"
     files = [
         file
@@ -138,6 +149,7 @@ def fitting(settings: Settings, name: str, python: str) -> list[WheelFile]:
 
 
 def _rank(filename: str, python: str) -> int | None:
+    """Rank how well a wheel's tags suit this Python, best lowest. None means incompatible."""
     try:
         offered = parse_wheel_filename(filename)[3]
     except InvalidWheelFilename:

@@ -1,4 +1,7 @@
-"""The one value that says what a run stands on. Every key and comparison is a function of it."""
+"""Define the spec, the full description of an environment.
+
+Every cache key, and every comparison of two environments, is computed from a spec.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,20 +22,25 @@ _TOOL_NAMES = {"python": "Python", "gxx_impl_linux-64": "g++", "llvmdev": "LLVM"
 
 @dataclass(frozen=True)
 class Tree:
+    """The TVM source tree that an environment is built from: a commit and its fingerprint."""
+
     commit: str
     fingerprint: "Fingerprint"
-    library: "Tree | None" = None  # another tree, whose build this one's Python runs on as a hint
-    # What the user called it. Another machine needs that to get a checkout's edits.
+    # Another tree, whose compiled libraries this tree's Python runs on. Such a run is only a hint.
+    library: "Tree | None" = None
+    # The ref as the user gave it. Another machine needs it to get a checkout's uncommitted edits.
     name: str = field(default="", compare=False)
-    address: str = field(default="", compare=False)  # of a repository that has it
+    address: str = field(default="", compare=False)  # a repository that has the commit
 
 
 @dataclass(frozen=True)
 class Difference:
+    """One component whose version differs between two environments."""
+
     name: str
     one: str
     other: str
-    is_tvm: bool  # TVM itself, or what comes with it
+    is_tvm: bool  # whether it is TVM itself, or a package that changes along with TVM
 
     def __str__(self) -> str:
         return f"{self.name} ({self.one} and {self.other})"
@@ -40,39 +48,47 @@ class Difference:
 
 @dataclass(frozen=True)
 class EnvironmentSpec:
+    """The full description of an environment: the base image, the locked packages and TVM."""
+
     base: str  # the image's name, with its digest if the lock has one
     lock: Lock
     tvm: Wheel | Tree
-    recipe: "Recipe | None" = None  # for a tree
-    variables: Mapping[str, str] = field(default_factory=dict)  # that this TVM's quirks set
-    system: str = ""  # the `Base.system` that `base` stands for in the runtime; empty in a draft
-    # These two tell how it came to be, and are in no key.
-    toolchain: str | None = field(default=None, compare=False)  # the table's row, for a tree
-    deviations: tuple[Deviation, ...] = field(default=(), compare=False)  # beside the lock's
+    recipe: "Recipe | None" = None  # how to build TVM; None for a wheel
+    # The environment variables that this TVM's quirks set.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # The `Base.system` that the runtime resolved `base` to. It is empty in a draft spec.
+    system: str = ""
+    # The last two fields only record how the spec was chosen, and are not part of any key. For a
+    # source build, `toolchain` names the row of toolchains.toml.
+    toolchain: str | None = field(default=None, compare=False)
+    # The deviations other than those that the lock records.
+    deviations: tuple[Deviation, ...] = field(default=(), compare=False)
 
     @property
     def key(self) -> str:
+        """Return a hash that is equal for two specs that install the same environment."""
         lock, tvm = self.lock, self.tvm
         files = sorted(file.sha256 for file in (*lock.toolchain, *lock.packages, *lock.tvm))
         tree = (tvm.commit, self.build_key()) if isinstance(tvm, Tree) else None
         return state.digest(self.system or self.base, files, tree, dict(self.variables))
 
     def build_key(self) -> str:
-        """Trees with one key share their compiled libraries."""
+        """Return the cache key of TVM's build. Specs with the same key share compiled libraries."""
         if not (self.recipe and isinstance(self.tvm, Tree)):
             raise ValueError("a wheel is not built")
         return self.recipe.key((self.tvm.library or self.tvm).fingerprint.native)
 
     def differences(self, other: "EnvironmentSpec") -> list[Difference]:
-        """TVM first, then the tools that people know by name, and then the rest."""
-        one, two = self._parts(), other._parts()
+        """List the components that differ from `other`: TVM first, then the well-known tools."""
+        one, two = self._components(), other._components()
         wheels = self.recipe is None and other.recipe is None
         dependencies = {file.name for spec in (self, other) for file in spec.lock.packages}
         found = []
         for name in {**one, **two}:
             shown = [side.get(name, ("none", "")) for side in (one, two)]
             if shown[0] != shown[1]:
-                # With one request, only the wheels' own requirements can add a package.
+                # Given the same pins, a package that is on only one side must be a dependency of
+                # that side's TVM wheel.
                 required = wheels and name in dependencies and (name in one) != (name in two)
                 is_tvm = name == "TVM" or quirks.is_lockstep(name) or required
                 first, second = (pair[shown[0][0] == shown[1][0]] for pair in shown)
@@ -80,13 +96,14 @@ class EnvironmentSpec:
         return found
 
     def moves_only_tvm(self, other: "EnvironmentSpec") -> bool:
+        """Return whether the two specs differ only in TVM and the packages that change with it."""
         return all(difference.is_tvm for difference in self.differences(other))
 
-    def _parts(self) -> dict[str, tuple[str, str]]:
-        """Each part's version, and what tells two builds of one version apart."""
+    def _components(self) -> dict[str, tuple[str, str]]:
+        """Map each component's name to its version, and to a label that identifies its build."""
         tvm, lock, recipe = self.tvm, self.lock, self.recipe
         parts = {"TVM": tvm.commit[:10] if isinstance(tvm, Tree) else str(tvm.version)}
-        conda = {file.name: _told(file) for file in lock.toolchain}
+        conda = {file.name: _version_labels(file) for file in lock.toolchain}
         named = {label: conda.pop(name) for name, label in _TOOL_NAMES.items() if name in conda}
         built = {"profile": recipe.profile, "LLVM's linking": recipe.llvm_link} if recipe else {}
         return {
@@ -95,10 +112,10 @@ class EnvironmentSpec:
                 for name, text in (parts | {"base": self.system or self.base} | built).items()
             },
             **named,
-            **{file.name: _told(file) for file in (*lock.packages, *lock.tvm)},
-            **{f"conda's {name}": told for name, told in conda.items()},
+            **{file.name: _version_labels(file) for file in (*lock.packages, *lock.tvm)},
+            **{f"conda's {name}": labels for name, labels in conda.items()},
         }
 
 
-def _told(file: Artifact) -> tuple[str, str]:
+def _version_labels(file: Artifact) -> tuple[str, str]:
     return file.version, f"{file.version}, build {file.sha256[:8]}"

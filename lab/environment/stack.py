@@ -1,4 +1,4 @@
-"""A lock as layers: toolchain, packages, and TVM's wheel."""
+"""Turn a lock into layers: the toolchain, the Python packages, and TVM's wheel."""
 
 import tomllib
 from collections.abc import Sequence
@@ -14,10 +14,11 @@ from lab.runtime.protocol import Base, Files, Layer
 from lab.settings import Settings
 from lab.text import format_size
 
-# Raise it when images/toolchain.sh or images/crash.c would fill the layer differently. Every user
-# then installs every environment again.
+# Increase this when a change to images/toolchain.sh or images/crash.c would change the layer's
+# content. Every user then installs every environment again.
 TOOLCHAIN_EPOCH = 3
-# A variable that names the empty files that a TVM wants in the home folder, and what makes them.
+# HOME_FILES is the variable that lists the empty files which a TVM needs in the home folder.
+# MAKE_HOME_FILES is the shell code that creates them.
 HOME_FILES = "LAB_HOME_FILES"
 MAKE_HOME_FILES = f"""\
 for file in ${HOME_FILES}; do mkdir -p "$HOME/${{file%/*}}"; : >"$HOME/$file"; done
@@ -32,8 +33,9 @@ python -m pip install --quiet --isolated --no-index --no-deps --target "{0}/pyth
     "$LAB_INPUT"/wheels/*.whl
 """
 _UV_OLDEST = Version("3.7")
-# A TVM that does not import is a verdict for a run to give, and no fault of this layer.
-_ASK_LLVM = """\
+# Record the wheel's LLVM version. If TVM fails to import, the run reports that as its verdict, so
+# the layer fails only if the process is killed (status 137).
+_RECORD_LLVM_VERSION = """\
 python -c 'import tvm; print(tvm.target.codegen.llvm_version_major())' \\
     >"$LAB_TVM/llvm-version" || [ $? -ne 137 ]
 """
@@ -48,21 +50,24 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
 
     names = {"python": "Python", "gxx_impl_linux-64": "g++", "llvmdev": "LLVM"}
     names |= {"cuda-version": "CUDA", "pytorch": "torch"}
-    held = [f"{label} {v}" for name, label in names.items() if (v := lock.version_of(name))]
+    contents = [f"{label} {v}" for name, label in names.items() if (v := lock.version_of(name))]
     return Layer(
         "toolchain",
         base,
         (images / "toolchain.sh").read_text(),
         _hashes(lock.toolchain),
         inputs,
-        title=", ".join(held),
+        title=", ".join(contents),
         env=cuda.toolchain_variables(lock),
         epoch=TOOLCHAIN_EPOCH,
     )
 
 
 def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
-    """What a script needs to install these conda packages, as images/toolchain.sh does."""
+    """Download these conda packages, and return the input files of a script that installs them.
+
+    images/toolchain.sh is such a script.
+    """
     paths = _fetch(settings, files, title)
     return {
         **{f"conda/{name}": path for name, path in paths.items()},
@@ -72,7 +77,7 @@ def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> F
 
 
 def conda_prefix(folder: str, *flags: str) -> str:
-    """Shell lines that install what `conda_inputs` gives into `folder`/prefix."""
+    """Return shell code that installs the packages from `conda_inputs` into `folder`/prefix."""
     return f"""\
 {{ echo @EXPLICIT; sed "s|^|$LAB_INPUT/conda/|" "$LAB_INPUT/order"; }} >explicit.txt
 "$LAB_INPUT/micromamba" create --yes --quiet --offline {" ".join(["--no-rc", *flags])} \\
@@ -94,7 +99,7 @@ def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
     return Layer(
         "packages",
         toolchain,
-        _install(lock, "$LAB_PACKAGES") if lock.packages else ":",
+        _install_script(lock, "$LAB_PACKAGES") if lock.packages else ":",
         _hashes(lock.packages),
         inputs,
         title=f"{len(lock.packages)} Python packages",
@@ -104,12 +109,12 @@ def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
 
 def wheel_layer(settings: Settings, packages: Layer, lock: Lock) -> Layer:
     title = f"TVM {lock.request.tvm_wheel}"
-    script = _install(lock, "$LAB_TVM") + _ASK_LLVM
+    script = _install_script(lock, "$LAB_TVM") + _RECORD_LLVM_VERSION
     inputs = partial(_wheels, settings, lock.tvm, title)
     return Layer("tvm", packages, script, _hashes(lock.tvm), inputs, title)
 
 
-def _install(lock: Lock, folder: str) -> str:
+def _install_script(lock: Lock, folder: str) -> str:
     return (_UV if Version(lock.request.python) >= _UV_OLDEST else _PIP).format(folder)
 
 
@@ -138,7 +143,7 @@ def _fetch(settings: Settings, files: Sequence[Artifact], title: str) -> dict[st
 
 
 def _installer(settings: Settings, name: str) -> Path:
-    """The program itself, taken out of its package."""
+    """Download uv or micromamba, extract the executable from its package, and return its path."""
     import tarfile
     import zipfile
 

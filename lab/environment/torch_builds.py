@@ -1,4 +1,4 @@
-"""Which build of torch: conda-forge's for the CPU, or PyPI's for the toolkit's CUDA."""
+"""Choose a build of torch: conda-forge's for the CPU, or PyPI's for the requested CUDA version."""
 
 import datetime
 from collections.abc import Callable
@@ -18,11 +18,19 @@ _TORCH_WITH_CUDA_PACKAGES = Version("1.13")
 CONDA_NAMES = {"torch": "pytorch-cpu", "torchvision": "torchvision"}
 
 
-def for_toolkit(request: LockRequest, solve: Callable[[LockRequest], Lock]) -> Lock:
-    """PyPI has one CUDA build of each torch, so go back a release at a time to the toolkit's."""
+def solve_for_cuda(request: LockRequest, solve: Callable[[LockRequest], Lock]) -> Lock:
+    """Solve `request`, downgrading torch if needed to a build for the requested CUDA version.
+
+    PyPI has only one CUDA build of each torch release, so this goes back one release at a time. If
+    no release matches, the first solution is kept. Either result is recorded as a deviation.
+    """
     first = lock = solve(request)
-    own = cuda.torch_major(first)
-    if own is None or not request.cuda or own == (wanted := Version(request.cuda).major):
+    first_major = cuda.torch_major(first)
+    if (
+        first_major is None
+        or not request.cuda
+        or first_major == (wanted := Version(request.cuda).major)
+    ):
         return first
     while (major := cuda.torch_major(lock)) and major > wanted:
         torch = Version(str(lock.version_of("torch")))
@@ -35,40 +43,43 @@ def for_toolkit(request: LockRequest, solve: Callable[[LockRequest], Lock]) -> L
         versions = str(first.version_of("torch")), str(lock.version_of("torch"))
         reason = f"It is the newest that PyPI has for CUDA {wanted}."
     else:
-        lock, versions = first, (f"a build for CUDA {wanted}", f"one for CUDA {own}")
+        lock, versions = first, (f"a build for CUDA {wanted}", f"one for CUDA {first_major}")
         reason = "PyPI has no other that meets the pins."
     deviation = Deviation.of("torch", versions[0], versions[1], reason)
     return lock.replace(deviations=(*lock.deviations, deviation))
 
 
-def for_cpu(
+def conda_cpu_specs(
     settings: Settings,
     request: LockRequest,
-    own_days: dict[str, datetime.date],
+    package_dates: dict[str, datetime.date],
     solve_with: Callable[[list[str]], tuple[Artifact, ...]],
 ) -> tuple[list[str], list[Deviation]] | None:
-    """conda-forge's specs for the torch of the request's day; None where PyPI's is the one."""
+    """Return conda-forge specs for a CPU build of torch as of the request's date, with deviations.
+
+    Return None if torch is not requested, or should come from PyPI.
+    """
     asked = {package_name(p): Requirement(p) for p in request.packages}
     if not request.cpu_torch or not asked.keys() & CONDA_NAMES.keys():
         return None
     asked.setdefault("torch", Requirement("torch"))
-    of_the_day = {}
+    newest = {}
     for name in asked.keys() & CONDA_NAMES.keys():
-        day = own_days.get(name, request.date)
+        day = package_dates.get(name, request.date)
         files = [f for f in fitting(settings, name, request.python) if (f.uploaded or day) <= day]
         versions = list(asked[name].specifier.filter(file.version for file in files))
         if not versions:
             return None
-        of_the_day[name] = versions[-1]
-    if of_the_day["torch"] < _TORCH_WITH_CUDA_PACKAGES:
+        newest[name] = versions[-1]
+    if newest["torch"] < _TORCH_WITH_CUDA_PACKAGES:
         return None
-    specs = [f"{CONDA_NAMES[name]}<={v.base_version}" for name, v in sorted(of_the_day.items())]
+    specs = [f"{CONDA_NAMES[name]}<={v.base_version}" for name, v in sorted(newest.items())]
     try:
         got = {file.name: file.version for file in solve_with(specs)}
     except ConflictError:
         return None
     deviations = []
-    for name, version in sorted(of_the_day.items()):
+    for name, version in sorted(newest.items()):
         used = got[CONDA_NAMES[name]]
         if not asked[name].specifier.contains(used):
             return None

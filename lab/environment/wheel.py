@@ -1,4 +1,4 @@
-"""A TVM that comes from its release wheel."""
+"""Plan the environment of a TVM that is installed from a release wheel."""
 
 import datetime
 from collections.abc import Iterator
@@ -16,12 +16,14 @@ from lab.errors import ConflictError
 from lab.project import quirks
 from lab.project.releases import PROJECT, Wheel, wheel_table
 
-# Linking against the oldest glibc makes what TVM exports load on any base.
+# Linking against the oldest glibc lets the libraries that TVM exports load on any base image.
 _SYSROOT = "sysroot_linux-64=2.17"
 
 
 @dataclass(frozen=True)
 class WheelTvm:
+    """A TVM release installed from its wheel. `SourceTvm` is the counterpart for commits."""
+
     is_wheel = True
     wheel: Wheel
     deviations: tuple[Deviation, ...] = ()
@@ -39,6 +41,7 @@ class WheelTvm:
         return self.wheel.uploaded
 
     def is_same(self, ref: str) -> bool:
+        """Return whether `ref`, a case's pin, names this release."""
         try:
             return Version(ref) == self.version
         except InvalidVersion:
@@ -48,6 +51,7 @@ class WheelTvm:
         return fix.release is not None and Version(fix.release) <= self.version
 
     def requirements(self, constraints: Constraints) -> Requirements:
+        """Return the lock request for this wheel under the given pins, with any deviations."""
         pins, defaults = constraints.pins, wheel_table()
         python, deviations = self._python(constraints)
         toolkit = pins.cuda or (defaults["cuda"] if constraints.device == "gpu" else None)
@@ -67,7 +71,7 @@ class WheelTvm:
             cuda=toolkit,
             negotiable=constraints.negotiable,
         )
-        return Requirements(request, (*deviations, *self._built_in(pins)))
+        return Requirements(request, (*deviations, *self._ignored_pins(pins)))
 
     def spec(self, base: str, lock: Lock, pins: Pins) -> EnvironmentSpec:
         names = [
@@ -76,6 +80,7 @@ class WheelTvm:
         return EnvironmentSpec(base, lock, self.wheel, variables=quirks.wheel_variables(names))
 
     def _python(self, constraints: Constraints) -> tuple[str, list[Deviation]]:
+        """Return the Python version to use, with a deviation if the wheel rejects the pin."""
         wanted, default = constraints.pins.python, wheel_table()["python"]
         needs = self.wheel.requires_python
         if wanted in (None, "3") or SpecifierSet(needs).contains(str(wanted)):
@@ -87,7 +92,8 @@ class WheelTvm:
             )
         return default, [Deviation.of("python", wanted, default, reason)]
 
-    def _built_in(self, pins: Pins) -> Iterator[Deviation]:
+    def _ignored_pins(self, pins: Pins) -> Iterator[Deviation]:
+        """Yield a deviation for each pin that a prebuilt wheel cannot follow, such as LLVM's."""
         options = " ".join(f"{name}={value}" for name, value in pins.cmake_options.items())
         named = next((spec for spec in pins.packages if package_name(spec) == PROJECT), PROJECT)
         asked = {

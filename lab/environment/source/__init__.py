@@ -1,1 +1,1 @@
-"""TVM built from source: from a commit and its pins to a plan, and to layers."""
+"""Plan and install the environment of a TVM that is built from source."""

@@ -1,6 +1,7 @@
-"""A source build as two layers, so that commits that differ only in Python share the large one.
+"""Install a source build as two layers: the compiled libraries, and TVM's Python code.
 
-Together they look like a checkout after `make`, which is where every TVM looks for its libraries.
+Commits that differ only in Python share the large library layer. Together the layers look like a
+checkout after `make`, which is where every TVM version looks for its libraries.
 """
 
 import io
@@ -23,7 +24,8 @@ from lab.project.repository import Repository
 from lab.runtime.protocol import Files, Layer, Runtime
 from lab.settings import Settings
 
-# In a prefix of its own, since conda-forge's llvmdev holds clang to its own version.
+# clang gets a separate conda prefix, since conda-forge's llvmdev requires a clang of the same
+# version.
 _CLANG = f"""\
 {conda_prefix("$LAB_CLANG")}\
 rm -rf "$LAB_CLANG/prefix/include" "$LAB_CLANG"/prefix/lib/*.a
@@ -34,7 +36,7 @@ cd "$LAB_LIBRARY"
 tar -xf "$LAB_INPUT/build.tar" --no-same-owner --touch -C tree
 if [ -d tree/site ]; then mv -T tree/site python; fi
 """
-# Older trees keep more packages beside tvm.
+# Older trees have the topi, nnvm and vta packages in addition to tvm.
 _PYTHON = """\
 cd "$LAB_TVM"
 tar -xf "$LAB_INPUT/python.tar" --no-same-owner --touch
@@ -49,7 +51,10 @@ done
 def tree_layers(
     settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, packages: Layer, mounted: bool
 ) -> tuple[Layer, Build]:
-    """The top layer, and the build under it. Compiles if it must, and may raise Unbuildable."""
+    """Return the top layer of a source-built TVM, and the build that the layer uses.
+
+    TVM is compiled if no cached build fits. Raise Unbuildable if it does not compile.
+    """
     builder = builder_for(settings, runtime, recipe, tree, packages.stack[0])
     build = builder.provide((tree.library or tree).commit)
     library = replace(_library_layer(packages, build), mounted=mounted)
@@ -59,6 +64,7 @@ def tree_layers(
 def builder_for(
     settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, toolchain: Layer
 ) -> Builder:
+    """Return a `Builder` for this recipe and toolchain, after fetching the tree's commits."""
     listed = tomllib.loads((scripts() / "clang.toml").read_text())["package"]
     files = [Artifact(name="clang", version="19", subdir="linux-64", **f) for f in listed]
     inputs = partial(conda_inputs, settings, files, "clang")
@@ -70,7 +76,7 @@ def builder_for(
 
 
 def _fetch(repository: Repository, tree: Tree) -> None:
-    """The plan may have been made on another machine."""
+    """Fetch the tree's commit if it is missing, as when the plan was made on another machine."""
     if repository.mirror.has(tree.commit) or repository.named(tree.commit):
         return
     if not tree.name or repository.resolve(tree.name).hash != tree.commit:
@@ -100,11 +106,15 @@ def _python_layer(library: Layer, repository: Repository, tree: Tree) -> Layer:
         return {"python.tar": archive.getvalue(), **generated}
 
     identity = state.digest(vars(tree.fingerprint), version)
-    title = f"the Python of TVM {tree.commit[:10]}"
+    title = f"the Python code of TVM {tree.commit[:10]}"
     return Layer("tvm", library, _PYTHON, identity, inputs, title)
 
 
 def _is_packaged(path: str) -> bool:
-    """A package may also read files that lab does not know, and so counts as native."""
+    """Return whether the file at `path` belongs in the layer of TVM's Python code.
+
+    This includes the files in a package that lab classifies as native because their type is
+    unknown, since the package may read them at run time.
+    """
     in_package = path.startswith(tuple(f"{root}/" for root in PYTHON_ROOTS))
     return role(path) is Role.PYTHON or (in_package and role(path) is Role.NATIVE)

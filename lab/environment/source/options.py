@@ -1,4 +1,4 @@
-"""How a caller wants TVM built, beyond what a case pins."""
+"""Define the options for building TVM from source that are not pins of a case."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
@@ -12,12 +12,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SourceOptions:
+    """How to build and install TVM from source, in addition to what the case pins."""
+
     profile: Profile = "release"
-    # Run the commit's Python on the library of this other commit. The result is only a hint.
+    # Run the commit's Python code on the compiled libraries of this other commit. The result is
+    # only a hint.
     library_from: str | None = None
-    # Use this toolchain and not the commit's own. A case's pins still go on top.
+    # Use this toolchain in place of the commit's own. A case's pins still override it.
     toolchain: "Toolchain | None" = None
-    # Send the tree along with each run and make no image of it, which suits a few short runs.
+    # Mount TVM into each run instead of making an image of it, which is faster for a few short
+    # runs.
     mounted: bool = False
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""A toolchain and a case's pins become the request for a lock. Pure."""
+"""Combine a toolchain and a case's pins into the lock request for a source build. No I/O."""
 
 import datetime
 
@@ -12,23 +12,26 @@ from lab.environment.constraints import Constraints, Requirements
 from lab.project.releases import FFI, PROJECT
 from lab.project.toolchains import Toolchain
 
-# Linking against the oldest glibc makes a build load on any base. LLVM's static libraries need
+# Linking against the oldest glibc lets a build load on any base image. LLVM's static libraries need
 # zlib's headers, and libbacktrace is built by make.
 _ALWAYS = ("sysroot_linux-64=2.17", "ninja", "ccache", "make", "zlib")
-# These come from the tree, whatever a script's header asks for.
+# These packages are built from the source tree, even if a script's header pins them.
 _FROM_SOURCE = (PROJECT, FFI)
 
 
 def requirements_for(
     toolchain: Toolchain, constraints: Constraints, day: datetime.date
 ) -> Requirements:
-    """`day` is the commit's, and dates the packages of a case that has no date."""
+    """Return the lock request for building and running TVM, with any deviations from the pins.
+
+    `day` is the commit's date. Packages are resolved as of that date unless the case pins a date.
+    """
     pins = constraints.pins
     versions, deviations = _versions(toolchain, constraints)
     day = pins.date or day
     is_newer_python = pins.python and Version(pins.python) < Version(versions["python"])
     if day < toolchain.since and is_newer_python and "python" in pins.tools:
-        reason = f"That day had no packages for Python {versions['python']}."
+        reason = f"No packages for Python {versions['python']} existed on that date."
         deviations.append(Deviation.of("date", day, toolchain.since, reason))
         day = toolchain.since
     toolkit = versions["cuda"] if pins.cuda or constraints.device == "gpu" else None
@@ -51,7 +54,8 @@ def requirements_for(
                 Deviation.of(name, spec, "the tree's own", "TVM is built from source.")
             )
     if "torch" in packages:
-        # Old torch imports pkg_resources without asking for it, as every environment then had it.
+        # Old torch imports pkg_resources without declaring it, since every environment of that time
+        # had setuptools.
         packages.setdefault("setuptools", "setuptools")
     request = LockRequest(
         python=versions["python"],
@@ -69,7 +73,11 @@ def requirements_for(
 def _versions(
     toolchain: Toolchain, constraints: Constraints
 ) -> tuple[dict[str, str], list[Deviation]]:
-    """Replace pins that are too old or too new. The user's own are kept, and may fail the build."""
+    """Return the version of each tool, and a deviation for each pin that was replaced.
+
+    A pin that is too old or too new for this TVM is replaced by the toolchain's version. Binding
+    pins, such as the user's own, are kept and may fail the build.
+    """
     versions, deviations = toolchain.versions, []
     least, too_new = dict(toolchain.minimums), dict(toolchain.too_new)
     pinned, binding = constraints.pins.tools, constraints.binding.tools
@@ -87,6 +95,7 @@ def _versions(
 
 
 def _cuda_specs(toolkit: str, deviations: list[Deviation]) -> tuple[str, ...]:
+    """Return the conda specs for a CUDA build, and append a deviation if the toolkit is too old."""
     specs = cuda.toolkit_specs(toolkit)
     if "cuda-driver-dev" in specs:
         return (*specs, *CUDA_HEADERS)

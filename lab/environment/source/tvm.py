@@ -1,4 +1,4 @@
-"""A TVM that is built from a commit."""
+"""Plan the environment of a TVM that is built from a commit."""
 
 import datetime
 import re
@@ -24,7 +24,11 @@ from lab.settings import Settings
 
 
 class SourceTvm:
-    """Given a full hash, it fetches nothing until asked: a case may be skipped before that."""
+    """A TVM that is built from a commit. `WheelTvm` is the counterpart for releases.
+
+    Given a full commit hash, it fetches nothing until the commit is needed, because the case may be
+    skipped before then.
+    """
 
     is_wheel = False
 
@@ -49,6 +53,7 @@ class SourceTvm:
 
     @property
     def date(self) -> datetime.date | None:
+        """Return the commit's date, or None if the commit has not been fetched."""
         return self._commit.date.date() if self.repository.mirror.has(self.ref) else None
 
     @property
@@ -56,13 +61,15 @@ class SourceTvm:
         return self._choice.deviations + read_needs(self.repository, self._commit.hash).deviations
 
     def is_same(self, ref: str) -> bool:
-        """Whether `ref`, a case's pin, names this TVM. It fetches nothing."""
+        """Return whether `ref`, a case's pin, names this TVM. Nothing is fetched."""
         return ref == self._named or (len(ref) >= 7 and self.ref.startswith(ref))
 
     def has_fix(self, fix: Fix) -> bool:
+        """Return whether this commit contains the fix, judged by ancestry or else by version."""
         if fix.commit and (commit := self.repository.mirror.find(fix.commit)):
             return self.repository.is_ancestor(commit, self._commit.hash)
-        # A tree's version is a development one until its release, and the fix may come any time.
+        # A development version sorts before its release, so it counts as unfixed: the fix may have
+        # landed at any time before the release.
         return bool(fix.release and self.version and Version(fix.release) <= self.version)
 
     def requirements(self, constraints: Constraints) -> Requirements:
