@@ -1,1 +1,1 @@
-"""Everything that lab fetches: the user's mirrors, hashed downloads and package indexes."""
+"""Access the network: the user's mirror settings, verified downloads and package indexes."""

@@ -1,4 +1,4 @@
-"""The packages of a minimal Debian, from its mirror."""
+"""Download and verify the packages of a minimal Debian system from a Debian mirror."""
 
 import lzma
 import tarfile
@@ -20,7 +20,7 @@ _SUITE = "bookworm"
 # Debian 12's release key, from the package debian-archive-keyring, which most machines lack.
 _KEY = Path(__file__).with_name("debian-12.asc")
 _LIST = "main/binary-amd64/Packages.xz"
-# With the essential packages, these are what debian:12-slim holds that a program can notice.
+# With the essential packages, these make up all of debian:12-slim that a program can notice.
 _EXTRA = ("apt", "mawk", "usr-is-merged", "libstdc++6")
 _FIELDS = ("Package", "Essential", "Depends", "Pre-Depends", "Filename", "Size", "SHA256")
 _ADVICE = "No registry answered either. Check the network, or name a mirror in LAB_DEBIAN_MIRROR."
@@ -29,9 +29,10 @@ Stanza = dict[str, str]
 
 
 def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> dict[str, Path]:
-    """The .deb of each of `names` and of what they need; by default, of a minimal system.
+    """Download the named packages and their dependencies, and return each .deb's path by name.
 
-    Hashes chain from the Release file, which Debian has signed.
+    By default, download the packages of a minimal system. Every file is verified by a chain of
+    hashes that starts at the Release file, which Debian has signed.
     """
     mirror = settings.debian_mirror.rstrip("/")
     with http.connect(settings, "Debian's list of packages", _ADVICE) as session:
@@ -40,7 +41,7 @@ def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> di
     signed = Release(_signed_part(release.content, settings.debian_keyring or _KEY, mirror))
     listed = next((file for file in signed.get("SHA256", ()) if file["name"] == _LIST), None)
     if not listed or signed.get("Codename") != _SUITE:
-        raise NetworkError(f"{mirror} does not answer like a mirror of Debian 12.", _ADVICE)
+        raise NetworkError(f"{mirror} does not look like a mirror of Debian 12.", _ADVICE)
     address = partial(str, f"{mirror}/dists/{_SUITE}/{_LIST}")
     listing = Download("Packages.xz", listed["sha256"], int(listed["size"]), address)
     packages = _closure(fetch(settings, [listing], "Debian's list of packages")[0], names)
@@ -52,6 +53,7 @@ def fetch_packages(settings: Settings, names: Sequence[str] | None = None) -> di
 
 
 def _signed_part(release: bytes, keyring: Path, mirror: str) -> bytes:
+    """Verify the signature of an InRelease file against `keyring`, and return the signed text."""
     try:
         keys = pysequoia.Cert.split_file(str(keyring))
     except RuntimeError:
@@ -70,13 +72,16 @@ def _signed_part(release: bytes, keyring: Path, mirror: str) -> bytes:
 
 @contextmanager
 def open_deb(deb: Path) -> Iterator[tarfile.TarFile]:
-    """The files that a package installs."""
+    """Open the tar file inside a .deb that contains the files to install."""
     with DebFile(deb) as package:
         yield package.data.tgz()
 
 
 def _closure(listing: Path, names: Sequence[str] | None) -> dict[str, Stanza]:
-    """The named packages and all that they need. Of alternatives, the first is taken."""
+    """Return the index entries of the named packages and of all their dependencies.
+
+    Where a dependency has alternatives and none is selected yet, the first is chosen.
+    """
     with lzma.open(listing) as file:
         stanzas = Deb822.iter_paragraphs(file, fields=list(_FIELDS), use_apt_pkg=False)
         everything = {stanza["Package"]: dict(stanza) for stanza in stanzas}

@@ -1,4 +1,4 @@
-"""Downloads, kept under their hash and checked against it at every use."""
+"""Download files into a cache that is keyed by hash, and verify the hash at every use."""
 
 import hashlib
 import threading
@@ -15,23 +15,27 @@ from lab.net import http
 from lab.settings import Settings
 from lab.text import format_size
 
-_AT_ONCE = 4
+_PARALLEL_DOWNLOADS = 4
 _CHUNK = 1 << 18
 
 
 @dataclass(frozen=True)
 class Download:
+    """A file to download, with the hash that it must have."""
+
     filename: str
     sha256: str
     size: int
-    address: Callable[[], str]  # asked only if the file is needed: finding it may take a request
+    # Returns the URL. It is called only for a file that is not cached, since finding the URL may
+    # take a request.
+    address: Callable[[], str]
 
 
 def fetch(settings: Settings, downloads: Sequence[Download], title: str) -> list[Path]:
-    """The path of each file, in order."""
+    """Download the files that are not cached yet, and return every file's path, in order."""
     paths = [settings.home / "downloads" / file.sha256 for file in downloads]
     missing = [
-        (file, path) for file, path in zip(downloads, paths, strict=True) if not _whole(path)
+        (file, path) for file, path in zip(downloads, paths, strict=True) if not _is_intact(path)
     ]
     if not missing:
         return paths
@@ -39,18 +43,19 @@ def fetch(settings: Settings, downloads: Sequence[Download], title: str) -> list
     abandoned = threading.Event()
     with (
         progress.step(f"Downloading {title} ({format_size(total)})", total or None) as step,
-        ThreadPoolExecutor(_AT_ONCE) as pool,
+        ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool,
     ):
         try:
-            begun = [pool.submit(_fetch_one, settings, f, p, step, abandoned) for f, p in missing]
-            for future in as_completed(begun):
+            futures = [pool.submit(_fetch_one, settings, f, p, step, abandoned) for f, p in missing]
+            for future in as_completed(futures):
                 future.result()
         finally:
             abandoned.set()
     return paths
 
 
-def _whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
+    """Return whether the cached file exists and matches the hash that is its name."""
     if not path.exists():
         return False
     state.mark_used(path)
@@ -67,20 +72,21 @@ def _fetch_one(
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".part")
     with state.locked(settings.home, f"download-{file.sha256[:16]}", file.filename):
-        if abandoned.is_set() or _whole(path):
+        if abandoned.is_set() or _is_intact(path):
             return
-        seen = hashlib.sha256()
+        hasher = hashlib.sha256()
         try:
             with partial.open("wb") as out:
                 for chunk in _chunks(settings, file):
                     if abandoned.is_set():
                         return
-                    seen.update(chunk)
+                    hasher.update(chunk)
                     step.advance(out.write(chunk))
-            if seen.hexdigest() != file.sha256:
+            if hasher.hexdigest() != file.sha256:
                 raise NetworkError(
-                    f"{file.filename} came with the hash {seen.hexdigest()}, not {file.sha256}.",
-                    "It was thrown away. Run again; if it repeats, the mirror serves another file.",
+                    f"{file.filename} came with the hash {hasher.hexdigest()}, not {file.sha256}.",
+                    "The download was discarded. Run again; if this repeats, the mirror serves "
+                    "a different file.",
                 )
             partial.replace(path)
         finally:

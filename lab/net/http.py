@@ -1,4 +1,4 @@
-"""HTTP with the user's proxy and CA, and its faults in lab's words."""
+"""Make HTTP requests with the user's proxy and CA settings, and convert errors to lab's own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,14 +14,14 @@ from lab.errors import NetworkError, root_cause
 from lab.net.sources import sources
 from lab.settings import Settings
 
-# A caching mirror may say nothing until it has the whole file itself.
+# The read timeout is long, since a caching mirror may send nothing until it has the whole file.
 TIMEOUT = (10, 180)
 _MIRROR_ADVICE = "Check the network, and the proxy and mirror settings that `lab doctor` shows."
 
 
 class _Session(requests.Session):
     def request(self, *args: Any, **options: Any) -> requests.Response:
-        # Given with each request, since the session's own lose against the environment's.
+        # These are set on each request, since environment variables override a session's settings.
         found = sources()
         options.setdefault("verify", found.certificates or True)
         if found.proxy:
@@ -34,7 +34,10 @@ class _Session(requests.Session):
 def connect(
     settings: Settings, wanted: str, advice: str = _MIRROR_ADVICE
 ) -> Iterator[requests.Session]:
-    """A session for fetching `wanted`. A fault of the network in the block is a NetworkError."""
+    """Open an HTTP session, and convert any request error inside the block to a NetworkError.
+
+    `wanted` describes what is being fetched, for use in error messages.
+    """
     settings.require_online(f"does not have {wanted}")
     retry = urllib3.Retry(
         total=2,

@@ -1,4 +1,4 @@
-"""The Python package index: which files a project has, and where they are."""
+"""Query Python package indexes for a project's wheels and their URLs."""
 
 import datetime
 from dataclasses import dataclass
@@ -17,17 +17,19 @@ from lab.settings import Settings
 
 @dataclass(frozen=True)
 class WheelFile:
+    """One wheel as a package index lists it."""
+
     filename: str
     version: Version
     address: str
-    uploaded: datetime.date | None  # some mirrors do not say
+    uploaded: datetime.date | None  # None if the mirror gives no upload dates
     requires_python: SpecifierSet
     yanked: bool
     sha256: str | None
 
 
 def wheels_of(settings: Settings, project: str) -> list[WheelFile]:
-    """The project's wheels for Linux on x86-64, over all indexes. None for an unknown project."""
+    """Return the project's wheels for x86-64 Linux from all indexes, or [] if it is unknown."""
     found = []
     for index in (*sources().extra_indexes, sources().index):
         with http.connect(settings, f"the list of {project}'s releases") as session:
@@ -37,7 +39,7 @@ def wheels_of(settings: Settings, project: str) -> list[WheelFile]:
                 continue
             except ValueError as error:
                 raise NetworkError(
-                    f"{index} does not answer like a package index: {error}",
+                    f"{index} does not look like a package index: {error}",
                     "Check the index address. It usually ends in /simple.",
                 ) from None
         for file in page.packages:
@@ -62,6 +64,7 @@ def _runs_on_linux(filename: str) -> bool:
 
 
 def address_of(settings: Settings, project: str, filename: str) -> str:
+    """Return the URL of a wheel, looking in the find-links locations before the indexes."""
     for place in sources().find_links:
         if address := _linked(settings, place, filename):
             return address
@@ -75,6 +78,7 @@ def address_of(settings: Settings, project: str, filename: str) -> str:
 
 
 def _linked(settings: Settings, place: str, filename: str) -> str | None:
+    """Return the URL of `filename` in a find-links folder or page, or None if it is not there."""
     if not place.startswith("http"):
         path = Path(place.removeprefix("file://"), filename).absolute()
         return path.as_uri() if path.exists() else None
@@ -84,7 +88,7 @@ def _linked(settings: Settings, place: str, filename: str) -> str | None:
 
 
 def _with_login(address: str, index: str) -> str:
-    """An index's password holds for the files on the same host."""
+    """Add the index's credentials to a file's URL, if the file is on the same server."""
     file, home = urlsplit(address), urlsplit(index)
     same = (file.scheme, file.hostname, file.port) == (home.scheme, home.hostname, home.port)
     return file._replace(netloc=home.netloc).geturl() if same else address

@@ -1,4 +1,4 @@
-"""Where packages come from, read from the settings of uv, pip and conda."""
+"""Read the user's package indexes, mirrors and proxies from the settings of uv, pip and conda."""
 
 import configparser
 import os
@@ -22,17 +22,20 @@ CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 
 @dataclass(frozen=True)
 class Sources:
-    """These may hold passwords. They never reach a container, a lock or a report."""
+    """The package indexes, conda channel, CA bundle and proxy that the user has configured.
+
+    The URLs may contain passwords, so they are never written to a container, a lock or a report.
+    """
 
     index: str
     extra_indexes: tuple[str, ...]
     find_links: tuple[str, ...]
     channel: str
     certificates: str | None
-    proxy: str | None  # only one that the standard variables do not already give
+    proxy: str | None  # None if the standard environment variables already set a proxy
 
     def environment(self) -> dict[str, str]:
-        """The host's variables, with these settings in the form that uv and rattler read."""
+        """Return the host's environment variables, plus the CA and proxy for uv and rattler."""
         env = dict(os.environ)
         if self.certificates:
             name = "SSL_CERT_DIR" if Path(self.certificates).is_dir() else "SSL_CERT_FILE"
@@ -68,9 +71,9 @@ def sources() -> Sources:
     has_proxy = any(name.lower() in ("https_proxy", "all_proxy") for name in env)
     proxy = _first(pip.get("proxy"), (conda.get("proxy_servers") or {}).get("https"))
     return Sources(
-        index=_unnamed(index or PYPI),
-        extra_indexes=tuple(dict.fromkeys(map(_unnamed, extras))),
-        # pip passes over a folder that is not there, and uv would stop at it.
+        index=_index_url(index or PYPI),
+        extra_indexes=tuple(dict.fromkeys(map(_index_url, extras))),
+        # Missing folders are dropped, because pip ignores them but uv would fail.
         find_links=tuple(link for link in links if "://" in link or (link and os.path.isdir(link))),
         channel=_channel(conda).rstrip("/"),
         certificates=_certificates(pip, conda),
@@ -82,8 +85,8 @@ def _first(*values: object) -> str | None:
     return next((value for value in values if value and isinstance(value, str)), None)
 
 
-def _unnamed(index: str) -> str:
-    """uv lets an index be given as NAME=URL."""
+def _index_url(index: str) -> str:
+    """Return an index's URL, without the name if it is given in uv's NAME=URL form."""
     name, _, address = index.partition("=")
     return (address if address and "/" not in name else index).rstrip("/")
 
@@ -165,12 +168,13 @@ def _conda_settings() -> dict[str, Any]:
 
 
 def _parse(path: Path, parser: Any) -> dict[str, Any]:
+    """Parse a configuration file with `parser`. A file that cannot be read counts as empty."""
     try:
         parsed = parser(decode(path.read_bytes()))
     except OSError:
         return {}
     except (ValueError, configparser.Error, yaml.YAMLError) as error:
-        # The parser's own message quotes the line, which may hold a token.
+        # The parser's message is left out, since it quotes a line that may contain a token.
         raise InputError(
             f"{path} does not parse ({type(error).__name__}).",
             "Lab reads mirrors and proxies from it. Correct it or move it away.",
