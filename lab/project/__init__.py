@@ -1,1 +1,1 @@
-"""All that lab knows of TVM: its layout, versions, toolchains and quirks."""
+"""Everything that is specific to TVM: its source layout, versions, toolchains and quirks."""

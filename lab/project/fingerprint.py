@@ -1,4 +1,4 @@
-"""Hashes of a tree's native files and of its Python, for one commit or for a whole history."""
+"""Hash a tree's native files and its Python files, for one commit or for a whole history."""
 
 import hashlib
 from collections.abc import Iterable
@@ -11,7 +11,11 @@ from lab.project.layout import Role, role
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Two commits with one `native` share a build. With one `python` too, they run alike."""
+    """The hashes of a tree's native (C++) inputs and of its Python files.
+
+    Two commits with the same `native` hash share a build. If `python` is equal too, they behave the
+    same.
+    """
 
     native: str
     python: str
@@ -27,6 +31,10 @@ class CommitDiff:
 
 
 def read_changes(git: Git, old: str | None, new: str) -> list[CommitDiff]:
+    """Return the first-parent commits of `old..new`, oldest first, with their fingerprints.
+
+    If `old` is None, start at the first commit.
+    """
     tally = FingerprintSum(read_tree(git, new))
     changes = []
     for commit, diff in read_log(git, ["--first-parent", f"{old}..{new}" if old else new]):
@@ -40,12 +48,12 @@ def read_changes(git: Git, old: str | None, new: str) -> list[CommitDiff]:
 
 
 class FingerprintSum:
-    """The fingerprint of a tree as a sum of hashes, so that a diff updates it.
+    """A tree's fingerprint kept as a sum of per-file hashes, so that a diff can update it.
 
-    One `git log` then gives the fingerprints of a whole history.
+    A single `git log` is then enough to compute the fingerprints of a whole history.
     """
 
-    # Wide enough that nobody can search for a set of files with a given sum.
+    # The sum is wide enough that nobody can find a set of files with a chosen sum.
     _BYTES = 512
 
     def __init__(self, entries: Iterable[TreeEntry]) -> None:
@@ -54,6 +62,7 @@ class FingerprintSum:
             self.add(entry)
 
     def add(self, entry: TreeEntry, times: int = 1) -> None:
+        """Add a file to the sum, or remove it if `times` is -1."""
         if entry.exists:
             text = f"{entry.mode} {entry.id} {entry.path}".encode(errors="surrogateescape")
             weight = int.from_bytes(hashlib.shake_256(text).digest(self._BYTES))

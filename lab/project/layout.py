@@ -1,4 +1,4 @@
-"""Where TVM's files lie, and what they feed. Pure."""
+"""Classify the files of TVM's repository by their effect on a build or a run. No I/O."""
 
 import enum
 import re
@@ -6,12 +6,14 @@ from functools import lru_cache
 
 
 class Role(enum.Enum):
-    NATIVE = "native"  # feeds the compiled parts
-    PYTHON = "python"  # runs, but is never compiled
-    INERT = "inert"  # neither
+    """How a file in TVM's repository affects the TVM that is built from it."""
+
+    NATIVE = "native"  # an input of the compiled libraries
+    PYTHON = "python"  # used at run time, but never compiled
+    INERT = "inert"  # affects neither the build nor a run
 
 
-# Beside python/, the packages that older trees keep next to their C++.
+# The folders of Python packages. Older trees keep topi, nnvm and vta next to their C++ code.
 PYTHON_ROOTS = ("python", "topi/python", "nnvm/python", "vta/python")
 
 _INERT_TOPS = frozenset(
@@ -27,13 +29,14 @@ _INERT_FOLDERS = tuple(
     for package in ("ffi", "nnvm", "topi", "vta")
     for folder in ("apps", "docs", "examples", "recipe", "tests", "tutorials")
 )
-# Read by the package as it runs. Anything else under a Python root may be compiled: Cython.
+# The package reads these files at run time. Any other file under a Python root may be compiled, as
+# Cython sources are.
 _PYTHON_ENDINGS = (".py", ".pyi", ".rly", ".g4", ".interp", ".tokens", ".json")
-# Python that the build itself runs.
+# The build itself runs these Python files.
 _BUILD_SCRIPTS = ("python/setup.py", "vta/python/vta/pkg_config.py")
 
-# The median share of files that one header reaches, by its folder under include/tvm, from the
-# include graphs of TVM's commits from 2019 to 2026.
+# The median fraction of object files that depend on one header, by the header's folder under
+# include/tvm. Measured on the include graphs of TVM's commits from 2019 to 2026.
 _HEADER_REACH = {
     "runtime": 0.92,
     "ffi": 0.91,
@@ -48,13 +51,14 @@ _HEADER_REACH = {
     "topi": 0.02,
 }
 _PRIVATE_REACH = 0.01
-# These two are not measured: a folder that is not listed, and one source file among some 500.
+# These two are guesses: for a header in a folder that is not listed above, and for one source file
+# among some 500.
 _PUBLIC_REACH, _SOURCE_REACH = 0.3, 0.002
 _INCLUDED_EVERYWHERE = tuple(
     f"3rdparty/{name}" for name in ("dlpack", "dmlc-core", "tvm-ffi", "HalideIR")
 )
-# Submodules that only an option needs. Some are large, and libflash_attn's pin was lost for
-# months. Any other submodule is fetched.
+# These submodules are fetched only if their CMake option is on. Some are large, and the commit that
+# TVM pinned for libflash_attn was unavailable for months. All other submodules are always fetched.
 OPTIONAL_SUBMODULES = {
     "3rdparty/cutlass": "USE_CUTLASS",
     "3rdparty/cutlass_fpA_intB_gemm": "USE_CUTLASS",
@@ -65,7 +69,7 @@ OPTIONAL_SUBMODULES = {
     "3rdparty/zlib": "USE_CPP_RTVM",
 }
 
-# The packages beside `tvm`, each with a folder of its own, as in topi/python/topi.
+# The Python packages other than `tvm`. Each has its own folder, as in topi/python/topi.
 _SIBLINGS = "topi|nnvm|vta"
 _INSTALLED = re.compile(rf"(?:^|.*(?:/python|^python|-packages|\.egg)/)((tvm|{_SIBLINGS})/.+\.py)")
 _NATIVE = re.compile(r"(?:.*/)?((?:src|include/tvm)/.+\.(?:cc|h))")
@@ -73,7 +77,10 @@ _NATIVE = re.compile(r"(?:.*/)?((?:src|include/tvm)/.+\.(?:cc|h))")
 
 @lru_cache(maxsize=1 << 16)
 def role(path: str) -> Role:
-    """A path that lab does not know is native: a needless build is better than a stale one."""
+    """Classify a path in TVM's repository as a build input, a Python file, or irrelevant.
+
+    An unknown path counts as a build input, since a needless build is better than a stale one.
+    """
     if path.partition("/")[0] in _INERT_TOPS or path.startswith(_INERT_FOLDERS):
         return Role.INERT
     if path.endswith((".md", "/.gitignore", "/.gitattributes")):
@@ -87,7 +94,7 @@ def role(path: str) -> Role:
 
 
 def reach(path: str) -> float:
-    """The share of TVM's object files that a change of this native file recompiles."""
+    """Estimate the fraction of TVM's object files that a change to this native file recompiles."""
     if path in _INCLUDED_EVERYWHERE:
         return 1.0
     if not path.endswith((".h", ".hpp", ".cuh")):
@@ -98,7 +105,10 @@ def reach(path: str) -> float:
 
 
 def tree_path(file: str) -> str | None:
-    """None for a file that is not TVM's, or that is in a submodule."""
+    """Convert a file name from a stack trace to its path in TVM's repository.
+
+    Return None for a file that is not TVM's, or that is in a submodule.
+    """
     file = re.sub(r"/(?:\./)+", "/", file)
     if "3rdparty/" in file.rpartition("/tvm/")[2] or "/tvm-ffi/" in file:
         return None

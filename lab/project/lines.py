@@ -1,7 +1,8 @@
-"""TVM's two lines of development.
+"""Reconstruct TVM's two lines of development, `main` and `unity`.
 
-From 2023-04-01 to 2024-01-21 the first parents of main are the `unity` branch, the only one with
-Relax. What was called main at that time hangs from the merge that ended it.
+From 2023-04-01 to 2024-01-21, the first-parent history of main is really the `unity` branch, the
+only branch that had Relax. The commits that were called main at that time are reached through the
+second parent of the merge that ended this period.
 """
 
 import datetime
@@ -12,18 +13,22 @@ from lab.history.git import Git
 RELAX = "python/tvm/relax"
 _UNITY_MERGE = "e4b1d684b45655fa9d76e0fb244e6c4fcba66c1f"
 
-Line = dict[str, datetime.date]  # first parents with their days in UTC, oldest first
+# A line maps each commit of a first-parent history to its date in UTC, oldest first.
+Line = dict[str, datetime.date]
 
 
 @dataclass(frozen=True)
 class Lines:
-    main: Line  # what was called main on each day
-    unity: Line  # from the first commit to the branch's last; empty if there never was one
-    # What a user of Relax had on each day: `unity`, and main once that had been merged.
+    """The commits of TVM's `main` and `unity` branches, as their users saw them at the time."""
+
+    main: Line  # the branch that was called main on each day
+    unity: Line  # from TVM's first commit to unity's last; empty if there was no such branch
+    # The commits that Relax users had: `unity` until it was merged, and main afterwards.
     with_relax: Line
 
 
 def read_lines(git: Git, tip: str) -> Lines:
+    """Separate the history of `tip` into the `main` and `unity` lines."""
     first = first_parents(git, tip)
     merge = _UNITY_MERGE if _UNITY_MERGE in first else _merge_into_relax(git, tip)
     if merge is None:
@@ -42,7 +47,7 @@ def first_parents(git: Git, tip: str) -> Line:
 
 
 def on_day(line: Line, day: datetime.date) -> str | None:
-    """The line's tip at the end of that day."""
+    """Return the line's latest commit at the end of `day`, or None if the line starts later."""
     return next((commit for commit in reversed(line) if line[commit] <= day), None)
 
 
@@ -55,7 +60,10 @@ def has_relay(git: Git, commit: str) -> bool:
 
 
 def _merge_into_relax(git: Git, tip: str) -> str | None:
-    """In a history that was rewritten, the last merge of a line with no Relax into one with it."""
+    """Find the merge of main into unity in a rewritten history, where its hash is different.
+
+    Return the last merge of a branch without Relax into a branch with Relax, or None.
+    """
     merges = git("rev-list", "--first-parent", "--merges", tip, "--").split()
     for merge in merges:
         if not has_relax(git, f"{merge}^1"):

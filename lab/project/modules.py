@@ -1,4 +1,4 @@
-"""Telling a script that wants a part of TVM which this TVM does not have. Pure."""
+"""Explain a failure in which a script imports a module that this TVM version lacks."""
 
 import datetime
 import re
@@ -17,7 +17,7 @@ _MISSING = re.compile(
 
 
 class TvmModule(Model):
-    """The head of modules.toml explains each field."""
+    """A module that only some TVM versions have. modules.toml explains each field."""
 
     since: datetime.date
     until: datetime.date = datetime.date.max
@@ -32,7 +32,11 @@ def table() -> dict[str, TvmModule]:
 
 
 def explain_missing(failure: Outcome, day: datetime.date | None) -> str | None:
-    """Why a TVM of this day lacks the module that the failure names, and which TVM has it."""
+    """Return a message that explains why this TVM lacks a module, and which TVM has it.
+
+    `day` is the date of the TVM that ran. Return None unless the failure names a module that was
+    added after that date or removed before it.
+    """
     found = _MISSING.search(failure.message or "")
     name = next(filter(None, found.groups())) if found else ""
     module = table().get(name)

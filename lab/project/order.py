@@ -1,4 +1,4 @@
-"""Which of two TVMs is the older. Nothing is fetched to tell."""
+"""Decide which of two TVM versions is older, without fetching anything."""
 
 import datetime
 from contextlib import suppress
@@ -14,14 +14,16 @@ from lab.text import is_hash
 
 
 class DatedRef(NamedTuple):
+    """The name of a TVM version or commit, with its date if that is known."""
+
     ref: str
     day: datetime.date | None = None
 
 
 def is_older(settings: Settings, one: DatedRef, other: DatedRef, given: str | None = None) -> bool:
-    """Whether `one` is known to be older: by version, else by ancestry, else by date.
+    """Return whether `one` is known to be older than `other`: by version, ancestry or else date.
 
-    `given` is the TVM as the user named it. If that is a checkout, its history is the one to ask.
+    `given` is the TVM as the user named it. If it is a local checkout, ancestry is looked up there.
     """
     versions = _release(one.ref), _release(other.ref)
     if versions[0] and versions[1]:
@@ -42,7 +44,7 @@ def _release(ref: str) -> Version | None:
 
 
 def _is_older_commit(settings: Settings, one: str, other: str, given: str | None) -> bool | None:
-    """None if lab's copy of the repository lacks either."""
+    """Return whether commit `one` is older than `other`, or None if lab's mirror lacks either."""
     from lab.project.repository import Repository
 
     repository = Repository.holding(settings, *filter(None, [given]))

@@ -1,4 +1,4 @@
-"""The table in quirks.toml, and which of its rows some files turn on. Pure."""
+"""Load the quirks in quirks.toml, and find which of them a tree's files trigger."""
 
 import datetime
 import fnmatch
@@ -12,10 +12,15 @@ from typing import Any
 from lab.case.fields import Model
 from lab.case.model import Deviation
 
-Texts = Mapping[str, Sequence[str]]  # by path, each version of a file
+Texts = Mapping[str, Sequence[str]]  # maps a path to the content of each version of that file
 
 
 class Sign(Model):
+    """A condition that triggers a quirk: a file exists, and optionally contains a pattern.
+
+    `since` and `until` limit the condition to commits between those dates.
+    """
+
     file: str | tuple[str, ...]
     contains: str | None = None
     since: datetime.date = datetime.date.min
@@ -25,17 +30,18 @@ class Sign(Model):
     def globs(self) -> tuple[str, ...]:
         return (self.file,) if isinstance(self.file, str) else self.file
 
-    def among(self, paths: Iterable[str]) -> list[str]:
+    def matching_paths(self, paths: Iterable[str]) -> list[str]:
         return list(filter(re.compile("|".join(map(fnmatch.translate, self.globs))).match, paths))
 
     def matches(self, texts: Texts) -> Iterator[re.Match[str]]:
-        for path in self.among(texts):
+        """Yield each match of `contains` outside comment lines, or one match per file if unset."""
+        for path in self.matching_paths(texts):
             for text in texts[path]:
                 yield from re.finditer(self.contains or r"\A", re.sub(r"(?m)^[ \t]*#.*", "", text))
 
 
 class Quirk(Model):
-    """The head of quirks.toml explains each field."""
+    """Something that a range of TVM trees needs in order to work. See quirks.toml's header."""
 
     name: str
     reason: str
@@ -53,8 +59,8 @@ class Quirk(Model):
     deviation: Deviation | None = None
     wheels_with: str | None = None
 
-    def filled(self, match: re.Match[str]) -> "Quirk":
-        """With the groups of `match` in its effects."""
+    def with_groups(self, match: re.Match[str]) -> "Quirk":
+        """Return a copy with group references in its values replaced by the groups of `match`."""
         names = ("standard", "package", "ceiling", "library", "home_file")
         texts = {name: match.expand(text) for name in names if (text := getattr(self, name))}
         least = {pin: match.expand(version) for pin, version in self.least.items()}
@@ -71,9 +77,10 @@ def rows() -> list[Quirk]:
     return [Quirk(**row) for row in table()["quirk"]]
 
 
-def of_tree(texts: Texts, day: datetime.date) -> list[Quirk]:
+def triggered_by_tree(texts: Texts, day: datetime.date) -> list[Quirk]:
+    """Return the quirks that apply to a tree with these files and this commit date."""
     return [
-        quirk.filled(match)
+        quirk.with_groups(match)
         for quirk in rows()
         if quirk.when.since <= day <= quirk.when.until
         if not (quirk.unless and any(quirk.unless.matches(texts)))
@@ -81,27 +88,34 @@ def of_tree(texts: Texts, day: datetime.date) -> list[Quirk]:
     ]
 
 
-def of_edits(texts: Texts) -> list[Quirk]:
-    """Those that some versions of files turn on alone, with no word of their trees or days."""
-    timeless = (datetime.date.min, datetime.date.max)
+def triggered_by_edits(texts: Texts) -> list[Quirk]:
+    """Return the quirks that these file versions trigger, whichever trees they belong to.
+
+    Quirks that depend on a date or have an `unless` condition are skipped, because those need a
+    whole commit.
+    """
+    any_date = (datetime.date.min, datetime.date.max)
     return [
-        quirk.filled(match)
+        quirk.with_groups(match)
         for quirk in rows()
-        if not quirk.unless and (quirk.when.since, quirk.when.until) == timeless
+        if not quirk.unless and (quirk.when.since, quirk.when.until) == any_date
         for match in quirk.when.matches(texts)
     ]
 
 
 def wheel_variables(packages: Iterable[str]) -> dict[str, str]:
+    """Return the environment variables that quirks set for a TVM wheel with these packages."""
     names = set(packages)
     found = (row["variables"] for row in table()["quirk"] if row.get("wheels_with") in names)
     return {name: value for variables in found for name, value in variables.items()}
 
 
 def is_lockstep(package: str) -> bool:
+    """Return whether the package is released in step with TVM, so its version follows TVM's."""
     return package in table()["lockstep"]
 
 
 def reason_for(ceiling: str) -> str:
+    """Return the sentence that explains this ceiling to the user."""
     own = (quirk.reason for quirk in rows() if quirk.ceiling == ceiling)
-    return next(own, "This TVM works with no other.")
+    return next(own, "This TVM works with no other version.")

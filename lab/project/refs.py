@@ -1,4 +1,4 @@
-"""What the text of a TVM ref means. Pure, but for asking whether a folder is a checkout."""
+"""Parse the text that names a TVM version. The only I/O is checking for a git checkout."""
 
 import datetime
 import re
@@ -14,12 +14,13 @@ _KINDS = (
 )
 
 
-# A release, main at the end of a day in UTC, a pull request, a checkout with its edits, or a name.
+# In order: a version, main at the end of a day in UTC, a pull request's number, a checkout with its
+# uncommitted edits, or any other git name.
 Ref = Version | datetime.date | int | Path | str
 
 
 def tags_of(version: Version) -> list[str]:
-    """The spellings that TVM has given such a tag: v0.6, v0.8.0, v0.25.0.rc0."""
+    """Return the possible names of this version's tag, such as v0.6, v0.8.0 or v0.25.0.rc0."""
     base = version.base_version
     suffix = version.public.removeprefix(base).lstrip(".")
     bases = dict.fromkeys([base, f"{base}.0", base.removesuffix(".0")])
@@ -28,6 +29,7 @@ def tags_of(version: Version) -> list[str]:
 
 
 def parse_ref(text: str) -> Ref:
+    """Parse `text` as a version, a date, a pull request, a checkout's path, or else a git name."""
     if not text or text.startswith("-") or re.search(r"[\x00-\x1f]", text):
         raise InputError(f"{text!r} is not a TVM ref.", _KINDS)
     if match := re.fullmatch(r"pr/([0-9]+)", text):

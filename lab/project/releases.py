@@ -1,4 +1,4 @@
-"""TVM's release wheels, and the day of each."""
+"""List TVM's release wheels and their upload dates."""
 
 import datetime
 import tomllib
@@ -22,6 +22,8 @@ _LEAST_PYTHON = ">=3.10"
 
 @dataclass(frozen=True, order=True)
 class Wheel:
+    """A TVM release that has a wheel on PyPI."""
+
     version: Version
     uploaded: datetime.date
     requires_python: str = _LEAST_PYTHON
@@ -37,11 +39,11 @@ def wheel_table() -> dict[str, Any]:
 
 
 def known_wheels(settings: Settings) -> list[Wheel]:
-    """Those that lab has heard of, oldest first. Asks no index."""
+    """Return the TVM wheels that lab knows of, oldest first, without querying the index."""
     wheels = {name: Wheel(Version(name), day) for name, day in wheel_table()["uploaded"].items()}
     stored = state.read_json(settings.home / "releases.json") or {}
-    # PyPI once had 0.9.0 to 0.11.1, and a mirror may still. Those are built from their tags, so
-    # that a result does not depend on the mirror.
+    # PyPI once had wheels of 0.9.0 to 0.11.1, and a mirror may still have them. Lab builds those
+    # releases from their tags, so that a result does not depend on the mirror.
     oldest = min(wheels.values()).version
     for name, (day, python) in stored.get("wheels", {}).items():
         if Version(name) >= oldest:
@@ -50,7 +52,7 @@ def known_wheels(settings: Settings) -> list[Wheel]:
 
 
 def all_wheels(settings: Settings) -> list[Wheel]:
-    """Every wheel on the index today, oldest first; offline, those that lab has heard of."""
+    """Return every wheel on the index, oldest first. Offline, return the wheels already known."""
     if not settings.offline:
         _refresh(settings)
     return known_wheels(settings)
@@ -61,7 +63,7 @@ def latest_wheel(settings: Settings) -> Wheel:
 
 
 def release_of(commit: str) -> str | None:
-    """The release whose wheel was built from this commit, which may be abbreviated."""
+    """Return the release whose wheel was built from `commit`, which may be abbreviated, or None."""
     own = wheel_table()["commits"].items()
     return next(
         (name for name, short in own if is_hash(commit) and short.startswith(commit.lower()[:9])),
@@ -70,7 +72,10 @@ def release_of(commit: str) -> str | None:
 
 
 def find_wheel(settings: Settings, version: Version) -> Wheel | None:
-    """The wheel of `version`; None for a release from before there were wheels."""
+    """Return the wheel of `version`, or None for a development version or one older than wheels.
+
+    Raise InputError if there is no such release.
+    """
     known = known_wheels(settings)
     if version.release < known[0].version.release[:2] or version.is_devrelease:
         return None
@@ -87,7 +92,7 @@ def find_wheel(settings: Settings, version: Version) -> Wheel | None:
 
 
 def wheel_named(settings: Settings, text: str) -> Wheel | None:
-    """None for a ref that has to be built."""
+    """Return the wheel that the ref `text` names, or None if that TVM must be built from source."""
     if isinstance(ref := parse_ref(text), Version):
         return find_wheel(settings, ref)
     return latest_wheel(settings) if ref == "latest" else None
@@ -95,6 +100,7 @@ def wheel_named(settings: Settings, text: str) -> Wheel | None:
 
 @cache
 def _refresh(settings: Settings) -> None:
+    """Save the index's list of TVM wheels in releases.json, at most once per process."""
     from lab.net.index import wheels_of
 
     today = datetime.datetime.now(datetime.UTC).date()

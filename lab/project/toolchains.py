@@ -1,4 +1,4 @@
-"""Choosing a toolchain from toolchains.toml, by what a commit declares and by its date."""
+"""Choose a toolchain from toolchains.toml, by a commit's date and what its files declare."""
 
 import datetime
 import tomllib
@@ -13,12 +13,13 @@ from lab.project.needs import Needs, read_needs, read_needs_between
 from lab.project.repository import Repository
 
 _TOOLS = ("python", "compiler", "llvm", "cmake")
-_DAYS_OF_DOUBT = 180  # A release branch, or a fork, may lag this far behind its date.
+# The code of a release branch or a fork may be this many days older than its commit date.
+_MAX_LAG_DAYS = 180
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """The versions of the tools that build and run a tree, and what else it needs installed."""
+    """The versions of the tools that build and run a TVM tree, and the other packages it needs."""
 
     name: str
     python: str
@@ -30,12 +31,12 @@ class Toolchain:
     minimums: tuple[tuple[str, str], ...] = ()  # the oldest Python, compiler, LLVM and CMake
     tools: tuple[str, ...] = ()  # more conda-forge packages that the build runs
     packages: tuple[str, ...] = ()  # the Python packages that TVM imports
-    ceilings: tuple[str, ...] = ()  # bounds on packages, where they are installed
-    too_new: tuple[tuple[str, str], ...] = ()  # for a tool, the first version that will not do
+    ceilings: tuple[str, ...] = ()  # version bounds on packages, which apply only if installed
+    too_new: tuple[tuple[str, str], ...] = ()  # for each tool, the first version that is too new
 
     @property
     def versions(self) -> dict[str, str]:
-        """By the name of each tool's pin."""
+        """Return each tool's version, keyed by the name of its pin."""
         return {
             "python": self.python,
             "compiler": self.compiler,
@@ -47,7 +48,7 @@ class Toolchain:
 
 @dataclass(frozen=True, kw_only=True)
 class Row(Toolchain):
-    """One period. The head of toolchains.toml explains each field."""
+    """The toolchain of one period of TVM's history. toolchains.toml explains each field."""
 
     reason: str
     serves: list[datetime.date]
@@ -55,12 +56,13 @@ class Row(Toolchain):
     least: dict[str, str] = field(default_factory=dict)
 
     def meets(self, needs: Needs) -> bool:
+        """Return whether every tool in this row is at least the version that `needs` requires."""
         return all(Version(self.versions[pin]) >= needs.least(pin) for pin in _TOOLS)
 
 
 @dataclass(frozen=True)
 class Ceiling:
-    """The head of ceilings.toml explains each field."""
+    """An upper bound on a tool's version for older TVM trees. ceilings.toml explains each field."""
 
     pin: str
     below: str
@@ -70,15 +72,18 @@ class Ceiling:
 
 @dataclass(frozen=True)
 class _Tree:
-    """What one commit asks of a toolchain."""
+    """The requirements that one commit places on a toolchain."""
 
     needs: Needs
-    row: Row  # of its own period
-    day: datetime.date  # its date, or the nearest day of that period
+    row: Row  # the toolchain of the commit's own period
+    day: datetime.date  # the commit's date, clamped to that period
     too_new: Mapping[str, Version]
 
     def accepts(self, row: Row) -> bool:
-        """CUDA is left out, since any row can take an older toolkit."""
+        """Return whether the toolchain `row` can build this commit.
+
+        CUDA is ignored, since any row can use an older toolkit.
+        """
         first, last = row.serves
         is_old_enough = all(
             Version(row.versions[pin]) < self.too_new[pin] for pin in _TOOLS if pin in self.too_new
@@ -100,14 +105,16 @@ def ceilings() -> list[Ceiling]:
 
 
 def toolchain_for(repository: Repository, commit: str) -> Toolchain:
+    """Return the toolchain that builds and runs this commit by default."""
     tree = _read_tree(repository, commit)
     return _toolchain(tree.row, [tree], tree.needs)
 
 
 def toolchain_serving(repository: Repository, ends: Sequence[str]) -> Toolchain | None:
-    """One toolchain for these commits and all between: the newest of their own, if that serves.
+    """Return one toolchain that builds the commits `ends` and every commit between them.
 
-    None if there is none, and then each commit has to get its own.
+    The newest of the commits' own toolchains is preferred. Return None if no toolchain suits them
+    all, in which case each commit must use its own.
     """
     base = repository.mirror.git.ask("merge-base", "--octopus", *ends)
     trees = [_read_tree(repository, x) for x in dict.fromkeys(filter(None, (*ends, base)))]
@@ -120,7 +127,10 @@ def toolchain_serving(repository: Repository, ends: Sequence[str]) -> Toolchain 
 
 
 def own_row(day: datetime.date, needs: Needs) -> Row:
-    """The tree overrules the date, which misleads on a release branch or after a rebase."""
+    """Return the row of toolchains.toml for a commit with this date and these needs.
+
+    What the tree declares overrides the date, which misleads on a release branch or after a rebase.
+    """
     rows = [row for row in table() if row.standard == needs.standard] or table()
     dated = next((row for row in reversed(rows) if row.since <= day), rows[0])
     later = table()[table().index(dated) :]
@@ -130,15 +140,15 @@ def own_row(day: datetime.date, needs: Needs) -> Row:
 def _read_tree(repository: Repository, commit: str) -> _Tree:
     needs, date = read_needs(repository, commit), repository.commit(commit).date.date()
     row = own_row(date, needs)
-    # A tree whose date is outside the period of its own row counts as of that period.
+    # If the commit's date is outside its own row's period, use the nearest day in that period.
     ends = [
         later.since - datetime.timedelta(days=1) for later in table() if later.since > row.since
     ]
     day = min([max(date, row.since), *ends])
     too_new: dict[str, Version] = {}
     for ceiling in ceilings():
-        # The history is asked only about a tree that is near enough for its date to mislead.
-        is_near = ceiling.commit and abs((day - ceiling.until).days) < _DAYS_OF_DOUBT
+        # Check ancestry only for a commit so near the ceiling's end that its date may mislead.
+        is_near = ceiling.commit and abs((day - ceiling.until).days) < _MAX_LAG_DAYS
         lifting = repository.mirror.git.commit_named(ceiling.commit or "") if is_near else None
         if not repository.is_ancestor(lifting, commit) if lifting else day <= ceiling.until:
             below = Version(ceiling.below)
@@ -147,7 +157,7 @@ def _read_tree(repository: Repository, commit: str) -> _Tree:
 
 
 def _toolchain(row: Row, trees: Sequence[_Tree], needs: Needs) -> Toolchain:
-    """The row's versions, with all that the trees need."""
+    """Return the row's toolchain, adjusted to the versions and packages that the trees need."""
     least = {
         pin: _newest(needs.least(pin), *(tree.row.least.get(pin, "0") for tree in trees))
         for pin in _TOOLS

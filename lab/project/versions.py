@@ -1,4 +1,4 @@
-"""The versions that TVM's trees print, and the commits that print each."""
+"""Map between commits and the version that each reports as `tvm.__version__`."""
 
 import bisect
 import re
@@ -12,23 +12,28 @@ from lab.history.commits import read_blobs
 from lab.history.git import Git
 
 _FILES = ("python/tvm/libinfo.py", "python/tvm/_ffi/libinfo.py")
-# From 2026-06-03 a build writes this file from the tags, and the version in the tree is stale.
+# From 2026-06-03 a build generates this file from git tags, and the version written in the tree is
+# stale.
 GENERATED = "python/tvm/_version.py"
 _READS_GENERATED = re.compile(r"\b_version import\b")
 
 
 def read_version(git: Git, commit: str) -> Version | None:
-    """What `tvm.__version__` is when the commit is built from a clone."""
-    return generated_version(git, commit) or _written(_text(git, commit))
+    """Return the `tvm.__version__` of this commit when built from a clone, or None if unknown."""
+    return generated_version(git, commit) or _declared_version(_libinfo_text(git, commit))
 
 
 def generated_version(git: Git, commit: str) -> Version | None:
-    """The version to write into `GENERATED`, if the tree reads that file."""
-    return _described(git, commit) if _READS_GENERATED.search(_text(git, commit)) else None
+    """Return the version to write into `_version.py`, or None if the tree does not use it."""
+    return (
+        _version_from_tags(git, commit)
+        if _READS_GENERATED.search(_libinfo_text(git, commit))
+        else None
+    )
 
 
-def printing(git: Git, line: Sequence[str], version: Version) -> list[str]:
-    """The commits of a line, oldest first, that are of this development version.
+def commits_with_version(git: Git, line: Sequence[str], version: Version) -> list[str]:
+    """Return the commits in `line`, oldest first, that report this development version.
 
     Each commit's own files are read, since a line need not follow one chain of first parents.
     """
@@ -41,7 +46,7 @@ def printing(git: Git, line: Sequence[str], version: Version) -> list[str]:
     @cache
     def read(*ids: str) -> tuple[Version | None, bool]:
         text = "\n".join(texts.get(blob, "") for blob in ids)
-        return _written(text), bool(_READS_GENERATED.search(text))
+        return _declared_version(text), bool(_READS_GENERATED.search(text))
 
     tagged, span = None, []
     for at, commit in enumerate(line):
@@ -52,9 +57,12 @@ def printing(git: Git, line: Sequence[str], version: Version) -> list[str]:
     return span
 
 
-def counted(git: Git, line: Sequence[str], version: Version) -> str | None:
-    """`0.14.dev273` is the commit that is 273 commits ahead of the tag v0.14.dev0."""
-    tag = _development_tags(git).get(first_of(version))
+def commit_by_dev_number(git: Git, line: Sequence[str], version: Version) -> str | None:
+    """Return the commit in `line` that a numbered development version refers to, or None.
+
+    For example, `0.14.dev273` is the commit that is 273 commits ahead of the tag v0.14.dev0.
+    """
+    tag = _development_tags(git).get(as_dev0(version))
     if tag is None:
         return None
 
@@ -68,7 +76,7 @@ def counted(git: Git, line: Sequence[str], version: Version) -> str | None:
     return line[place] if is_after_tag else None
 
 
-def first_of(version: Version) -> Version:
+def as_dev0(version: Version) -> Version:
     return Version(f"{version.base_version}.dev0")
 
 
@@ -78,19 +86,24 @@ def _development_tags(git: Git) -> dict[Version, str]:
     return {Version(name): commit for name, commit in tags}
 
 
-def _text(git: Git, commit: str) -> str:
+def _libinfo_text(git: Git, commit: str) -> str:
     return "\n".join(read_blobs(git, [f"{commit}:{path}" for path in _FILES]).values())
 
 
-def _written(text: str) -> Version | None:
+def _declared_version(text: str) -> Version | None:
+    """Return the version that the source text assigns to `__version__`, or None."""
     found = re.search(r"""__version__ = ["'](.+?)["']""", text)
     with suppress(InvalidVersion):
         return Version(found[1] if found else "")
     return None
 
 
-def _described(git: Git, commit: str) -> Version | None:
-    """A tag's own version, or else the next one with the distance, as setuptools_scm has it."""
+def _version_from_tags(git: Git, commit: str) -> Version | None:
+    """Compute the commit's version from git tags, as setuptools_scm does.
+
+    A tagged commit has its tag's version. Any other commit has the next version, with its distance
+    from the tag as the dev number.
+    """
     described = git.ask("describe", "--tags", "--long", "--abbrev=9", "--match=v[0-9]*", commit)
     with suppress(ValueError):
         name, distance, node = (described or "").rsplit("-", 2)
