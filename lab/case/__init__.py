@@ -1,1 +1,1 @@
-"""The case format and its lookup."""
+"""The case format, and the code that finds and loads cases."""

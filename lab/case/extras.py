@@ -1,4 +1,4 @@
-"""What the command line adds to a case: files, variables and arguments."""
+"""Adds files, environment variables and script arguments from the command line to a case."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,14 +16,17 @@ def with_extras(
     env: Mapping[str, str] | None = None,
     arguments: Sequence[str] = (),
 ) -> Case:
-    """`case` with what `--file`, `--env` and `--` add. These override the case's own."""
+    """Return a copy of `case` with extra files, environment variables and script arguments.
+
+    The extras correspond to `--file`, `--env` and `--`, and override the case's own.
+    """
     env = dict(env or {})
     require_type("arguments", arguments, list | tuple)
     if not (paths or env or arguments):
         return case
     contents = Contents(dict(case.files), dict(case.links), list(case.folders))
     for path in paths:
-        contents.add_given(Path(path), _name_of(Path(path), case, arguments))
+        contents.add_user_path(Path(path), _name_in_run(Path(path), case, arguments))
     script = case.spec.script
     if contents.files[script] not in (case.files[script], case.path.resolve()):
         raise InputError(f"--file: {script} would replace the script.", "Rename that file.")
@@ -55,12 +58,17 @@ def with_extras(
     )
 
 
-def _name_of(path: Path, case: Case, arguments: Sequence[str]) -> str:
-    """Where the script looks for it: as an argument names it, or else from the script's folder."""
+def _name_in_run(path: Path, case: Case, arguments: Sequence[str]) -> str:
+    """Return the relative path at which the script will look for a file given with `--file`.
+
+    A path that also appears in the script's arguments is taken relative to the current folder, and
+    any other relative to the script's folder. Each folder is the fallback for the other, and a file
+    outside both keeps only its name.
+    """
     home = case.home
-    typed = any(Path(word.rpartition("=")[2]) == path for word in arguments)
-    place = path.parent.resolve() / path.name if path.name not in ("", "..") else path.resolve()
-    for root in (Path.cwd(), home) if typed else (home, Path.cwd()):
-        if place.is_relative_to(root.resolve()):
-            return place.relative_to(root.resolve()).as_posix()
-    return place.name
+    in_arguments = any(Path(word.rpartition("=")[2]) == path for word in arguments)
+    absolute = path.parent.resolve() / path.name if path.name not in ("", "..") else path.resolve()
+    for root in (Path.cwd(), home) if in_arguments else (home, Path.cwd()):
+        if absolute.is_relative_to(root.resolve()):
+            return absolute.relative_to(root.resolve()).as_posix()
+    return absolute.name

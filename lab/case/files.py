@@ -1,4 +1,4 @@
-"""The files, links and empty folders that a run gets a copy of."""
+"""Collects the files, symlinks and empty folders of a case, which are copied into each run."""
 
 import os
 from dataclasses import dataclass, field
@@ -13,40 +13,47 @@ MAX_SCRIPT = 4 << 20
 MAX_FILES = 10_000
 
 
-def require_small(name: object, size: int) -> None:
+def check_script_size(name: object, size: int) -> None:
     if size > MAX_SCRIPT:
         raise InputError(
             f"{name} has {format_size(size)}, and the limit for a script is {MAX_SCRIPT >> 20} MB.",
-            "Move its data into a file of their own, and give that with --file.",
+            "Move its data into a separate file, and pass that file with --file.",
         )
 
 
 @dataclass
 class Contents:
+    """The files, symlinks and empty folders of a case, by their paths inside the case."""
+
     files: dict[str, Path | bytes] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
 
-    def add_given(self, path: Path, name: str) -> None:
-        """A file or folder that the user named, which may itself be a link to anywhere."""
+    def add_user_path(self, path: Path, name: str) -> None:
+        """Add a file or folder given with `--file`. The path may be a symlink to anywhere."""
         if path.is_dir():
             self.add_folder(path.resolve(), "" if name == "." else f"{name}/")
         elif not path.is_file():
-            near = did_you_mean(str(path), map(str, path.parent.glob("*")))
-            raise InputError(f"--file: there is no file {path}.", f"{near}Check the path.")
+            suggestion = did_you_mean(str(path), map(str, path.parent.glob("*")))
+            raise InputError(f"--file: there is no file {path}.", f"{suggestion}Check the path.")
         elif not os.access(path, os.R_OK):
-            raise InputError(f"--file: {path} cannot be read.", "Check its mode.")
+            raise InputError(f"--file: {path} cannot be read.", "Check its permissions.")
         else:
             self.files[name] = path.resolve()
 
-    def add_folder(self, folder: Path, under: str = "", root: Path | None = None) -> None:
-        """All that `folder` holds but hidden files. A link to a file becomes a copy of it."""
+    def add_folder(self, folder: Path, prefix: str = "", root: Path | None = None) -> None:
+        """Add everything in `folder` recursively, putting `prefix` before each name.
+
+        Hidden files, `__pycache__` and the case's own `case.toml` and `lock.json` are skipped. A
+        symlink to a file becomes a copy of the file. A symlink that points outside `root` is an
+        error.
+        """
         root = root or folder
         entries = [x for x in os.scandir(folder) if x.name[0] != "." and x.name != "__pycache__"]
-        if under and not entries:
-            self.folders.append(under.rstrip("/"))
+        if prefix and not entries:
+            self.folders.append(prefix.rstrip("/"))
         for entry in entries:
-            name = under + entry.name
+            name = prefix + entry.name
             if entry.is_symlink():
                 target = Path(os.path.realpath(entry))
                 if not target.is_relative_to(root):
@@ -65,6 +72,6 @@ class Contents:
                 self.files[name] = Path(entry.path)
             if len(self.files) > MAX_FILES:
                 raise InputError(
-                    f"{root} holds more than {MAX_FILES:,} files, which is the limit.",
-                    "Leave in it only what the script reads.",
+                    f"{root} contains more than {MAX_FILES:,} files, which is the limit.",
+                    "Keep only the files that the script reads.",
                 )

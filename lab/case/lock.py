@@ -1,4 +1,7 @@
-"""Pins resolved to exact files with their hashes. A lock holds no address."""
+"""Locks, which record the exact package files that pins resolved to, and their file format.
+
+A lock stores names and hashes but no URLs.
+"""
 
 import datetime
 import json
@@ -20,7 +23,7 @@ FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+!-]*$")]
 
 
 class Artifact(Model):
-    """One file of the Python index or, with a `subdir`, of conda-forge."""
+    """One package file from the Python index or, if `subdir` is set, from conda-forge."""
 
     name: FileName
     version: FileName
@@ -31,22 +34,29 @@ class Artifact(Model):
 
 
 class LockRequest(Model):
-    """Everything that decides a lock. A stored lock is used only if it `fits`."""
+    """All the inputs from which a lock is resolved.
+
+    A stored lock is reused only for a request that `Lock.fits` accepts.
+    """
 
     python: fields.Version
-    conda: tuple[fields.CondaSpec, ...]  # the rest of the toolchain
+    conda: tuple[fields.CondaSpec, ...]  # the toolchain's packages other than Python
     packages: tuple[fields.Package, ...]
     date: datetime.date
     tvm_wheel: fields.ReleaseName | None = None
     cpu_torch: bool = True
     cuda: fields.Version | None = None
-    # Names in `packages` whose versions may give way, as deviations, if they cannot be met.
+    # The names in `packages` whose pinned versions may be replaced if they cannot be met. Each
+    # replacement is recorded as a deviation.
     negotiable: tuple[str, ...] = ()
-    # Bounds on packages that this TVM cannot take. They install nothing.
+    # Upper bounds that exclude package versions which this TVM cannot use. A ceiling does not cause
+    # its package to be installed.
     ceilings: tuple[fields.Package, ...] = fields.added(())
 
 
 class Lock(Model):
+    """The exact toolchain, package and TVM files that a `LockRequest` resolved to."""
+
     request: LockRequest
     base: fields.Image | None = None  # name@digest, once `lab lock` has seen the digest
     toolchain_specs: tuple[fields.CondaSpec, ...]
@@ -56,14 +66,18 @@ class Lock(Model):
     deviations: tuple[Deviation, ...] = ()
 
     def pins_base(self, image: str) -> bool:
-        """The digest holds for as long as the case names the same image."""
+        """Return whether this lock records a digest for the base image named `image`."""
         return self.base is not None and self.base.startswith(f"{image}@")
 
     def fits(self, request: LockRequest) -> bool:
-        """It was made for this request, or for one that differs only in bounds that it meets."""
+        """Return whether this lock can be reused for `request`.
+
+        It can if it was resolved from the same request, or from a request that only lacks some
+        ceilings which the locked versions satisfy anyway.
+        """
         if self.request == request:
             return True
-        # Release 0.1 had the tree's synr among the packages, where it is now a ceiling.
+        # Locks written by lab 0.1 pin synr in `packages`, whereas requests limit it with a ceiling.
         packages = tuple("synr" if p.startswith("synr==") else p for p in self.request.packages)
         same = {
             "packages": packages if packages == request.packages else self.request.packages,
@@ -78,6 +92,7 @@ class Lock(Model):
         )
 
     def meets(self, ceiling: str) -> bool:
+        """Return whether the locked version of a package satisfies `ceiling`, or none is locked."""
         wanted = Requirement(ceiling)
         own = (file.version for file in self.packages if file.name == wanted.name)
         return all(wanted.specifier.contains(version, prereleases=True) for version in own)
@@ -88,7 +103,7 @@ class Lock(Model):
 
 
 def read_locks(path: Path) -> list[Lock]:
-    """The locks in a case's lock file; none if there is no such file."""
+    """Return the locks in a case's lock file, or an empty list if the file does not exist."""
     if not path.exists():
         return []
     document = state.read_json(path)
@@ -97,15 +112,15 @@ def read_locks(path: Path) -> list[Lock]:
         try:
             return [Lock.model_validate(lock) for lock in document["locks"]]
         except ValidationError as error:
-            place, wording = explain(error)
-            problem = f"{'.'.join(map(str, place))}: {wording}"
+            location, message = explain(error)
+            problem = f"{'.'.join(map(str, location))}: {message}"
     raise InputError(
         f"{path} is damaged: {problem}.", "Restore it, or delete it and run `lab lock`."
     )
 
 
 def write_locks(path: Path, locks: Iterable[Lock]) -> None:
-    """One file to a line, so that a change of lock reads well in a diff."""
+    """Write a lock file as JSON with one package per line, so that diffs are easy to read."""
 
     def member(name: str, value: object) -> str:
         if name in ("toolchain", "packages", "tvm") and isinstance(value, list) and value:

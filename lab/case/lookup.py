@@ -1,4 +1,4 @@
-"""From what the user typed to cases."""
+"""Finds and loads the cases that the user's targets refer to: names, folders and files."""
 
 import re
 from pathlib import Path
@@ -16,15 +16,21 @@ _FILE_KINDS = {".py": case_of_script, ".onnx": case_of_model}
 
 
 def known_cases(settings: Settings) -> dict[str, Path]:
-    """The folder of every case that can be named. The user's own hide the bundled ones."""
+    """Return the folder of every case that can be referred to by name.
+
+    A user's case overrides a bundled case of the same name.
+    """
     found = {}
     for root in (state.bundled("cases"), Path("cases").absolute(), *settings.cases):
         found.update({path.parent.name: path.parent for path in root.glob(f"*/{CASE_FILE}")})
-    return {name: found[name] for name in sorted(found, key=_natural)}
+    return {name: found[name] for name in sorted(found, key=_natural_sort_key)}
 
 
 def locate(target: str, settings: Settings) -> list[Path]:
-    """The case folders, scripts and models that `target` stands for."""
+    """Return the paths of the case folders, scripts and models that `target` refers to.
+
+    A target is a case's name or number, a file, `FILE::test`, or a folder to search.
+    """
     if "::" in target and not Path(target).exists():
         file, _, test = target.partition("::")
         return [Path(f"{path}::{test}") for path in locate(file, settings)]
@@ -43,17 +49,23 @@ def locate(target: str, settings: Settings) -> list[Path]:
         if found := _targets_under(path):
             return found
         raise InputError(
-            f"{path} holds no case, script or model.",
+            f"{path} contains no case, script or model.",
             f"A target is a folder with a {CASE_FILE}, a .py file or an .onnx file.",
         )
-    near = did_you_mean(target, known) or did_you_mean(f"case-{target}", known)
+    suggestion = did_you_mean(target, known) or did_you_mean(f"case-{target}", known)
     if path.suffix in _FILE_KINDS or len(path.parts) > 1:
-        near = did_you_mean(target, map(str, path.parent.glob("*")))
-    raise InputError(f"There is no case or file {target!r}.", f"{near}`lab list` shows the cases.")
+        suggestion = did_you_mean(target, map(str, path.parent.glob("*")))
+    raise InputError(
+        f"There is no case or file {target!r}.", f"{suggestion}`lab list` shows the cases."
+    )
 
 
 def load_target(path: Path) -> Case:
-    """One of TVM's own tests that is not on the disk has no files until its TVM is known."""
+    """Load a case folder, a script, an ONNX model or `FILE::test` as a case.
+
+    A path under TVM's `tests/python/` that is not on disk gives a case with no files. They are read
+    from TVM's history later, once the version is known.
+    """
     if "::" in str(path) and not path.exists():
         file, _, test = str(path).partition("::")
         return with_test(load_target(Path(file)), test)
@@ -70,23 +82,23 @@ def load_target(path: Path) -> Case:
 
 
 def find_case(target: str | Path, settings: Settings | None = None) -> Case:
-    """The one case that `target` names: by its name or folder, or as a script or a model."""
+    """Load the single case that `target` refers to: a name, a folder, a script or a model."""
     first, *others = locate(str(target), settings or load_settings())
     if others:
         raise InputError(
-            f"{target} holds {len(others) + 1} targets, and this command takes one.",
+            f"{target} contains {len(others) + 1} targets, and this command takes one.",
             f"Name one of them, such as {first}.",
         )
     return load_target(first)
 
 
-def remember_last(settings: Settings, case: Case) -> None:
+def save_last_run(settings: Settings, case: Case) -> None:
     test = case.spec.test if "::" in case.name else None
     state.write_json(settings.home / "last-run.json", {"path": str(case.path), "test": test})
 
 
 def last_run(settings: Settings) -> Case | None:
-    """The case of the latest `lab run`, if it is still there."""
+    """Return the case of the latest `lab run`, or None if there was none or its path is gone."""
     last = state.read_json(settings.home / "last-run.json") or {}
     if not last.get("path") or not Path(last["path"]).exists():
         return None
@@ -95,7 +107,7 @@ def last_run(settings: Settings) -> Case | None:
 
 def _targets_under(folder: Path) -> list[Path]:
     found = []
-    for path in sorted(folder.iterdir(), key=lambda path: _natural(path.name)):
+    for path in sorted(folder.iterdir(), key=lambda path: _natural_sort_key(path.name)):
         if path.name.startswith(".") or path.name in ("conftest.py", "__init__.py"):
             continue
         if (path / CASE_FILE).is_file() or (path.is_file() and path.suffix in _FILE_KINDS):
@@ -105,5 +117,5 @@ def _targets_under(folder: Path) -> list[Path]:
     return found
 
 
-def _natural(name: str) -> str:
+def _natural_sort_key(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(12), name)

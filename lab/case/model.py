@@ -1,4 +1,4 @@
-"""What `case.toml` holds, and a case as lab sees it once it is loaded."""
+"""The schema of `case.toml`, and the `Case` that results from loading one."""
 
 import datetime
 import hashlib
@@ -24,7 +24,10 @@ def package_name(requirement: str) -> str:
 
 
 class Pins(Model):
-    """What the environment must hold. Whatever is left open resolves as of `date`."""
+    """The versions and build options that a case or the user asks for.
+
+    Anything that is not pinned resolves to the version that was current on `date`.
+    """
 
     tvm: fields.Ref | None = None
     date: datetime.date | None = None
@@ -37,58 +40,77 @@ class Pins(Model):
     cmake_options: dict[fields.CMakeName, fields.CMakeValue] = {}
     cuda: fields.Version | None = None
     packages: tuple[fields.Package, ...] = ()
-    conda: tuple[fields.CondaSpec, ...] = Field((), description="More conda-forge packages.")
+    conda: tuple[fields.CondaSpec, ...] = Field((), description="Extra conda-forge packages.")
     torch_from: Literal["pypi"] | None = Field(
-        None, description="Take PyPI's own torch even where a CPU build would do."
+        None, description="Install torch from PyPI even when a CPU-only build would be enough."
     )
 
     @property
     def tools(self) -> dict[str, str]:
-        """The versions of the tools that are pinned, by the name of each pin."""
-        python = None if self.python == "3" else self.python  # Reports say so, and mean any.
+        """Return the version of each pinned tool, keyed by the name of its pin."""
+        python = None if self.python == "3" else self.python  # In a report, "3" means any Python.
         versions = {"python": python, "compiler": self.compiler, "llvm": self.llvm}
         versions |= {"cmake": self.cmake, "cuda": self.cuda}
         return {name: version for name, version in versions.items() if version}
 
-    def overlaid(self, over: "Pins") -> "Pins":
-        """These pins, with those that `over` sets. Packages and options merge by name."""
-        changes = {name: value for name, value in over if value}
-        packages = {package_name(spec): spec for spec in (*self.packages, *over.packages)}
+    def overlaid(self, overrides: "Pins") -> "Pins":
+        """Return these pins with every pin that is set in `overrides` taking precedence.
+
+        Packages and CMake options are merged by name, and the conda lists are joined.
+        """
+        changes = {name: value for name, value in overrides if value}
+        packages = {package_name(spec): spec for spec in (*self.packages, *overrides.packages)}
         changes["packages"] = tuple(packages.values())
-        changes["conda"] = tuple(dict.fromkeys((*self.conda, *over.conda)))
-        changes["cmake_options"] = {**self.cmake_options, **over.cmake_options}
+        changes["conda"] = tuple(dict.fromkeys((*self.conda, *overrides.conda)))
+        changes["cmake_options"] = {**self.cmake_options, **overrides.cmake_options}
         return self.replace(**changes)
 
 
 class Signature(Model):
-    """The reported failure. Every part that is present must match."""
+    """A description of the reported failure, which runs are matched against.
+
+    A run reproduces the failure only if it matches every field that is set.
+    """
 
     kind: OutcomeKind | None = None
     type: fields.TypeNames | None = Field(
         None, description="The exception's class or the signal's name, or a list of either."
     )
-    message: fields.Pattern | None = Field(None, description="Searched in the message.")
-    output: fields.Pattern | None = Field(None, description="Searched in all that was printed.")
-    frames: tuple[str, ...] = Field((), description="Function names, outermost first.")
+    message: fields.Pattern | None = Field(
+        None, description="A regular expression to search for in the error message."
+    )
+    output: fields.Pattern | None = Field(
+        None, description="A regular expression to search for in everything the run printed."
+    )
+    frames: tuple[str, ...] = Field(
+        (), description="Functions that must be on the stack, outermost first."
+    )
     statement: str | None = Field(None, description="The script's statement that fails.")
-    callers: tuple[str, ...] = added((), "Statements of the script that lead to that one.")
+    callers: tuple[str, ...] = added((), "The script's statements that lead to the failing one.")
     test: str | None = added(None, "The test that fails, as in Class::test_name[1].")
-    origin: Origin | None = added(None, "Where it fails, if the main thread never sees it.")
-    guess: bool = Field(False, description="Read from a report, and not yet seen to match.")
+    origin: Origin | None = added(
+        None, "Where the failure occurs, if it is not an uncaught one in the main thread."
+    )
+    guess: bool = Field(
+        False, description="The signature was inferred from a report, and no run has matched it."
+    )
 
     @property
     def types(self) -> tuple[str, ...]:
-        """The names that `type` allows, without their modules."""
+        """Return the exception or signal names that `type` allows, without module prefixes."""
         names = (self.type,) if isinstance(self.type, str) else self.type or ()
         return tuple(name.rpartition(".")[2] for name in names)
 
-    def names_test(self, test: str | None) -> bool:
-        """A name stands for all of its parameters, and a class for all of its tests."""
+    def matches_test(self, test: str | None) -> bool:
+        """Return whether the test ID `test` is covered by the signature's `test` field.
+
+        A function's name covers all its parametrisations, and a class's name all its tests.
+        """
         wanted = re.sub(r"^[^:\[]*\.py::", "", self.test or "")
         return bool(re.search(rf"(^|::){re.escape(wanted)}($|\[|::| )", test or ""))
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _is_specific_enough(self) -> Self:
         if not any(value for name, value in self if name != "guess"):
             raise ValueError("it is empty and would match anything; give a type or a message")
         if self.kind == "ok" and not self.output:
@@ -97,7 +119,7 @@ class Signature(Model):
 
 
 class Deviation(Model):
-    """A pin that could not be met, and what stands in for it."""
+    """A recorded difference between a pin and what was used instead, with the reason."""
 
     pin: str
     wanted: str
@@ -121,7 +143,7 @@ class Fix(Model):
 
 
 class Confirmation(Model):
-    """Where the case was last seen to reproduce."""
+    """The TVM, date and environment in which the case last reproduced its failure."""
 
     tvm: str
     date: datetime.date
@@ -129,19 +151,24 @@ class Confirmation(Model):
 
 
 class Attachment(Model):
-    """A file that the script needs. Without it the case is skipped."""
+    """An extra file that the script needs. The case is skipped while the file is missing."""
 
     file: fields.CasePath
-    source: str = Field(description="Where to get it.")
+    source: str = Field(description="Where to get the file.")
 
 
 class RunLimits(Model):
-    timeout: float | None = Field(None, gt=0, allow_inf_nan=False, description="Seconds.")
+    """The time and memory that one run of the script may use."""
+
+    timeout: float | None = Field(None, gt=0, allow_inf_nan=False, description="In seconds.")
     memory: fields.Memory | None = None
 
 
 class Variant(Model):
-    """Another script or other pins. What it leaves out, it takes from the case."""
+    """A named alternative inside a case, such as another script or other pins.
+
+    Fields that a variant leaves out are inherited from the case.
+    """
 
     description: str | None = None
     script: fields.CasePath | None = None
@@ -151,11 +178,15 @@ class Variant(Model):
     device: Device | None = None
     expect: Verdict | None = None
     applies_from: fields.ReleaseName | None = Field(
-        None, description="Makes this a port, chosen by itself from this version of TVM on."
+        None,
+        description="Makes the variant a port to newer TVM, which lab selects automatically for "
+        "this release and later ones.",
     )
-    stand_in: bool = Field(False, description="It only resembles the report, and confirms nothing.")
+    stand_in: bool = Field(
+        False, description="The variant only approximates the report, so cannot confirm it."
+    )
     without_needs: bool = added(
-        False, "It runs in the case's place while a needed file is missing."
+        False, "Run this variant instead of the case while a file under `needs` is missing."
     )
     pins: Pins = Field(default_factory=Pins)
     signature: Signature | None = None
@@ -168,21 +199,23 @@ class CaseFile(Model):
 
     format: Literal[1] = 1
     title: str
-    report: str | None = Field(None, description="The address of the report.")
+    report: str | None = Field(None, description="The URL of the bug report.")
     description: str | None = None
     script: fields.CasePath = "repro.py"
     model: Literal["model.onnx"] | None = added(
-        None, "Makes the case a model, which lab's own script compiles, runs and compares."
+        None, "An ONNX model for lab's own script to compile, run and compare with onnxruntime."
     )
-    test: fields.Word | None = added(None, "The one test of the script to run.")
-    arguments: tuple[fields.Word, ...] = added((), "The script's command line.")
-    env: dict[fields.VariableName, fields.Word] = added({}, "Variables to set for the script.")
+    test: fields.Word | None = added(None, "Run only this test of the script.")
+    arguments: tuple[fields.Word, ...] = added((), "The script's command-line arguments.")
+    env: dict[fields.VariableName, fields.Word] = added({}, "Environment variables for the script.")
     needs_env: tuple[fields.VariableName, ...] = added(
         (), "Variables that must be given with --env, since their values are private."
     )
     device: Device = "cpu"
     expect: Verdict | None = Field(
-        None, description="The verdict at the case's own pins; `reproduced` if it has a signature."
+        None,
+        description="The verdict expected with the case's own pins. The default is `reproduced` "
+        "if the case has a signature.",
     )
     pins: Pins = Field(default_factory=Pins)
     limits: RunLimits = Field(default_factory=RunLimits)
@@ -196,28 +229,34 @@ class CaseFile(Model):
     @model_validator(mode="after")
     def _default_is_reserved(self) -> Self:
         if DEFAULT_VARIANT in self.variants:
-            raise ValueError(f"a variant cannot be named `{DEFAULT_VARIANT}`: that is the case")
+            raise ValueError(
+                f"a variant cannot be named `{DEFAULT_VARIANT}`, which means the case itself"
+            )
         return self
 
 
 @dataclass(frozen=True)
 class Case:
-    """A loaded case. A bare script or a model is one too, with no folder."""
+    """A script together with its files, pins and signature, loaded and ready to run.
+
+    A bare script or an ONNX model is also loaded as a case, although it has no case folder.
+    """
 
     name: str
     path: Path  # its folder, or the script or model that it was made from
     spec: CaseFile
-    # What a run gets a copy of, by name. Bytes let a case travel, or exist only in memory.
+    # The files that are copied into each run, by relative path. Storing the content as bytes lets a
+    # case be sent to another machine, or exist only in memory.
     files: dict[str, Path | bytes] = field(default_factory=dict)
     bundled: bool = False
-    links: dict[str, str] = field(default_factory=dict)  # name: where it points, within the case
-    folders: Sequence[str] = ()  # the empty ones
-    flags: tuple[str, ...] = ()  # the words of the command line that added to it, less secrets
-    private_env: tuple[str, ...] = ()  # the variables in `spec.env` whose values others may not see
+    links: dict[str, str] = field(default_factory=dict)  # symlink -> target inside the case
+    folders: Sequence[str] = ()  # empty folders to create in each run
+    flags: tuple[str, ...] = ()  # the command-line options that extended the case, without secrets
+    private_env: tuple[str, ...] = ()  # the variables in `spec.env` whose values must stay secret
 
     @property
     def home(self) -> Path:
-        """The folder on the user's disk that its script was written to run in."""
+        """Return the folder on the user's disk that the script was written to run in."""
         return self.path if self.path.is_dir() else self.path.parent
 
     @property
@@ -230,9 +269,9 @@ class Case:
     def hashes(self) -> dict[str, str]:
         return {name: hashlib.sha256(self.read(name)).hexdigest() for name in self.files}
 
-    def left_behind(self, name: str) -> bool:
-        """Whether the user has this file, and a run does not."""
-        if any(Path(held).is_relative_to(name) for held in (*self.files, *self.folders)):
+    def is_left_behind(self, name: str) -> bool:
+        """Return whether the path `name` exists on the user's disk but is not part of the case."""
+        if any(Path(included).is_relative_to(name) for included in (*self.files, *self.folders)):
             return False
         return any(os.path.exists(os.path.join(root, name)) for root in (self.home, "."))
 

@@ -1,4 +1,4 @@
-"""Scripts that are files of tests, and how such a file is started."""
+"""Recognises scripts that are test files, and decides how to start them."""
 
 import ast
 import re
@@ -21,18 +21,18 @@ _TEST_RUNNER = re.compile(
 
 
 def in_tvm_tests(path: Path) -> str | None:
-    """The path from the root of TVM's tree, if it is that of one of TVM's own tests."""
+    """Return `path` from `tests/python/` onwards if it is one of TVM's test files, or else None."""
     found = re.search(r"(?:^|/)(tests/python/.*\.py)$", path.as_posix())
     return found[1] if found and ".." not in path.parts else None
 
 
 def has_test_name(script: str) -> bool:
-    """Whether the file is named as pytest and unittest expect a file of tests to be."""
+    """Return whether the file name follows pytest's or unittest's convention for test files."""
     return _TEST_FILE.fullmatch(PurePosixPath(script).name) is not None
 
 
 def with_test(case: Case, test: str | None) -> Case:
-    """`case`, narrowed to one of its tests."""
+    """Return a copy of `case` that runs only `test`, or `case` itself if `test` is None."""
     if test is None:
         return case
     content = case.read(case.spec.script) if case.files else b"import *"
@@ -51,17 +51,23 @@ def with_test(case: Case, test: str | None) -> Case:
 
 @dataclass(frozen=True)
 class EntryPoints:
-    """The ways in which a file can be started. Which of its functions are tests, pytest decides."""
+    """The ways in which a script can be started: under pytest, as a program, or both.
 
-    # Pytest may find tests in it, and so gets it first.
+    Deciding which of its functions are tests is left to pytest.
+    """
+
+    # The file may contain tests, so it is run under pytest first.
     pytest: bool = False
     # Its `if __name__ == "__main__"` block does more than start a test runner.
-    own_main: bool = False
+    has_custom_main: bool = False
 
 
 @lru_cache(maxsize=8)
 def entry_points(script: str, content: bytes) -> EntryPoints:
-    """Tell a file for pytest from a program. In doubt it is pytest's, which may find nothing."""
+    """Decide from a script's source whether it is a test file for pytest or a plain program.
+
+    A doubtful script counts as a test file, although pytest may then find no tests in it.
+    """
     tree = parse(content) if re.search(rb"(?i)test", content + script.encode()) else None
     if tree is None:
         return EntryPoints()
@@ -72,16 +78,17 @@ def entry_points(script: str, content: bytes) -> EntryPoints:
     imports_tests = has_test_name(script) and any(map(_may_import_tests, ast.walk(tree)))
     if not (tests or imports_tests):
         return EntryPoints()
-    # Pytest imports a file to find its tests, and so would run this one's twice over.
+    # Pytest imports a file to collect its tests, so tests that run on import would run twice.
     on_import = _called_from(rest, definitions)
     if any(name in tests or _TEST_RUNNER.fullmatch(name) for name in on_import):
         return EntryPoints()
     called = _called_from(main, definitions)
-    # A program whose steps are named like tests: pytest would not set up what its main block does.
-    if not has_test_name(script) and tests <= called and not _only_calls(main, tests):
+    # This is a program whose steps are named like tests. Pytest would skip the setup in its main
+    # block.
+    if not has_test_name(script) and tests <= called and not _only_calls_tests(main, tests):
         return EntryPoints()
     starts_runner = any(map(_TEST_RUNNER.fullmatch, called))
-    return EntryPoints(pytest=True, own_main=bool(main) and not starts_runner)
+    return EntryPoints(pytest=True, has_custom_main=bool(main) and not starts_runner)
 
 
 def _is_main_block(node: ast.stmt) -> TypeGuard[ast.If]:
@@ -89,12 +96,12 @@ def _is_main_block(node: ast.stmt) -> TypeGuard[ast.If]:
 
 
 def _outside_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Every node that these run by themselves, with definitions but not their bodies."""
-    waiting = list(nodes)
-    while waiting:
-        yield (node := waiting.pop())
+    """Yield every AST node under `nodes`, but do not descend into functions, classes or lambdas."""
+    pending = list(nodes)
+    while pending:
+        yield (node := pending.pop())
         if not isinstance(node, (*_DEFINITIONS, ast.Lambda)):
-            waiting += ast.iter_child_nodes(node)
+            pending += ast.iter_child_nodes(node)
 
 
 def _definitions(
@@ -108,13 +115,13 @@ def _looks_like_test(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
         return node.name.startswith("test") or node.name == "load_tests"
     bases = " ".join(map(ast.unparse, node.bases))
     has_tests = any(x.name.startswith("test") for x in _definitions(node.body))
-    # Reporters often call a network of torch's `TestModule`.
+    # Bug reports often name a torch network `TestModule`, which is not a test class.
     may_inherit = node.name.startswith("Test") and bases and "Module" not in bases
     return bool(has_tests or may_inherit or re.search(r"Test(?!Mod)", bases))
 
 
 def _may_import_tests(node: ast.AST) -> bool:
-    """An import or an assignment can bring a test too, and so can a call that makes classes."""
+    """Return whether an AST node suggests tests that are imported, assigned or generated."""
     name = (node.asname or node.name) if isinstance(node, ast.alias) else getattr(node, "id", "")
     return bool(re.match(r"\*|test_|Test|globals$", name)) or name.endswith(("Test", "Tests"))
 
@@ -123,11 +130,11 @@ def _called_from(
     nodes: Iterable[ast.AST],
     definitions: Mapping[str, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef],
 ) -> set[str]:
-    """The dotted names that these statements call, directly or through the file's functions."""
+    """Return the dotted names that `nodes` call, directly or through the file's own functions."""
     called: set[str] = set()
-    waiting = [list(nodes)]
-    while waiting:
-        for node in _outside_definitions(waiting.pop()):
+    pending = [list(nodes)]
+    while pending:
+        for node in _outside_definitions(pending.pop()):
             names = [ast.unparse(node.func)] if isinstance(node, ast.Call) else []
             if isinstance(node, ast.List | ast.Tuple):  # as in `for test in (test_a, test_b)`
                 names = [x.id for x in node.elts if isinstance(x, ast.Name)]
@@ -135,12 +142,12 @@ def _called_from(
             for name in set(names) - called:
                 called.add(name)
                 if isinstance(function := definitions.get(name), _FUNCTIONS):
-                    waiting.append(list(function.body))
+                    pending.append(list(function.body))
     return called
 
 
-def _only_calls(main: Iterable[ast.stmt], tests: set[str]) -> bool:
-    """Whether a main block sets up nothing: it only calls tests, with no arguments, and prints."""
+def _only_calls_tests(main: Iterable[ast.stmt], tests: set[str]) -> bool:
+    """Return whether a main block has no setup, only prints and argument-free calls to tests."""
     for node in _outside_definitions(main):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             return False

@@ -1,7 +1,8 @@
-"""The `conftest.py` at the top of TVM's tree, made to fit whichever TVM runs the test.
+"""Adapts the `conftest.py` at the root of TVM's tree to whichever TVM version runs the test.
 
 From 2021-08-27 until 2026-07-06 that file loads `tvm.testing.plugin`, which other trees lack.
-Before then it held the same hooks itself, and they call helpers that later trees lack.
+Earlier versions of the file define the same hooks themselves, and those hooks call helpers that
+later trees lack.
 """
 
 CONFTEST = "conftest.py"
@@ -26,5 +27,6 @@ _fit_the_plugins_to_this_tvm(globals())
 """
 
 
-def for_any_tvm(conftest: bytes) -> bytes:
+def adapt_conftest(conftest: bytes) -> bytes:
+    """Append code to TVM's `conftest.py` that loads `tvm.testing.plugin` only where it exists."""
     return conftest + _ADAPTER

@@ -1,4 +1,4 @@
-"""The case itself or one of its variants, with everything inherited filled in."""
+"""Selects a variant of a case, fills in what it inherits, and builds the command that runs it."""
 
 import shlex
 from collections.abc import Mapping
@@ -16,12 +16,14 @@ SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 @dataclass(frozen=True)
 class ResolvedVariant:
+    """A case's variant, or the case itself, with all inherited fields filled in."""
+
     name: str
     script: str
     device: Device
     pins: Pins
     signature: Signature | None
-    expect: Verdict | None  # at its own pins
+    expect: Verdict | None  # the verdict expected with the variant's own pins
     needs: tuple[Attachment, ...]
     deviations: tuple[Deviation, ...]
     stand_in: bool
@@ -32,16 +34,17 @@ class ResolvedVariant:
 
 
 def needs_pytest(case: Case, variant: ResolvedVariant) -> bool:
-    """Whether the variant is started under pytest."""
+    """Return whether the variant's script is started under pytest."""
     script = variant.script
     is_test_file = script in case.files and entry_points(script, case.read(script)).pytest
     return bool(variant.test) or is_test_file
 
 
 def plain_command(case: Case, variant: ResolvedVariant, pytest: bool | None = None) -> list[str]:
-    """What runs the variant without lab, in a folder that holds the case.
+    """Return the command that runs the variant without lab, from a folder that contains the case.
 
-    `pytest` says how it is started. Left out, that is the way that lab tries first.
+    `pytest` chooses whether the script is started under pytest. None means the way that lab tries
+    first.
     """
     target = f"./{variant.script}"
     if needs_pytest(case, variant) if pytest is None else pytest:
@@ -51,7 +54,10 @@ def plain_command(case: Case, variant: ResolvedVariant, pytest: bool | None = No
 
 
 def assignments(env: Mapping[str, str]) -> list[str]:
-    """Variables as words for a shell. A search path goes before the one that is there."""
+    """Return a shell `NAME=value` assignment for each variable.
+
+    A search path such as `PATH` is prepended to the variable's existing value.
+    """
     return [
         f"{name}={shlex.quote(value)}" + f'"${{{name}:+:${name}}}"' * (name in SEARCH_PATHS)
         for name, value in env.items()
@@ -63,7 +69,7 @@ def exports(env: Mapping[str, str]) -> str:
 
 
 def command_line(case: Case, variant: ResolvedVariant, pytest: bool | None = None) -> str:
-    """`plain_command` for a shell, with the variant's variables."""
+    """Return the shell line that sets the variant's variables and runs it without lab."""
     return " ".join([*assignments(variant.env), shlex.join(plain_command(case, variant, pytest))])
 
 
@@ -72,10 +78,10 @@ def variant_names(case: Case) -> list[str]:
 
 
 def variant_of(case: Case, name: str | None = None) -> ResolvedVariant:
-    """The variant called `name`.
+    """Return the variant called `name` with inherited fields filled in. None means the case itself.
 
-    A port belongs to another time than the report, so it inherits neither the pins nor what
-    could not be met of them.
+    A port (a variant with `applies_from`) targets a newer TVM than the report does, so it does not
+    inherit the case's pins or deviations.
     """
     spec, name = case.spec, name or DEFAULT_VARIANT
     if name not in (names := variant_names(case)):
@@ -105,15 +111,21 @@ def variant_of(case: Case, name: str | None = None) -> ResolvedVariant:
 
 
 def runnable_variant(case: Case, variant: ResolvedVariant) -> ResolvedVariant:
-    """`variant`, or the one that takes its place while a file that it needs is missing."""
+    """Return `variant`, or the case's `without_needs` variant if a needed file is missing.
+
+    If the case has no such substitute, `variant` is returned regardless.
+    """
     if all(need.file in case.files for need in variant.needs):
         return variant
-    spare = (name for name, other in case.spec.variants.items() if other.without_needs)
-    return variant_of(case, next(spare, variant.name))
+    substitutes = (name for name, other in case.spec.variants.items() if other.without_needs)
+    return variant_of(case, next(substitutes, variant.name))
 
 
 def variant_for(case: Case, tvm_version: Version | None) -> ResolvedVariant:
-    """The newest port that applies to this version of TVM, or else the case itself."""
+    """Return the variant whose `applies_from` best fits this TVM version, or else the case itself.
+
+    The best fit is the newest `applies_from` that is not later than `tvm_version`.
+    """
     ports = [
         (Version(variant.applies_from), name)
         for name, variant in case.spec.variants.items()
