@@ -1,1 +1,1 @@
-"""From what a run printed to its outcome, signature and verdict. Everything here is pure."""
+"""Derives a run's outcome, signature and verdict from its output. Everything here is pure."""

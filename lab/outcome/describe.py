@@ -1,4 +1,4 @@
-"""A signature in words, with a sample of the text that each of its patterns stands for."""
+"""Describes a signature in plain words, showing sample text in place of regular expressions."""
 
 import re
 import textwrap
@@ -6,10 +6,10 @@ import textwrap
 from lab.case.model import Signature
 from lab.outcome.excerpt import pattern_parts
 
-# What a signature has in place of the parts of a message that differ from run to run.
+# These patterns replace the parts of a message that differ from run to run.
 ANY_NUMBER = r"-?(?:\d[-+.e\d]*|nan|inf)"
 MASKS = {"address": "0x[0-9a-fA-F]+", "path": r"\S+", "hash": "[0-9a-f]+", "secret": ".+"}
-# numpy opens with the same line whether the values differ, or the shapes or types.
+# numpy's assertion message has the same first line whether the values, shapes or dtypes differ.
 NUMPY_LAYOUT = r"[\s\S]*\((?:shapes|dtypes) "
 _SAMPLES = {
     ANY_NUMBER: "<number>",
@@ -25,12 +25,12 @@ _TOKEN = re.compile("|".join([*map(re.escape, _SAMPLES), r"\\\W", "(?s:.)"]))
 _ENDINGS = {f"(?!{NUMPY_LAYOUT})": " about values", NUMPY_LAYOUT: " about shapes or types"}
 _KINDS = {"ok": "a run that ends well", "exit": "an exit code", "oom": "running out of memory"}
 _ORIGINS = {"thread": "in a thread", "worker": "in a child process", "caught": "caught"}
-_MOST_LINES = 2
+_MAX_PARTS = 2
 _LONGEST_PATTERN = 100
 
 
 def describe(signature: Signature) -> str:
-    """One line for people."""
+    """Return a one-line, human-readable description of a signature."""
     parts = [" or ".join(signature.types) or _KINDS.get(signature.kind or "", signature.kind or "")]
     if signature.message:
         parts.append(f"with the message {readable(signature.message)}")
@@ -50,10 +50,13 @@ def describe(signature: Signature) -> str:
 
 
 def readable(pattern: str) -> str:
-    """A sample in quotes of what a pattern matches. One that has no such sample is in slashes."""
+    """Return a readable form of a regular expression: a quoted sample of the text that it matches.
+
+    A pattern that is too complex for a sample is shown as it is, between slashes.
+    """
     parts = pattern_parts(pattern)
-    more = len(parts) - _MOST_LINES
-    return " and ".join([*map(_sample, parts[:_MOST_LINES]), *[f"{more} more"] * (more > 0)])
+    more = len(parts) - _MAX_PARTS
+    return " and ".join([*map(_sample, parts[:_MAX_PARTS]), *[f"{more} more"] * (more > 0)])
 
 
 def _sample(pattern: str) -> str:

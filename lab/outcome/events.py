@@ -1,4 +1,4 @@
-"""What a script's tests, threads and workers reported while it ran."""
+"""Parses the events that the harness reports from a script's tests, threads and workers."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from lab.outcome.frames import exception_of, frames_of, signal_name
 from lab.outcome.model import Frame, Outcome, TestEnding, TestResult
 from lab.text import plain
 
-# These run candidates that may crash or hang, and go on without them.
+# TVM's tuners run candidates that may crash or hang, and carry on when they do.
 _TUNERS = re.compile(
     r"tvm/(.*/)?(autotvm|auto_scheduler|meta_schedule|rpc|exec)/|tvm/.*/popen_pool\.py"
 )
@@ -20,21 +20,23 @@ _FAILING = ("failed", "error")
 
 @dataclass
 class Events:
+    """Everything that a script's tests, threads and child processes reported during one run."""
+
     # How each test ended, in the order in which they ran.
     endings: dict[str, TestEnding] = field(default_factory=dict)
     # The errors of tests, expected ones included, and of a file that pytest could not import.
     test_failures: list[Outcome] = field(default_factory=list)
     skip_reasons: list[str] = field(default_factory=list)
     # Failures that the main thread never saw: in threads and workers, or caught.
-    unseen: list[Outcome] = field(default_factory=list)
-    # Each address that could not be reached, with the frames that asked for it.
+    side_failures: list[Outcome] = field(default_factory=list)
+    # Each network address that could not be reached, with the stack that tried to reach it.
     addresses: dict[str, tuple[Frame, ...]] = field(default_factory=dict)
     # The signals that a process of the run sent to itself or to the script.
     own_signals: set[int] = field(default_factory=set)
     interrupted: bool = False
     finished: bool = False  # whether the script's last line was reached
     has_test_runner: bool = False
-    running: str | None = None
+    running: str | None = None  # the test that is in progress
 
     @property
     def tests(self) -> tuple[TestResult, ...]:
@@ -42,12 +44,13 @@ class Events:
 
     @property
     def ran_no_test(self) -> bool:
-        """Whether pytest or unittest started, and skipped every test or found none."""
+        """Return whether pytest or unittest started but skipped every test or found none."""
         all_skipped = set(self.endings.values()) <= {"skipped"}
         return self.has_test_runner and all_skipped and not self.test_failures
 
 
 def read_events(text: str) -> Events:
+    """Parse the harness's events, one JSON object per line, and skip malformed lines."""
     events = Events()
     for line in filter(None, text.split("\n")):
         with suppress(ValueError, LookupError, TypeError):  # Two processes may write at once.
@@ -73,7 +76,7 @@ def _add(events: Events, event: dict[str, Any]) -> None:
         events.addresses.setdefault(plain(event["address"]), frames_of(event["frames"]))
     elif kind == "worker":
         frames = frames_of(event["frames"])
-        events.unseen.append(dead_worker(event["signal"], frames, events.running))
+        events.side_failures.append(dead_worker(event["signal"], frames, events.running))
     elif kind in ("thread", "caught"):
         failure = _exception(event)
         tolerated = event["tolerated"] if kind == "caught" else in_tuner(failure.frames)
@@ -83,7 +86,7 @@ def _add(events: Events, event: dict[str, Any]) -> None:
             from_tvm=event.get("from_tvm", False),
             tolerated=tolerated and not failure.in_tvm_import,
         )
-        events.unseen.append(failure)
+        events.side_failures.append(failure)
 
 
 def _add_test(events: Events, test: str | None, event: dict[str, Any]) -> None:
@@ -108,10 +111,14 @@ def killed_by(number: int) -> Outcome:
 
 
 def dead_worker(number: int, frames: tuple[Frame, ...] = (), test: str | None = None) -> Outcome:
-    """A child process that a signal killed. `frames` are those of the process that waited."""
+    """Return the outcome of a child process that was killed by the signal `number`.
+
+    `frames` is the stack of the process that waited for the child.
+    """
     tolerated = in_tuner(frames)
     return killed_by(number).replace(frames=frames, test=test, origin="worker", tolerated=tolerated)
 
 
 def in_tuner(frames: Iterable[Frame]) -> bool:
+    """Return whether any frame is in TVM's tuning or RPC code, which expects workers to fail."""
     return any(_TUNERS.match(frame.file or "") for frame in frames)

@@ -1,10 +1,10 @@
-"""The lines of a run's output that show the failure."""
+"""Selects the lines of a run's output that show the failure."""
 
 import re
 from contextlib import suppress
 
 from lab.case.model import Signature
-from lab.outcome.printed import without_echoes
+from lab.outcome.printed import without_quoted_source
 
 # `lab import` writes a pattern for several lines as \A(?=[\s\S]*?one)(?=[\s\S]*?other).
 _EACH_ANYWHERE = re.compile(r"(?:\\A|\^)?\(\?=(?:\[\\s\\S\]|\.)\*\??(.*)\)", re.DOTALL)
@@ -14,7 +14,11 @@ _WIDTH = 400
 
 
 def pattern_parts(pattern: str) -> list[str]:
-    """The patterns that must each be found somewhere. Most patterns are their own only part."""
+    """Split a pattern made of several lookaheads into the patterns that must each be found.
+
+    `lab import` writes such patterns to match several lines in any order. Any other pattern is
+    returned as the only part.
+    """
     if found := _EACH_ANYWHERE.fullmatch(pattern):
         with suppress(re.error):
             return [re.compile(part).pattern for part in _NEXT_PART.split(found[1])]
@@ -22,14 +26,17 @@ def pattern_parts(pattern: str) -> list[str]:
 
 
 def matched_lines(signature: Signature | None, output: str) -> list[str]:
-    """The lines that the signature's `output` pattern matches, without repeats."""
-    lines, numbers = _matches(signature, output)
+    """Return the distinct lines of `output` that the signature's `output` pattern matches."""
+    lines, numbers = _matching_line_numbers(signature, output)
     return list(dict.fromkeys(lines[number].strip()[:_WIDTH] for number in numbers))
 
 
 def excerpt(signature: Signature | None, output: str, most: int) -> str:
-    """About `most` lines: those that the signature matches with their context, or else the last."""
-    lines, numbers = _matches(signature, output)
+    """Return about `most` lines of `output`: the signature's matches with their context.
+
+    If nothing matches, the last lines are returned instead.
+    """
+    lines, numbers = _matching_line_numbers(signature, output)
     if not numbers:
         lines = output.rstrip().splitlines()
         shown = list(range(len(lines)))[-most:]
@@ -43,11 +50,11 @@ def excerpt(signature: Signature | None, output: str, most: int) -> str:
     return "\n".join(pieces + ["..."] * bool(shown and shown[-1] < len(lines) - 1)).strip("\n")
 
 
-def _matches(signature: Signature | None, output: str) -> tuple[list[str], list[int]]:
-    """The lines that were searched, and the numbers of those in which a match starts or ends."""
+def _matching_line_numbers(signature: Signature | None, output: str) -> tuple[list[str], list[int]]:
+    """Return the searched lines, and the indices of those where a match starts or ends."""
     if not (signature and signature.output):
         return [], []
-    text, numbers = without_echoes(output).rstrip(), set()
+    text, numbers = without_quoted_source(output).rstrip(), set()
     for part in pattern_parts(signature.output):
         if (found := re.search(part, text, re.MULTILINE)) and found[0].strip():
             first = found.start() + len(found[0]) - len(found[0].lstrip())

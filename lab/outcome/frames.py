@@ -1,4 +1,4 @@
-"""Frames, from the several ways in which Python and TVM print them."""
+"""Parses stack frames from the various formats in which Python and TVM print them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 from lab.outcome.model import Frame, Outcome
 from lab.text import plain
 
-# Linux's numbers, whatever system lab itself runs on.
+# These are in the order of Linux's signal numbers, whatever system lab itself runs on.
 _SIGNALS = (
     *("HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2"),
     *("PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG"),
@@ -34,7 +34,7 @@ _BOILERPLATE = re.compile(
 
 
 def function_name(symbol: str) -> str:
-    """`tvm::Foo::Bar` from `void tvm::Foo<T>::Bar(int) const`."""
+    """Reduce a C++ symbol to its name: `void tvm::Foo<T>::Bar(int) const` gives `tvm::Foo::Bar`."""
     symbol = symbol.replace("(anonymous namespace)::", "").replace("operator()", "operator@")
     symbol = re.sub(r"operator(<<|>>|<=|>=|->|<|>)", "operator", symbol)
     count = 1
@@ -45,13 +45,13 @@ def function_name(symbol: str) -> str:
 
 
 def short_path(path: str) -> str:
-    """A path that is the same in every runtime and on every machine."""
+    """Strip the install or work folder from a path, so that it is the same on every machine."""
     path = re.sub(r"^.*/(site-packages|(?<!/tests/)python|lib/python3\.\d+)/|^/project/", "", path)
     return re.sub(r"^/(work|case)/(?!.*/work/)|^.*/work/", "", path)
 
 
 def frame_of(file: str, line: int | None, function: str) -> Frame:
-    """TVM puts its C++ frames into Python's tracebacks, so either kind may come here."""
+    """Build a frame from a Python traceback entry, which may be a C++ frame that TVM inserted."""
     native = bool(_NATIVE_SOURCE.search(file))
     return Frame(
         function=function_name(function) if native else function,
@@ -62,7 +62,10 @@ def frame_of(file: str, line: int | None, function: str) -> Frame:
 
 
 def frames_of(rows: Iterable[Sequence[Any]]) -> tuple[Frame, ...]:
-    """From a file, a line and a function for each. A test's begin at the test, however it ran."""
+    """Build frames from (file, line, function) rows, dropping the harness and the test runner.
+
+    A test's frames start at the test itself, however the test was started.
+    """
     kept = [row for row in rows if not _HARNESS.search(row[0])]
     runner = next((n for n, row in enumerate(kept) if _TEST_RUNNER.search(row[0])), len(kept))
     start = next((n for n in range(runner, len(kept)) if not is_library(kept[n][0])), 0)
@@ -74,9 +77,10 @@ def is_library(path: str) -> bool:
 
 
 def exception_of(name: str, message: str, rows: Iterable[Sequence[Any]]) -> Outcome:
-    words, inner = split_message(plain(message))
+    """Build an exception's outcome, moving any TVM backtrace from its message to its frames."""
+    text, inner = split_message(plain(message))
     frames = (*frames_of(rows), *inner)
-    return Outcome(kind="exception", type=plain(name), message=words, frames=frames)
+    return Outcome(kind="exception", type=plain(name), message=text, frames=frames)
 
 
 def signal_name(number: int) -> str:
@@ -84,7 +88,10 @@ def signal_name(number: int) -> str:
 
 
 def python_stack(dump: str) -> list[Frame]:
-    """From faulthandler: the thread that took the signal, or else the main one, which is last."""
+    """Parse a faulthandler dump into the frames of the thread that received the signal.
+
+    If no thread is marked as current, this falls back to the main thread, which is dumped last.
+    """
     threads = [part for part in re.split(r"^(?=Thread|Current)", dump, flags=re.M) if part.strip()]
     thread = next((t for t in threads if t.startswith("Current")), threads[-1] if threads else "")
     rows = [
@@ -95,7 +102,10 @@ def python_stack(dump: str) -> list[Frame]:
 
 
 def native_stack(rows: list[list[str]]) -> list[Frame]:
-    """From the harness, innermost first: the frames since the interpreter last called out."""
+    """Return the native frames below the last call out of the interpreter, outermost first.
+
+    `rows` are the harness's [library, offset, symbol] rows, innermost first.
+    """
     frames = []
     for path, offset, symbol in rows:
         library = PurePosixPath(path).name or "generated code"
@@ -107,15 +117,19 @@ def native_stack(rows: list[list[str]]) -> list[Frame]:
 
 
 def split_message(message: str) -> tuple[str, list[Frame]]:
-    """Until 2025 TVM put its backtrace in the message. Returns the words and the frames."""
-    # A CUDA compiler's error comes after the whole kernel, which starts the same way every time.
+    """Split an error message into its text and the frames of any backtrace embedded in it.
+
+    Until 2025, TVM put its C++ backtrace in the message.
+    """
+    # A CUDA compiler's error follows the kernel's whole source, whose start is always the same and
+    # so does not identify the error.
     if found := re.search(r"^Compilation error:$", message, re.MULTILINE):
         lines = message[found.start() :].strip().splitlines()
         first = next((n for n, line in enumerate(lines) if n and "error" in line), 1)
         return "\n".join([lines[0], *lines[first:]]), []
     if not _BACKTRACE_START.search(message) and "execution of TVM" not in message:
         return message.strip(), []
-    words, frames = [], []
+    text, frames = [], []
     in_backtrace = False
     for line in message.splitlines():
         found = next(filter(None, (form.fullmatch(line) for form in _BACKTRACE_LINES)), None)
@@ -128,7 +142,7 @@ def split_message(message: str) -> tuple[str, list[Frame]]:
                 frames.append(Frame(function=name, file=library, native=True))
         elif not _BOILERPLATE.fullmatch(line):
             in_backtrace = False
-            words.append(line)
+            text.append(line)
     if re.search(r"^Stack trace", message, re.MULTILINE) and "most recent" not in message:
         frames.reverse()
-    return re.sub(r"^\w*Error:\s+", "", "\n".join(words).strip()), frames
+    return re.sub(r"^\w*Error:\s+", "", "\n".join(text).strip()), frames

@@ -1,4 +1,4 @@
-"""What happened in one run."""
+"""The data model for how one run of a script ended."""
 
 import re
 from typing import Literal
@@ -17,20 +17,23 @@ TestEnding = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed
 
 
 class TestResult(Model):
-    """How one test ended, in pytest's words."""
+    """How one test ended, using pytest's names for the outcomes."""
 
     id: str  # as in Class::test_name[1]
     outcome: TestEnding
 
 
 class Frame(Model):
-    function: str  # without parameters; `libtvm.so+0x1a2b` where a library has no names
-    file: str | None = None  # from the package or the case's folder on; or a library
+    """One frame of a Python or native (C++) stack."""
+
+    function: str  # without parameters; `libtvm.so+0x1a2b` where a library has no symbols
+    file: str | None = None  # relative to the packages' or the case's folder; or a library's name
     line: int | None = None
     native: bool = False
 
     @property
     def in_tvm(self) -> bool:
+        """Return whether the frame is in TVM's own code, not counting its Python test helpers."""
         if self.native:
             return "tvm" in (self.file or "") or self.function.startswith(("tvm::", "TVM"))
         is_helper = _TEST_HELPER.search(self.file or "") or self.function.startswith("assert_")
@@ -38,15 +41,25 @@ class Frame(Model):
 
     @property
     def is_plumbing(self) -> bool:
-        """Every call or error passes through these, so they say nothing about which bug it is."""
+        """Return whether the frame is in TVM's FFI or error-reporting code.
+
+        Every call or error passes through that code, so such a frame does not identify a bug.
+        """
         return bool(_PLUMBING.search(self.function if self.native else self.file or ""))
 
     @property
     def named(self) -> bool:
+        """Return whether the function's name is known, rather than only its offset in a library."""
         return "+0x" not in self.function
 
 
 class Outcome(Model):
+    """How one run of a script ended, or one of the failures that occurred during the run.
+
+    A run can fail several times, in tests, threads or child processes. The outcome describes the
+    most relevant failure, and `others` lists the rest.
+    """
+
     kind: OutcomeKind
     exit_code: int | None = None
     signal: str | None = None
@@ -54,29 +67,32 @@ class Outcome(Model):
     message: str | None = None
     frames: tuple[Frame, ...] = ()  # outermost first
     statement: str | None = None  # the script's statement that was running
-    callers: tuple[str, ...] = ()  # its statements that led there, outermost first
+    callers: tuple[str, ...] = ()  # the script's statements that led there, outermost first
     test: str | None = None  # the test that was running, as in Class::test_name[1]
-    origin: Origin | None = None  # set if the main thread never saw it, or caught it
-    tolerated: bool = False  # the script or TVM expects it, as a tuner expects to lose workers
-    at_exit: bool = added(False, "The script had finished, and the process died as Python exited.")
-    from_tvm: bool = added(False, "It was caught, and had come out of TVM.")
+    origin: Origin | None = None  # set for a failure in a thread or worker, or a caught one
+    # Whether the script or TVM expects this failure, as a tuner expects workers to die.
+    tolerated: bool = False
+    at_exit: bool = added(
+        False, "The process died during Python's shutdown, after the script ended."
+    )
+    from_tvm: bool = added(False, "The script caught this error, and it came from TVM.")
     others: tuple["Outcome", ...] = ()  # the run's other failures; a signature may match any
-    skipped: str | None = None  # why, if it has tests and none of them ran
+    skipped: str | None = None  # the reason why no test ran, if the script has tests
     skipped_tests: tuple[str, ...] = ()
-    network: str | None = None  # the address that it wanted, if it failed for want of a network
-    missing_file: str | None = None  # a local file that it failed to open, and was not given
+    network: str | None = None  # the unreachable address, if lack of a network caused the failure
+    missing_file: str | None = None  # a local file that the script needed and was not given
 
     @property
     def parts(self) -> tuple["Outcome", ...]:
-        """Every failure of the run, and its own ending."""
+        """Return this outcome followed by the run's other failures."""
         return (self, *self.others)
 
-    def led_by(self, part: "Outcome | None") -> "Outcome":
-        """The same run, with one of its parts in front."""
+    def with_primary(self, part: "Outcome | None") -> "Outcome":
+        """Return this run's outcome with `part` as the main failure and the rest in `others`."""
         if part is None or part is self:
             return self
-        alone = self.replace(others=(), skipped=None, skipped_tests=())
-        others = (alone, *(other for other in self.others if other is not part))
+        without_others = self.replace(others=(), skipped=None, skipped_tests=())
+        others = (without_others, *(other for other in self.others if other is not part))
         return part.replace(
             exit_code=self.exit_code,
             skipped=self.skipped,
@@ -86,7 +102,7 @@ class Outcome(Model):
 
     @property
     def headline(self) -> str:
-        """The failure in a line, with where it was."""
+        """Return a one-line summary of the failure, with the test, thread or process it was in."""
         places = {"thread": "in a thread", "worker": "in a child process", "caught": "caught"}
         exiting = "as Python exited, after the script had finished" if self.at_exit else None
         where = (self.origin and places[self.origin], self.test and f"in {self.test}", exiting)
@@ -94,7 +110,7 @@ class Outcome(Model):
 
     @property
     def in_tvm_import(self) -> bool:
-        """Whether it was `import tvm` itself that failed."""
+        """Return whether the failure occurred during `import tvm`."""
         return self.kind in ("exception", "signal") and any(
             frame.file == "tvm/__init__.py" and frame.function == "<module>"
             for frame in self.frames

@@ -1,4 +1,4 @@
-"""What a run's output says beyond the harness's account of it."""
+"""Finds failures in a run's printed output, to supplement what the harness reports."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,9 +15,9 @@ _TRACEBACK = re.compile(
     r"(?P<chained>(?:\n\"\"\")?\n\n(?:During handling|The above exception))?",
     re.MULTILINE,
 )
-_PHRASE = 40  # characters; images/harness/lab_output.py keeps as many of a long output
+_PHRASE_LENGTH = 40  # images/harness/lab_output.py uses the same length when it truncates output.
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
-_ECHOES = (
+_QUOTED_SOURCE = (
     # Python's tracebacks, with the bars of an exception group or the E of pytest before them
     re.compile(r'^((E?[ |]*)  File ".*", line \d+.*\n)(?:\2    .*\n)+', re.MULTILINE),
     re.compile(r"^( *\S.*:\d+: \w*Warning: .*\n)  .*\n", re.MULTILINE),
@@ -26,38 +26,43 @@ _ECHOES = (
 _PYTEST_FAILURE = re.compile(r"^_+ .+ _+\n\n(?:(?!=+ |-+ Captured).*\n)*", re.MULTILINE)
 
 
-def without_echoes(output: str) -> str:
-    """`output` less the lines of source that tracebacks, warnings and pytest quote."""
-    for echo in _ECHOES:
-        output = echo.sub(r"\1", output)
+def without_quoted_source(output: str) -> str:
+    """Return `output` without the source lines that tracebacks, warnings and pytest quote."""
+    for pattern in _QUOTED_SOURCE:
+        output = pattern.sub(r"\1", output)
     return _PYTEST_FAILURE.sub(lambda found: re.sub(r"\n(>   |    ).*", "", found[0]), output)
 
 
 def tracebacks(output: str) -> Iterator[Outcome]:
-    """The tracebacks in the output, which are all that is known of other processes' errors.
+    """Yield an outcome for each Python traceback printed in `output`.
 
-    One is a failure if a thread or a worker died of it, or if it leads from the case into TVM.
-    Any other is tolerated: a library has logged it, or it is the script's own affair.
+    Tracebacks are the only evidence of exceptions in other processes. A traceback counts as a
+    failure if it passes through the case's code and either ended a thread or worker or leads into
+    TVM. Any other is marked as tolerated, because a library merely logged it or it concerns only
+    the script.
     """
     for found in _TRACEBACK.finditer(output):
         rows = [(file, int(line), name) for file, line, name in _FRAME.findall(found["frames"])]
         if found["chained"] or not rows:
             continue
         header = found["header"] or ""
-        own = "ignored" not in header and not all(is_library(row[0]) for row in rows)
-        origin: Origin | None = "thread" if "in thread" in header else "worker" if own else None
+        in_script = "ignored" not in header and not all(is_library(row[0]) for row in rows)
+        origin: Origin | None = (
+            "thread" if "in thread" in header else "worker" if in_script else None
+        )
         failure = exception_of(found["type"], found["message"] or "", rows)
-        fails = own and (header or any(frame.in_tvm for frame in failure.frames))
+        fails = in_script and (header or any(frame.in_tvm for frame in failure.frames))
         yield failure.replace(origin=origin, tolerated=not fails)
 
 
-def shown_errors(errors: Iterable[Outcome], output: str) -> list[Outcome]:
-    """Those of the errors that a script has printed: a line of the message, or else the type."""
+def printed_errors(errors: Iterable[Outcome], output: str) -> list[Outcome]:
+    """Return the errors that appear in `output`, by a line of their message or by their type."""
     errors = list(errors)
-    output = without_echoes(output) if errors else output
+    output = without_quoted_source(output) if errors else output
     is_printed = cache(lambda phrase: _has_phrase(output, phrase))
     by_message = {error for error in errors if any(map(is_printed, _phrases(error)))}
-    # A type's name in the output is accounted for if the message of such an error is there too.
+    # If an error was found by its message, that explains its type's name in the output, so the name
+    # is not evidence for other errors of that type.
     explained = {error.type for error in by_message}
     return [
         error
@@ -67,18 +72,18 @@ def shown_errors(errors: Iterable[Outcome], output: str) -> list[Outcome]:
 
 
 def _phrases(error: Outcome) -> list[str]:
-    """The start of the message's first line and of its last, since a script may cut a message."""
+    """Return the start of the message's first and last lines, as a script may print only part."""
     lines = [line.strip() for line in (error.message or "").splitlines() if line.strip()]
-    return [line[:_PHRASE] for line in lines[:1] + lines[-1:] if len(line) > 2]
+    return [line[:_PHRASE_LENGTH] for line in lines[:1] + lines[-1:] if len(line) > 2]
 
 
 def _has_phrase(output: str, phrase: str) -> bool:
-    """A short phrase counts only as whole words."""
+    """Return whether `output` contains `phrase`. A short phrase must match whole words."""
     if phrase not in output:
         return False
-    is_long = len(phrase) >= _PHRASE // 2 and not phrase.isidentifier()
+    is_long = len(phrase) >= _PHRASE_LENGTH // 2 and not phrase.isidentifier()
     return (
         is_long
-        or len(phrase) == _PHRASE
+        or len(phrase) == _PHRASE_LENGTH
         or bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", output))
     )

@@ -1,4 +1,4 @@
-"""What kind of failure a model's is, in which operator, and which failures have one cause."""
+"""Classifies an ONNX model's failure by category, operator and cause."""
 
 import re
 from typing import Any, Literal
@@ -12,7 +12,8 @@ Category = Literal[
     "unsupported operator", "import error", "compile error", "crash", "wrong result", "timeout"
 ]
 
-# How images/onnx_case.py starts the reasons for which it stops, and the next step for each.
+# The start of each message with which images/onnx_case.py rejects its input, and the advice to give
+# for it.
 _BAD_INPUT = {
     "onnxruntime rejects the model": "That is no failure of TVM. Check it with onnx.checker, or "
     "give it inputs that it accepts with --inputs or --dim.",
@@ -23,22 +24,22 @@ _BAD_INPUT = {
 _CANNOT_FEED = "Lab cannot pass a value"
 _NO_FRONTEND = "This TVM has no ONNX front end"
 _UNSUPPORTED = re.compile(r"operators are not supported for frontend ONNX: (.*)")
-_PYTHONS_OWN = re.compile(
+_GENERIC_PYTHON_ERROR = re.compile(
     r"^(Attribute|Index|Key|Name|Recursion|UnboundLocal|ZeroDivision)Error"
     r"|object (of type|is not|cannot be)|operand type|values to unpack"
     r"|(positional|keyword) argument|^[^ ]+: [^ ]*$"
 )
 _CHECK = re.compile(r"Check failed: .*?( is false|\)) ?:")
 # A number, a type with its width, or a name from the model.
-_PARTICULAR = re.compile(r"[\w./:-]*(\d|/|::)[\w./-]*|(?<=^Node )\S*")
+_MODEL_SPECIFIC = re.compile(r"[\w./:-]*(\d|/|::)[\w./-]*|(?<=^Node )\S*")
 
 
 def check_model_ending(case: Case, outcome: Outcome, output: str) -> None:
-    """Raise if the run of a model ended in a way that says nothing of TVM."""
+    """Raise InputError or Skipped if a model's run ended for a reason that is not TVM's fault."""
     message = outcome.message or ""
     if outcome.kind == "exit":
-        for opening, advice in _BAD_INPUT.items():
-            if message.startswith(opening):
+        for prefix, advice in _BAD_INPUT.items():
+            if message.startswith(prefix):
                 raise InputError(f"{case.name}: {message}", advice)
         if message.startswith(_NO_FRONTEND):
             raise Skipped(message, "Choose another with --frontend, or another TVM.")
@@ -47,18 +48,22 @@ def check_model_ending(case: Case, outcome: Outcome, output: str) -> None:
     at_limit = outcome.kind in ("timeout", "oom")
     if at_limit and "Target:" not in output and is_model(case):
         raise Skipped(
-            f"{message} That was before TVM had the model.",
+            f"{message} That happened before the model was passed to TVM.",
             f"Raise {'--timeout' if outcome.kind == 'timeout' else '--memory'}.",
         )
 
 
 def triage(case: Case, outcome: Outcome, output: str) -> dict[str, Any]:
-    """The fields of a result that describe a model's failure."""
+    """Return the `category`, `operator` and `cause` fields of a result for a failed ONNX model.
+
+    The dict is empty if the run passed, TVM did not import, or the case is not a model.
+    """
     if outcome.kind == "ok" or outcome.in_tvm_import or not is_model(case):
         return {}
     category = _category(outcome)
     operator = _operator(outcome, output)
-    # With no operator to blame, only models of the same operators can be taken to fail alike.
+    # If no single operator is at fault, only models with the same set of operators are assumed to
+    # share a cause.
     suspects = operator or ", ".join(sorted(_operators(output)))
     return {
         "category": category,
@@ -81,7 +86,7 @@ def _category(outcome: Outcome) -> Category:
 
 
 def _operator(outcome: Outcome, output: str) -> str | None:
-    """The operator that TVM names or was converting, or else the model's only one."""
+    """Return the operator that TVM rejected or was converting, or else the model's only one."""
     if found := _UNSUPPORTED.search(outcome.message or ""):
         return ", ".join(sorted(found[1].split(", ")))
     if found := re.search(r"^Converting: (.+)", output, re.MULTILINE):
@@ -91,16 +96,18 @@ def _operator(outcome: Outcome, output: str) -> str | None:
 
 
 def _operators(output: str) -> set[str]:
+    """Return the model's operators as the script printed them, omitting Constant unless alone."""
     found = re.search(r"^Operators: (.+)", output, re.MULTILINE)
     operators = set(found[1].split(", ") if found else ())
     return operators - {"Constant"} or operators
 
 
 def cause_of(category: Category, outcome: Outcome, operators: str) -> str:
-    """A line that the failures of one bug share, in any model and on any version.
+    """Return a line that is the same for all failures of one bug, in any model and TVM version.
 
-    Words that TVM chose, and the C++ function that says them, tell a bug from others. Python's own
-    errors, crashes and wrong values read alike for any bug, so there the operator has to.
+    A message that TVM wrote, with the C++ function that raised it, is enough to identify a bug.
+    Generic Python errors, crashes and wrong values look alike for any bug, so for those the line
+    also includes `operators`.
     """
     message = (outcome.message or "").strip()
     if category == "unsupported operator":
@@ -110,18 +117,22 @@ def cause_of(category: Category, outcome: Outcome, operators: str) -> str:
         return f"{category} in {operators}: the {differs[1] if differs else 'number of outputs'}"
     own = [x for x in outcome.frames if x.in_tvm and x.named and not x.is_plumbing]
     native = own[-1].function if own and own[-1].native else None
-    is_worded = outcome.kind == "exception" and message and not _PYTHONS_OWN.search(str(outcome))
-    words = ": ".join(filter(None, (outcome.type or outcome.kind, _general(message))))
-    where = "" if is_worded else f" in {operators}"
+    is_specific = (
+        outcome.kind == "exception" and message and not _GENERIC_PYTHON_ERROR.search(str(outcome))
+    )
+    words = ": ".join(filter(None, (outcome.type or outcome.kind, _generalized_message(message))))
+    where = "" if is_specific else f" in {operators}"
     return f"{category}{where}: {words}" + (f" ({native})" if native else "")
 
 
-def _general(message: str) -> str:
-    """Its first sentence, without what is particular to one model."""
+def _generalized_message(message: str) -> str:
+    """Return the first sentence of an error message, without details specific to one model."""
     first, _, rest = message.partition("\n")
     check = found[0] if (found := _CHECK.match(first)) else ""
     detail = re.split(r"(?<=[a-z]{2})\. ", first.removeprefix(check))[0]
-    # Code and shapes stand in brackets, and go on to the end of the sentence.
+    # Code and shapes start at a bracket and continue to the end of the sentence.
     detail = re.sub(r"\S*[(\[].*", "...", detail)
     named = re.search(r"\brelax\.[\w.]+", rest) if first.endswith(":") else None
-    return " ".join([*_PARTICULAR.sub("_", check + detail).split(), *([named[0]] if named else [])])
+    return " ".join(
+        [*_MODEL_SPECIFIC.sub("_", check + detail).split(), *([named[0]] if named else [])]
+    )

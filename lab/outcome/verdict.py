@@ -1,4 +1,4 @@
-"""What an outcome means: whether it is the reported failure, another one, or none."""
+"""Decides a run's verdict: whether it shows the reported failure, another failure, or none."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,20 +9,22 @@ from lab.case.model import Signature
 from lab.outcome.events import in_tuner
 from lab.outcome.excerpt import pattern_parts
 from lab.outcome.model import Outcome, TestResult
-from lab.outcome.printed import without_echoes
+from lab.outcome.printed import without_quoted_source
 from lab.outcome.signature import mismatch
 from lab.text import counted, listed
 
-# A script that meets one of these has not reached what it is there to try.
-_NEVER_TRIED = ("AttributeError", "ImportError", "ModuleNotFoundError", "NameError")
+# A script that raises one of these has not reached the code that it is meant to test.
+_SETUP_ERRORS = ("AttributeError", "ImportError", "ModuleNotFoundError", "NameError")
 _PASSING = ("passed", "xpassed")
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A run's verdict, with the reason for it and the failure that decided it."""
+
     verdict: Verdict
     reason: str | None = None
-    by: Outcome | None = None  # the one of the outcome's parts that decided it
+    by: Outcome | None = None  # the member of `Outcome.parts` that decided the verdict
 
 
 def judge(
@@ -32,10 +34,10 @@ def judge(
     tests: Sequence[TestResult] = (),
     showing: Collection[str] = (),
 ) -> Judgement:
-    """Give a run its verdict.
+    """Return the verdict for a run by comparing its outcome and output with `signature`.
 
-    `tests` are those of the run. `showing` names the tests that are known to show the failure on
-    another TVM: the run is `passed` only if they ran and passed.
+    `tests` are the results of the run's tests. `showing` names the tests that are known to show the
+    failure on another TVM: the run is `passed` only if those tests ran and passed.
     """
     parts = outcome.parts
     if signature and (match := next(iter(matching_parts(outcome, output, signature)), None)):
@@ -43,23 +45,23 @@ def judge(
     failures = [part for part in parts if part.kind != "ok"]
     failure = next((part for part in failures if not _is_harmless(part, signature)), None)
     if failure:
-        return _failed(failure, output, signature)
+        return _judge_other_failure(failure, output, signature)
     ending = next((part for part in parts if part.kind == "ok"), None)
     if outcome.skipped:
         return Judgement("skipped", f"No test ran: {outcome.skipped}.", ending)
-    if signature and (doubt := _untested(signature, tests, showing)):
-        return Judgement("skipped", doubt, ending)
-    notes = [f"It went on after {failure.headline}" for failure in failures[:1]]
-    notes += _partly_printed(signature, output)
+    if signature and (inconclusive := _inconclusive_reason(signature, tests, showing)):
+        return Judgement("skipped", inconclusive, ending)
+    notes = [f"The script continued after {failure.headline}" for failure in failures[:1]]
+    notes += _partial_match_note(signature, output)
     if count := len(outcome.skipped_tests):
         notes.append(f"{count} of its tests {'was' if count == 1 else 'were'} skipped.")
     return Judgement("passed", "\n".join(notes) or None, ending)
 
 
-def _partly_printed(signature: Signature | None, output: str) -> list[str]:
-    """A note, if the signature wants several lines and the run printed some of them."""
+def _partial_match_note(signature: Signature | None, output: str) -> list[str]:
+    """Return a one-item list with a note if the run printed only some of the signature's lines."""
     wanted = pattern_parts(signature.output) if signature and signature.output else []
-    printed = without_echoes(output) if len(wanted) > 1 else ""
+    printed = without_quoted_source(output) if len(wanted) > 1 else ""
     found = sum(bool(re.search(part, printed, re.MULTILINE)) for part in wanted)
     if not 0 < found < len(wanted):
         return []
@@ -69,31 +71,35 @@ def _partly_printed(signature: Signature | None, output: str) -> list[str]:
 
 
 def matching_parts(outcome: Outcome, output: str, signature: Signature) -> list[Outcome]:
-    """The failures of a run that fit the signature. If it is only of output, the first alone."""
+    """Return the failures of a run that match the signature.
+
+    A signature with only an `output` pattern applies to the run as a whole, so a match returns just
+    `outcome` itself.
+    """
     if _is_only_output(signature):
-        # What was printed belongs to the whole run.
+        # Output cannot be attributed to one failure of the run.
         stopped = any(x.kind in ("timeout", "oom") and not x.origin for x in outcome.parts)
         return [] if stopped or mismatch(signature, outcome, output) else [outcome]
     # The output is searched once, and not for each part.
-    if signature.output and mismatch(Signature(output=signature.output), _ENDED_WELL, output):
+    if signature.output and mismatch(Signature(output=signature.output), _OK_OUTCOME, output):
         return []
     return [
         part
         for part in outcome.parts
-        if _may_be(signature, part) and not mismatch(signature, part, None)
+        if _is_valid_evidence(signature, part) and not mismatch(signature, part, None)
     ]
 
 
-_ENDED_WELL = Outcome(kind="ok")
+_OK_OUTCOME = Outcome(kind="ok")
 
 
 def showing_tests(
     outcome: Outcome, output: str, signature: Signature, tests: Sequence[TestResult]
 ) -> set[str]:
-    """The tests that show the failure in a run that reproduced it.
+    """Return the IDs of the tests that show the failure in a run that reproduced it.
 
-    Where the signature is of output that no test's error accounts for, any test that did not skip
-    may have printed it.
+    If the signature matches output that belongs to no test's error, any test may have printed it,
+    so all tests are returned except skipped and xfailed ones.
     """
     parts = matching_parts(outcome, output, signature)
     if signature.output and _is_only_output(signature):
@@ -103,10 +109,10 @@ def showing_tests(
     return named or {test.id for test in tests if test.outcome not in ("skipped", "xfailed")}
 
 
-def _untested(
+def _inconclusive_reason(
     signature: Signature, tests: Sequence[TestResult], showing: Collection[str]
 ) -> str | None:
-    """Why the tests that passed say nothing of the reported failure. None if they do."""
+    """Return why a run's passing tests do not rule out the reported failure, or None if they do."""
     if signature.test:
         endings = {test.outcome for test in tests if _is_named(signature, test.id)}
         if endings and endings <= set(_PASSING):
@@ -118,7 +124,7 @@ def _untested(
         passed = {test.id for test in tests if test.outcome in _PASSING}
         missing = sorted(x for x in showing if not {x, _without_subtest(x)} & passed)
         names = listed(missing, 3, ", ")
-        return f"What shows the failure did not run and pass here: {names}." if missing else None
+        return f"The tests that show the failure did not pass here: {names}." if missing else None
     if skipped := [test.id for test in tests if test.outcome == "skipped"]:
         return (
             f"The failure did not show, but it may belong to {counted(len(skipped), 'test')} that "
@@ -129,8 +135,11 @@ def _untested(
 
 
 def _is_named(signature: Signature, test: str) -> bool:
-    """unittest reports a subtest only if it fails, so its test has to answer for it."""
-    return signature.names_test(test) or _without_subtest(signature.test or "") == test
+    """Return whether `test` is the signature's test, or the parent of the signature's subtest.
+
+    unittest reports a subtest only if it fails, so the parent's result substitutes for it.
+    """
+    return signature.matches_test(test) or _without_subtest(signature.test or "") == test
 
 
 def _without_subtest(test: str) -> str:
@@ -141,11 +150,12 @@ def _is_only_output(signature: Signature) -> bool:
     return {name for name, value in signature if value} <= {"output", "guess"}
 
 
-def _may_be(signature: Signature, part: Outcome) -> bool:
-    """Whether a match with this part would show the reported failure, and not only resemble it."""
+def _is_valid_evidence(signature: Signature, part: Outcome) -> bool:
+    """Return whether a signature match on `part` would prove the failure, not just resemble it."""
     if part.network:
         return bool(signature.message or signature.output)
-    # A library has logged it, or a tuner has lost a worker: the type alone is too little to go by.
+    # For an error that a library logged, or a worker that a tuner lost, a matching type alone is
+    # too little evidence.
     is_routine = part.origin is None or (part.origin != "caught" and in_tuner(part.frames))
     if part.tolerated and is_routine and not part.test:
         return bool(signature.message or signature.origin)
@@ -153,20 +163,21 @@ def _may_be(signature: Signature, part: Outcome) -> bool:
 
 
 def _is_harmless(failure: Outcome, signature: Signature | None) -> bool:
-    """Whether a run that has this failure, and does not fit the signature, may still pass."""
+    """Return whether a run can still pass despite `failure`, which does not match the signature."""
     if failure.origin != "caught" or signature is None:
         return failure.tolerated
-    # TVM raised the reported type of error in other words, which may hide the reported one.
+    # TVM raised the reported type with a different message, which may mask the reported error.
     if failure.from_tvm and failure.type in signature.types:
         return False
-    # Where the report is of a crash or a hang, an error that can be caught is the cure.
+    # If the report is about a crash or a hang, getting a catchable error instead is the fix.
     is_fatal = signature.kind in ("signal", "timeout", "oom") or any(
         name.startswith("SIG") for name in signature.types
     )
-    return failure.tolerated or (is_fatal and failure.type not in _NEVER_TRIED)
+    return failure.tolerated or (is_fatal and failure.type not in _SETUP_ERRORS)
 
 
-def _failed(failure: Outcome, output: str, signature: Signature | None) -> Judgement:
+def _judge_other_failure(failure: Outcome, output: str, signature: Signature | None) -> Judgement:
+    """Return the verdict and reason for a failure that is not the reported one."""
     if failure.network:
         reason = (
             f"It tried to reach {failure.network}, and a run has no network. That is no failure "

@@ -56,7 +56,7 @@ def test_any_other_printed_error_is_a_note_unless_it_is_the_reported_one(judged,
     source = CAUGHT.format(raising, clause, "print(error)")
     result = judged(source)
     assert (result.verdict, result.outcome.kind) == ("passed", "ok")
-    assert "went on after ValueError" in result.reason
+    assert "continued after ValueError" in result.reason
     assert judged(source, {"type": "ValueError"}).verdict == "reproduced"
 
 
