@@ -1,7 +1,7 @@
-"""One case on one TVM: the step that run, bisect, matrix and reduce share.
+"""Runs one case on one TVM, which is the step that run, bisect, matrix and reduce share.
 
-`plan` makes every decision and gives a frozen `Plan`. `run` installs and runs that, and decides
-nothing. `run_trial` does both.
+`plan` makes every decision and returns a frozen `Plan`. `run` installs the plan's environment and
+runs the script, and decides nothing. `run_trial` does both.
 """
 
 from lab.trial.model import Plan, Setup, Trial

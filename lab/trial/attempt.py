@@ -1,4 +1,4 @@
-"""One run of a case's script, and its verdict."""
+"""Executes a case's script once and judges the outcome."""
 
 import sys
 from collections.abc import Callable
@@ -18,14 +18,16 @@ from lab.outcome.verdict import Judgement, judge
 from lab.trial.harness import Execution, Invocation
 from lab.trial.model import Setup
 
-Start = Callable[[Invocation], Execution]
+Executor = Callable[[Invocation], Execution]
 NO_TEST_COLLECTED = 5  # pytest's exit code
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One execution of a case's script, with its outcome and verdict."""
+
     execution: Execution
-    outcome: Outcome  # with the failure that decided the verdict in front
+    outcome: Outcome  # Its main failure is the one that decided the verdict.
     judgement: Judgement
     under_pytest: bool
 
@@ -38,60 +40,69 @@ class Attempt:
         return self.execution.events.tests
 
 
-def attempt(setup: Setup, start: Start, how: Invocation) -> Attempt:
-    """Run the variant as `how` says, with the command filled in, and judge it by that signature.
+def attempt(setup: Setup, execute: Executor, invocation: Invocation) -> Attempt:
+    """Run the variant's script and judge it against the signature in `invocation`.
 
-    A file that may hold tests goes to pytest. It then also runs as a program if pytest finds
-    nothing that it can call, or if the file's main block may show what its tests do not.
+    The invocation's command is filled in here. A file that may contain tests runs under pytest
+    first. It then also runs as a program if pytest finds nothing that it can call, or if the file's
+    main block may show a failure that its tests do not.
     """
     variant = setup.variant
-    case = replace(setup.case, files={**setup.case.files, **how.files})
+    case = replace(setup.case, files={**setup.case.files, **invocation.files})
 
     def run(under_pytest: bool) -> Attempt:
         command = plain_command(case, variant, under_pytest)[1:]
-        return judged(case, start, replace(how, command=command), under_pytest)
+        return judged(case, execute, replace(invocation, command=command), under_pytest)
 
     first = run(needs_pytest(case, variant))
     if not first.under_pytest or variant.test or first.judgement.verdict == "reproduced":
         return first
-    has_own_main = entry_points(variant.script, case.read(variant.script)).own_main
-    is_program = _has_no_tests(first) or (has_own_main and _wants_arguments(first))
+    has_own_main = entry_points(variant.script, case.read(variant.script)).has_custom_main
+    is_program = _has_no_tests(first) or (has_own_main and _lacks_fixture(first))
     main_may_fail = not has_test_name(variant.script) and first.judgement.verdict == "passed"
-    if not (is_program or (has_own_main and (how.signature or main_may_fail))):
+    if not (is_program or (has_own_main and (invocation.signature or main_may_fail))):
         return first
-    if how.keep:
-        state.remove_tree(how.keep)
+    if invocation.keep:
+        state.remove_tree(invocation.keep)
     second = run(under_pytest=False)
     verdict = second.judgement.verdict
-    counts = is_program or verdict == "reproduced" or (main_may_fail and verdict != "passed")
-    return second if counts else first
+    use_second = is_program or verdict == "reproduced" or (main_may_fail and verdict != "passed")
+    return second if use_second else first
 
 
-def judged(case: Case, start: Start, invocation: Invocation, under_pytest: bool = False) -> Attempt:
-    """Run one command on the case, and judge it."""
-    # Lab's script for a model answers for what it catches and for the processes that it starts.
-    is_labs_own = is_model(case) and case.read(case.spec.script) == model_script().read_bytes()
-    execution = start(replace(invocation, watch_caught=not is_labs_own))
+def judged(
+    case: Case, execute: Executor, invocation: Invocation, under_pytest: bool = False
+) -> Attempt:
+    """Run the invocation's command on the case, and judge how it ended."""
+    # Lab's script for models handles its own caught errors and child processes, so they are not
+    # counted as failures.
+    is_lab_model_script = (
+        is_model(case) and case.read(case.spec.script) == model_script().read_bytes()
+    )
+    execution = execute(replace(invocation, watch_caught=not is_lab_model_script))
     ending, events, output = execution.ending, execution.events, execution.output
-    if is_labs_own and not under_pytest:
-        ending, events = replace(ending, strays=[]), Events()
+    if is_lab_model_script and not under_pytest:
+        ending, events = replace(ending, orphan_signals=[]), Events()
     outcome = outcome_of(ending, events, output, case, invocation.signature)
     judgement = judge(outcome, output, invocation.signature, events.tests)
-    return Attempt(execution, outcome.led_by(judgement.by), judgement, under_pytest)
+    return Attempt(execution, outcome.with_primary(judgement.by), judgement, under_pytest)
 
 
-def _has_no_tests(under_pytest: Attempt) -> bool:
-    execution = under_pytest.execution
+def _has_no_tests(pytest_attempt: Attempt) -> bool:
+    execution = pytest_attempt.execution
     return execution.ending.code == NO_TEST_COLLECTED and not execution.events.skip_reasons
 
 
-def _wants_arguments(under_pytest: Attempt) -> bool:
-    """Whether a function that is named like a test takes what only the main block can give it."""
-    return any(part.type == "FixtureLookupError" for part in under_pytest.outcome.parts)
+def _lacks_fixture(pytest_attempt: Attempt) -> bool:
+    """Return whether pytest mistook a function's parameter for a fixture that does not exist.
+
+    Such a function is named like a test, but only the main block can supply its arguments.
+    """
+    return any(part.type == "FixtureLookupError" for part in pytest_attempt.outcome.parts)
 
 
-def refuse_hidden_package(setup: Setup, failed: Attempt) -> None:
-    """For a TVM that did not import: raise if a file of the case hides a package from it."""
+def check_no_shadowed_package(setup: Setup, failed: Attempt) -> None:
+    """Raise InputError if TVM failed to import because a file of the case shadows a package."""
     case, packages = setup.case, failed.execution.facts.get("packages", ())
     taken = {"tvm", "tvm_ffi", *sys.stdlib_module_names, *(x.replace("-", "_") for x in packages)}
     for module in sorted(taken):

@@ -1,4 +1,4 @@
-"""Many targets at once: each one's result or error, and what they come to together."""
+"""Runs many targets as a batch, and summarises their results and errors."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lab.case.lookup import load_target
 from lab.case.model import Case
-from lab.case.onnx import name_of
+from lab.case.onnx import target_name
 from lab.environment.spec import EnvironmentSpec
 from lab.errors import LabError, explained
 from lab.outcome.describe import describe
@@ -19,10 +19,10 @@ from lab.result import Result
 from lab.settings import Settings
 from lab.trial import Plan, Trial, record
 from lab.trial.pool import plan_pool, plan_runner
-from lab.trial.publish import RawResult, publish, with_own_name
+from lab.trial.publish import RawResult, publish, with_original_script_name
 from lab.trial.single import plan_or_skip
 
-_GRAVEST_FIRST = (4, 2, 1, 3, 0)
+_EXIT_CODES_BY_SEVERITY = (4, 2, 1, 3, 0)
 _Cell = tuple[int, Path]  # a column's number, and a target
 
 
@@ -40,7 +40,7 @@ class Item:
 
     @cached_property
     def tests(self) -> dict[str, TestEnding]:
-        """How each of its tests ended."""
+        """Return how each of the target's tests ended, keyed by test ID."""
         tests = self.answer.tests if isinstance(self.answer, Result) else ()
         return {test.id: test.outcome for test in tests}
 
@@ -56,7 +56,7 @@ class Item:
 
     @property
     def headline(self) -> str:
-        """What happened, in a line."""
+        """Return a one-line summary of the error or failure, which is empty for a clean run."""
         answer = self.answer
         if isinstance(answer, LabError):
             return answer.message.partition("\n")[0]
@@ -66,7 +66,7 @@ class Item:
 
     @property
     def cause(self) -> str | None:
-        """A line that the failures of one cause share. None unless it ran and failed."""
+        """Return a line that failures of one cause share, or None if the target did not fail."""
         answer = self.answer
         if isinstance(answer, LabError) or answer.verdict not in ("failed", "reproduced"):
             return None
@@ -75,8 +75,8 @@ class Item:
 
 
 def names_of(paths: Sequence[Path]) -> dict[Path, str]:
-    """What each target is called in a batch: its name, or its path if another has that name."""
-    names = {path: name_of(path) for path in paths}
+    """Return each target's display name: its own name, or its path if the name is not unique."""
+    names = {path: target_name(path) for path in paths}
     counts = Counter(names.values())
     return {path: name if counts[name] == 1 else str(path) for path, name in names.items()}
 
@@ -88,9 +88,10 @@ def run_targets(
     on_item: Callable[[Item], None] | None = None,
     shared_for: Callable[[Trial], EnvironmentSpec | None] | None = None,
 ) -> list[Item]:
-    """An item for each path, in their order. One target's error does not stop the others.
+    """Run a trial for each path, and return the items in the order of `paths`.
 
-    `shared_for` gives the environment that a trial is to run in, if not its own.
+    One target's error does not stop the others. `shared_for` returns a shared environment for a
+    trial to run in, or None if the trial should use its own.
     """
     return run_columns(settings, paths, [trial_of], on_item, shared_for)[0]
 
@@ -102,7 +103,10 @@ def run_columns(
     on_item: Callable[[Item], None] | None = None,
     shared_for: Callable[[Trial], EnvironmentSpec | None] | None = None,
 ) -> list[list[Item]]:
-    """`run_targets` for each way of making a trial, all in one pool."""
+    """Run every path once per column, all in one pool, and return each column's items.
+
+    A column is a function that makes a trial from a case, for example on one version of TVM.
+    """
     cells = list(product(range(len(columns)), paths))
     items: dict[_Cell, Item] = {}
     names = names_of(paths)
@@ -113,8 +117,8 @@ def run_columns(
         if on_item:
             on_item(items[cell])
 
-    def planned(cell: _Cell) -> Plan | None:
-        """None if planning has already settled the cell."""
+    def plan_cell(cell: _Cell) -> Plan | None:
+        """Return the cell's plan, or record its skip or error and return None."""
         try:
             trial = columns[cell[0]](load_target(cell[1]))
             found = plan_or_skip(trial, settings, shared_for(trial) if shared_for else None)
@@ -129,7 +133,7 @@ def run_columns(
     def collect(cell: _Cell, plan: Plan, raw_result: Callable[[], RawResult]) -> None:
         case = plan.setup.case
         try:
-            result = publish(with_own_name(raw_result(), case), case, settings)
+            result = publish(with_original_script_name(raw_result(), case), case, settings)
             answer: Result | LabError = record.store(settings, plan.setup.trial, result)
         except (LabError, OSError) as error:
             answer = explained(error)
@@ -139,33 +143,35 @@ def run_columns(
         # In this thread, Ctrl-C stops a download or an image's build as well as a run.
         with plan_runner(settings, warm) as run:
             for cell in cells:
-                if plan := planned(cell):
+                if plan := plan_cell(cell):
                     collect(cell, plan, partial(run, plan))
     else:
         with plan_pool(settings, warm) as submit:
-            begun: dict[Future[RawResult], tuple[_Cell, Plan]] = {}
+            submitted: dict[Future[RawResult], tuple[_Cell, Plan]] = {}
             for cell in cells:
-                if plan := planned(cell):
-                    begun[submit(plan)] = cell, plan
-                for future in [future for future in begun if future.done()]:
-                    collect(*begun.pop(future), future.result)
-            for future in as_completed(begun):
-                collect(*begun[future], future.result)
+                if plan := plan_cell(cell):
+                    submitted[submit(plan)] = cell, plan
+                for future in [future for future in submitted if future.done()]:
+                    collect(*submitted.pop(future), future.result)
+            for future in as_completed(submitted):
+                collect(*submitted[future], future.result)
     return [[items[column, path] for path in paths] for column in range(len(columns))]
 
 
 def exit_code(items: Iterable[Item], allow_skips: bool) -> int:
+    """Return the most severe exit code among the items."""
     codes = {item.exit_code(allow_skips) for item in items}
-    return next((code for code in _GRAVEST_FIRST if code in codes), 0)
+    return next((code for code in _EXIT_CODES_BY_SEVERITY if code in codes), 0)
 
 
 def tally(items: Iterable[Item]) -> str:
+    """Return a count of the items by verdict, such as "3 passed, 1 failed"."""
     counts = Counter(item.state for item in items)
     return ", ".join(f"{count} {state}" for state, count in counts.most_common()) or "nothing ran"
 
 
 def groups(items: Iterable[Item]) -> list[list[Item]]:
-    """The failures that share a cause, the most common first."""
+    """Group the failed items by their cause, with the largest group first."""
     found: dict[str, list[Item]] = {}
     for item in items:
         if cause := item.cause:

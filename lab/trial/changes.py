@@ -1,4 +1,4 @@
-"""What differs between the results of the same targets on two versions of TVM."""
+"""Compares the results of the same targets on different versions of TVM."""
 
 from collections.abc import Iterator, Sequence
 from functools import cmp_to_key
@@ -11,10 +11,10 @@ from lab.result import Result
 from lab.settings import Settings
 from lab.trial.batch import Item
 
-_ANSWERS = ("passed", "failed", "reproduced")
+_CONCLUSIVE = ("passed", "failed", "reproduced")
 _FAILING, _PASSING = ("failed", "error"), ("passed", "xpassed")
 BROKEN, FIXED, DIFFERENT, NOT_RUN = "Newly broken", "Fixed", "Failing differently", "No longer run"
-# For each kind of change, the names of the targets or tests by their failures before and after.
+# This maps kind of change -> (failure before, failure after) -> names of the targets or tests.
 Changes = dict[str, dict[tuple[str | None, str | None], list[str]]]
 
 
@@ -26,23 +26,26 @@ class _Change(NamedTuple):
 
 
 def changes(before: Sequence[Item], after: Sequence[Item]) -> Changes:
-    """Compare two columns. A file of tests is compared test by test."""
+    """Return what changed between the results of the same targets on two TVMs.
+
+    A test file is compared test by test.
+    """
     found: Changes = {BROKEN: {}, FIXED: {}, DIFFERENT: {}, NOT_RUN: {}}
     for old, new in zip(before, after, strict=True):
-        for change in list(_of_tests(old, new)) or _of_target(old, new):
+        for change in list(_test_changes(old, new)) or _target_change(old, new):
             found[change.kind].setdefault((change.before, change.after), []).append(change.name)
     return {kind: by_failure for kind, by_failure in found.items() if by_failure}
 
 
-def _of_target(old: Item, new: Item) -> Iterator[_Change]:
-    """A target that has no answer on either side has not changed."""
+def _target_change(old: Item, new: Item) -> Iterator[_Change]:
+    """Yield the change in a target's result, if there is one and both verdicts are conclusive."""
     is_same = old.state == new.state and (old.state == "reproduced" or old.cause == new.cause)
-    if old.state in _ANSWERS and new.state in _ANSWERS and not is_same:
+    if old.state in _CONCLUSIVE and new.state in _CONCLUSIVE and not is_same:
         kind = BROKEN if old.state == "passed" else FIXED if new.state == "passed" else DIFFERENT
         yield _Change(kind, new.name, old.cause, new.cause)
 
 
-def _of_tests(old: Item, new: Item) -> Iterator[_Change]:
+def _test_changes(old: Item, new: Item) -> Iterator[_Change]:
     if not (old.tests and new.tests):
         return
     for test, was in old.tests.items():
@@ -62,7 +65,10 @@ def _of_tests(old: Item, new: Item) -> Iterator[_Change]:
 def steps(
     columns: Sequence[Sequence[Item]], settings: Settings
 ) -> Iterator[tuple[str, str, Changes]]:
-    """The older TVM, the newer, and the changes, for each pair of neighbours in TVM's history."""
+    """Yield (older TVM, newer TVM, changes) for each adjacent pair of TVMs in historical order.
+
+    Each column contains the results of the same targets on one TVM.
+    """
 
     def order(one: tuple[DatedRef, Sequence[Item]], other: tuple[DatedRef, Sequence[Item]]) -> int:
         return is_older(settings, other[0], one[0]) - is_older(settings, one[0], other[0])
@@ -73,6 +79,6 @@ def steps(
 
 
 def _tvm_of(column: Sequence[Item]) -> DatedRef | None:
-    """None for a column in which nothing ran."""
-    answers = (item.answer for item in column if item.state in _ANSWERS or item.tests)
+    """Return the TVM that a column of results ran on, or None if nothing in the column ran."""
+    answers = (item.answer for item in column if item.state in _CONCLUSIVE or item.tests)
     return next((DatedRef(x.ref, x.tvm_date) for x in answers if isinstance(x, Result)), None)

@@ -1,4 +1,4 @@
-"""What would stop a run, found before anything is downloaded or built."""
+"""Checks for problems that would stop a run, before anything is downloaded or built."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,8 +25,8 @@ def check_case(setup: Setup) -> None:
             )
     if missing := [name for name in case.spec.needs_env if name not in setup.variant.env]:
         flags = " ".join(f"--env {name}=VALUE" for name in missing)
-        raise Skipped(f"It needs variables whose values the case does not hold. Add {flags}.")
-    # A run's copy of the case is in memory, and must not be what makes it run out.
+        raise Skipped(f"It needs variables whose values are not stored in the case. Add {flags}.")
+    # A run's copy of the case is stored in memory, and must not itself exhaust the limit.
     if case.size > memory / 2:
         raise InputError(
             f"The files of {case.name} take {format_size(case.size)}, and the limit is half of a "
@@ -38,7 +38,10 @@ def check_case(setup: Setup) -> None:
 def usable_gpus(
     setup: Setup, request: LockRequest, runtime: Runtime, settings: Settings
 ) -> tuple[gpu.Gpu, ...]:
-    """The cards that the trial may run on: none for a CPU case. Raises Skipped if none fits."""
+    """Return the GPUs that the trial can run on, or () for a CPU trial.
+
+    Raise Skipped if the trial needs a GPU and none fits.
+    """
     if setup.device != "gpu":
         return ()
     linked = wheel_table()["cuda"] if request.tvm_wheel else None
@@ -49,7 +52,7 @@ def usable_gpus(
 
 @contextmanager
 def gpu_required(trial: Trial) -> Iterator[None]:
-    """Under --require-gpu, a skip in this block is a fault of the machine."""
+    """Turn Skipped into MachineError inside this block if the trial has `--require-gpu`."""
     try:
         yield
     except Skipped as skip:

@@ -1,4 +1,7 @@
-"""Trials on Dask distributed. Dask does the scheduling, and runs again what a lost worker had."""
+"""Runs trials on a Dask distributed cluster.
+
+Dask does the scheduling, and reruns the tasks of any worker that is lost.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,27 +19,30 @@ from lab.trial.model import Plan
 from lab.trial.publish import RawResult
 from lab.trial.running import run_raw
 
-# What bears on a verdict comes from the user. The rest, such as `home`, is each worker's own.
-_SENT = ("runtime", "repo", "offline", "base", "timeout", "memory", "cache")
-_PATIENCE = 30
+# Settings that affect a verdict are sent from the user's machine. Each worker keeps its own value
+# for the rest, such as `home`.
+_FORWARDED_SETTINGS = ("runtime", "repo", "offline", "base", "timeout", "memory", "cache")
+_CONNECT_SECONDS = 30
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 @contextmanager
 def cluster_pool(settings: Settings) -> Iterator[Callable[[Plan], Future[RawResult]]]:
+    """Connect to the cluster, and yield a function that submits a plan and returns a future."""
     with _connect(str(settings.scheduler)) as client:
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         has_gpus = any(worker["resources"].get("GPU") for worker in workers)
 
         def submit(plan: Plan) -> Future[RawResult]:
-            # With no GPU in the cluster the trial must still run, to be skipped and not to hang.
+            # If the cluster has no GPU, the trial must still be scheduled, so that it is skipped
+            # instead of waiting for ever.
             resources = {"GPU": 1} if plan.setup.device == "gpu" and has_gpus else None
-            # Not pure, or Dask would merge the repeats of a trial into one.
+            # With pure=True, Dask would merge the repeats of a trial into one task.
             executor = client.get_executor(pure=False, resources=resources)
-            remote = executor.submit(_Task(run_raw, _with_files(plan), settings))
+            remote = executor.submit(_Task(run_raw, _with_files_inlined(plan), settings))
             local: Future[RawResult] = Future()
-            remote.add_done_callback(partial(_bring_home, local))
+            remote.add_done_callback(partial(_copy_result, local))
             return local
 
         yield submit
@@ -44,20 +50,23 @@ def cluster_pool(settings: Settings) -> Iterator[Callable[[Plan], Future[RawResu
 
 @cache
 def system_of_workers(settings: Settings, base: str, trusted: bool) -> str:
-    """What the name of a base image stands for on the cluster. One worker is asked."""
-    (system,) = spread(settings, _system, lambda _: [(base, trusted)])
+    """Return the system that the base image name `base` resolves to, by asking one Dask worker."""
+    (system,) = spread(settings, _base_system, lambda _: [(base, trusted)])
     return system
 
 
-def _system(asked: tuple[str, bool], settings: Settings) -> str:
-    base, trusted = asked
+def _base_system(request: tuple[str, bool], settings: Settings) -> str:
+    base, trusted = request
     return choose.open_runtime(settings, trusted).base(base).system
 
 
 def spread(
     settings: Settings, work: Callable[[T, Settings], R], parts: Callable[[int], Sequence[T]]
 ) -> Iterator[R]:
-    """`parts` divides the work among a number of workers. Gives each part's result as it ends."""
+    """Run `work` on the Dask workers, and yield each result as it completes.
+
+    `parts` takes the number of workers and returns the argument for each task.
+    """
     with _connect(str(settings.scheduler)) as client:
         count, executor = len(client.nthreads()), client.get_executor(pure=False)
         tasks = [executor.submit(_Task(work, part, settings)) for part in parts(count)]
@@ -69,11 +78,16 @@ def spread(
 
 
 class _Task:
-    """A call on a worker. No dataclass, which Dask would take apart in search of futures."""
+    """A function call to run on a Dask worker, with the user's settings and a version check.
 
-    def __init__(self, work: Callable[[T, Settings], Any], given: T, settings: Settings) -> None:
-        self.work, self.version = partial(work, given), __version__
-        self.sent = {name: x for name in _SENT if (x := getattr(settings, name)) is not None}
+    This is not a dataclass, because Dask takes dataclasses apart in search of futures.
+    """
+
+    def __init__(self, work: Callable[[T, Settings], Any], argument: T, settings: Settings) -> None:
+        self.work, self.version = partial(work, argument), __version__
+        self.overrides = {
+            name: x for name in _FORWARDED_SETTINGS if (x := getattr(settings, name)) is not None
+        }
 
     def __call__(self) -> Any:
         if self.version != __version__:
@@ -82,7 +96,7 @@ class _Task:
                 f"Install the same version for its Python, {sys.executable}.",
             )
         choose.forget()
-        return self.work(replace(load_settings(), **self.sent))
+        return self.work(replace(load_settings(), **self.overrides))
 
 
 def _connect(address: str) -> Any:
@@ -91,14 +105,14 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise InputError("--scheduler needs Dask.", "pip install 'tvm-lab[dask]'") from None
     try:
-        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise NetworkError(
             f"No Dask scheduler answers at {address}: {error}",
             "Start one with `dask scheduler --host 127.0.0.1 --no-dashboard`.",
         ) from None
     try:
-        client.wait_for_workers(1, timeout=_PATIENCE)
+        client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
     except (TimeoutError, OSError):
         client.close()
         raise MachineError(
@@ -107,14 +121,15 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _with_files(plan: Plan) -> Plan:
-    """The plan with the content of the case's files, which a worker cannot read from this disk."""
+def _with_files_inlined(plan: Plan) -> Plan:
+    """Return the plan with the case's files read into memory, as a worker cannot read this disk."""
     setup, case = plan.setup, plan.setup.case
     case = replace(case, files={name: case.read(name) for name in case.files})
     return replace(plan, setup=replace(setup, trial=replace(setup.trial, case=case)))
 
 
-def _bring_home(local: Future[RawResult], remote: Future[RawResult]) -> None:
+def _copy_result(local: Future[RawResult], remote: Future[RawResult]) -> None:
+    """Complete `local` with the result of `remote`, converting any exception to a LabError."""
     with suppress(InvalidStateError):  # The caller has cancelled it.
         try:
             local.set_result(remote.result())

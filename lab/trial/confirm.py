@@ -1,4 +1,4 @@
-"""Running a case at its own pins in all its variants, and recording in it that it reproduced."""
+"""Runs a case's variants with their own pins, and records a reproduction in `case.toml`."""
 
 import datetime
 from collections.abc import Iterator
@@ -19,13 +19,17 @@ from lab.trial import Trial, batch
 
 
 def built_from_source() -> list[Path]:
-    """The bundled cases that are pinned to a commit."""
+    """Return the folders of the bundled cases that are pinned to a commit."""
     folders = sorted(path.parent for path in state.bundled("cases").glob(f"*/{CASE_FILE}"))
     return [folder for folder in folders if is_hash(load_case(folder).spec.pins.tvm or "")]
 
 
 def confirm(settings: Settings, folder: Path) -> Iterator[batch.Item]:
-    """A port runs on another TVM, so it says nothing about the report and is left out."""
+    """Run each variant of a case and yield its item, updating `[confirmed]` if the case reproduces.
+
+    Ports (variants with `applies_from`) are skipped, because they run on another TVM and so cannot
+    confirm the report.
+    """
     case = load_case(folder)
     for name in variant_names(case):
         if variant_of(case, name).is_port:
@@ -33,12 +37,12 @@ def confirm(settings: Settings, folder: Path) -> Iterator[batch.Item]:
         (item,) = batch.run_targets(settings, [folder], partial(Trial, variant=name))
         yield item
         if isinstance(item.answer, LabError):
-            return  # The other variants would only meet it again.
+            return  # The other variants would hit the same error.
         if name == DEFAULT_VARIANT and item.answer.verdict == "reproduced":
-            _record(folder / CASE_FILE, item.answer)
+            _write_confirmation(folder / CASE_FILE, item.answer)
 
 
-def _record(path: Path, result: Result) -> None:
+def _write_confirmation(path: Path, result: Result) -> None:
     facts = result.environment
     assert facts is not None
     tools = {"Python": facts.python, "g++": facts.compiler, "LLVM": facts.llvm}

@@ -1,4 +1,4 @@
-"""Lab's side of the harness in images/harness, which runs scripts inside an environment."""
+"""The client for images/harness, the process that runs scripts inside an environment."""
 
 import base64
 import json
@@ -17,46 +17,54 @@ from lab.outcome.parse import Ending
 from lab.runtime.protocol import Limits, Session
 from lab.text import from_output, last_lines, plain
 
-# The harness stops a run itself. This is for when the script has stopped the harness.
+# The harness enforces the time limit itself. Lab waits this much longer before it intervenes, in
+# case the script has stopped the harness.
 _GRACE_SECONDS = 20
-# The signals with which one process ends another. A fault of the script's raises none of them.
-_STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
+# One process ends another with these signals. A crash in the script raises none of them.
+_TERMINATION_SIGNALS = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGKILL,
+    signal.SIGTERM,
+)
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """What holds for every run in one container."""
+    """The limits and settings that apply to every run in one container."""
 
     limits: Limits
     links: Mapping[str, str]
     folders: Sequence[str]
     has_gpu: bool
     is_reused: bool
-    watches_limits: bool  # The engine does not enforce them, so the harness has to.
+    harness_enforces_limits: bool  # true when the runtime cannot enforce the limits itself
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """One start of Python, in a new process and a fresh copy of the case."""
+    """A request for the harness to run Python once, in a new process and a fresh case folder."""
 
     command: Sequence[str]  # what follows `python`
-    files: Mapping[str, bytes] = field(default_factory=dict)  # These replace the case's.
-    seconds: float | None = None  # None: the trial's own limit
-    # No cap on output or on errors drops what this describes.
+    files: Mapping[str, bytes] = field(default_factory=dict)  # These override the case's files.
+    seconds: float | None = None  # None means the trial's own time limit.
+    # Output and errors that match this signature are kept even when the rest is truncated.
     signature: Signature | None = None
     watch_caught: bool = False  # report the errors that the case's own code catches
     coverage: bool = False
-    collect: Sequence[str] = ()  # files to bring back
-    keep: Path | None = None  # a folder for every file that the script writes
+    collect: Sequence[str] = ()  # files whose content is returned in `Execution.files`
+    keep: Path | None = None  # a folder that receives every file that the script writes
     # Modules to import once for all later runs. That changes the order of imports.
     preload: Sequence[str] = ()
-    # End without the interpreter's shutdown, which may wait for a preloaded module's lost threads.
+    # Exit without the interpreter's shutdown, which may wait for threads that a preloaded module
+    # started and that did not survive the fork.
     skip_shutdown: bool = False
 
 
 @dataclass(frozen=True)
 class Execution:
-    """What the harness saw of one invocation."""
+    """The harness's report on one invocation: how it ended, what it printed, and its events."""
 
     ending: Ending
     output: str
@@ -70,55 +78,67 @@ class Execution:
 
 
 class Harness:
+    """A connection to a running harness process, which executes invocations one at a time."""
+
     def __init__(self, session: Session, sandbox: Sandbox) -> None:
         self._session, self._sandbox = session, sandbox
-        self._pending, self._complaints = bytearray(), bytearray()
+        self._stdout, self._stderr = bytearray(), bytearray()
 
     def run(self, invocation: Invocation) -> Execution:
-        """Raises MachineError if something outside the run ended it."""
+        """Run one invocation and return the harness's report.
+
+        Raise MachineError if something outside the run ended it.
+        """
         seconds = invocation.seconds or self._sandbox.limits.seconds
         assert seconds, "every script has a time limit"
         request = _request(self._sandbox, invocation, seconds)
         printed: list[str] = []
         with self._session.time_limit(seconds + _GRACE_SECONDS):
             self._session.send(json.dumps(request).encode() + b"\n")
-            for answer in self._answers():
-                if "output" in answer:
-                    printed.append(answer["output"])
-                elif "file" in answer and invocation.keep:
-                    _append(invocation.keep, answer["file"], base64.b64decode(answer["data"]))
-                elif "end" in answer:
-                    execution = _finished(answer["end"], plain("".join(printed)))
-                    _check_machine(execution, self._sandbox.watches_limits)
+            for message in self._messages():
+                if "output" in message:
+                    printed.append(message["output"])
+                elif "file" in message and invocation.keep:
+                    _append_to_file(
+                        invocation.keep, message["file"], base64.b64decode(message["data"])
+                    )
+                elif "end" in message:
+                    execution = _parse_execution(message["end"], plain("".join(printed)))
+                    _check_not_killed_externally(execution, self._sandbox.harness_enforces_limits)
                     return execution
-                elif "error" in answer.get("gpu", {}):
+                elif "error" in message.get("gpu", {}):
                     raise Skipped(
-                        f"The GPU is not usable inside the environment: {answer['gpu']['error']}.",
+                        f"The GPU is not usable inside the environment: {message['gpu']['error']}.",
                         "Install the NVIDIA Container Toolkit, or use --runtime local.",
                     )
-            return self._lost(plain("".join(printed)), seconds)
+            return self._handle_early_exit(plain("".join(printed)), seconds)
 
-    def _answers(self) -> Iterator[dict[str, Any]]:
+    def _messages(self) -> Iterator[dict[str, Any]]:
+        """Yield the harness's JSON messages until its output ends."""
         searched = 0
         while True:
-            while (end := self._pending.find(b"\n", searched)) >= 0:
-                line, searched = bytes(self._pending[:end]), 0
-                del self._pending[: end + 1]
+            while (end := self._stdout.find(b"\n", searched)) >= 0:
+                line, searched = bytes(self._stdout[:end]), 0
+                del self._stdout[: end + 1]
                 if line.startswith(b'{"'):
                     yield json.loads(line)
-            searched = len(self._pending)
-            del self._complaints[:-4000]
-            if not self._session.receive(self._pending.extend, self._complaints.extend):
+            searched = len(self._stdout)
+            del self._stderr[:-4000]
+            if not self._session.receive(self._stdout.extend, self._stderr.extend):
                 return
 
-    def _lost(self, output: str, seconds: float) -> Execution:
-        """The harness ended without an answer."""
+    def _handle_early_exit(self, output: str, seconds: float) -> Execution:
+        """Handle a harness that exited without reporting how the run ended.
+
+        Return a timeout or out-of-memory execution if a limit was the cause, and otherwise raise
+        MachineError.
+        """
         ended = self._session.wait()
         if ended.timed_out or ended.oom:
             return Execution(Ending(limit="time" if ended.timed_out else "memory"), output, seconds)
-        said = last_lines(from_output(self._complaints))
+        stderr = last_lines(from_output(self._stderr))
         raise MachineError(
-            f"The run was cut off from outside, with exit code {ended.code}.\n{said}".strip(),
+            f"The run was cut off from outside, with exit code {ended.code}.\n{stderr}".strip(),
             "Run it again. If it repeats, the script may be killing its parent process; "
             "otherwise try `lab doctor`.",
         )
@@ -135,7 +155,7 @@ def _request(sandbox: Sandbox, invocation: Invocation, seconds: float) -> dict[s
         "memory": sandbox.limits.memory,
         "processes": sandbox.limits.processes,
         "scratch": sandbox.limits.scratch,
-        "enforce": sandbox.watches_limits,
+        "enforce": sandbox.harness_enforces_limits,
         "gpu": sandbox.has_gpu,
         "last": not sandbox.is_reused,
         "watch": _patterns_in_output(signature) if signature else [],
@@ -150,7 +170,11 @@ def _request(sandbox: Sandbox, invocation: Invocation, seconds: float) -> dict[s
 
 
 def _patterns_in_output(signature: Signature) -> list[str]:
-    """What to keep of a long output. Another process's error shows only in its traceback."""
+    """Return the patterns whose matches the harness must keep when it truncates long output.
+
+    They include the signature's message and types, because an error in another process appears only
+    as a printed traceback.
+    """
     patterns = pattern_parts(signature.output) if signature.output else []
     if signature.message:
         patterns.append(signature.message.removeprefix("^").removeprefix(r"\s*"))
@@ -158,11 +182,13 @@ def _patterns_in_output(signature: Signature) -> list[str]:
 
 
 def _error_filter(signature: Signature) -> dict[str, object]:
+    """Return the parts of a signature by which the harness recognises errors that it must keep."""
     test = (signature.test or "").rpartition(".py::")[2]
     return {"types": signature.types, "message": signature.message or "", "test": test}
 
 
-def _append(folder: Path, name: str, data: bytes) -> None:
+def _append_to_file(folder: Path, name: str, data: bytes) -> None:
+    """Append `data` to the file `name` in `folder`, ignoring a name that escapes the folder."""
     path = folder / name
     if path.resolve().is_relative_to(folder.resolve()):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -170,7 +196,7 @@ def _append(folder: Path, name: str, data: bytes) -> None:
             file.write(data)
 
 
-def _finished(end: dict[str, Any], output: str) -> Execution:
+def _parse_execution(end: dict[str, Any], output: str) -> Execution:
     ending = Ending(
         code=end["code"],
         signal=end["signal"],
@@ -178,7 +204,7 @@ def _finished(end: dict[str, Any], output: str) -> Execution:
         exception=end["exception"],
         stack=end["stack"],
         native=end["native"],
-        strays=end["strays"],
+        orphan_signals=end["strays"],
         oom=end["oom"],
     )
     return Execution(
@@ -194,13 +220,13 @@ def _finished(end: dict[str, Any], output: str) -> Execution:
     )
 
 
-def _check_machine(execution: Execution, shares_cgroup: bool) -> None:
-    """Raise if the run was ended by the machine, or by a person, and not by its own doing."""
+def _check_not_killed_externally(execution: Execution, shares_cgroup: bool) -> None:
+    """Raise MachineError if the machine or a person ended the run, and not the script."""
     ending, events = execution.ending, execution.events
     if ending.limit:
         return
-    killed = [failure for failure in events.unseen if failure.signal == "SIGKILL"]
-    # In a cgroup that others share, the kernel's victim may have been one of them.
+    killed = [failure for failure in events.side_failures if failure.signal == "SIGKILL"]
+    # In a shared cgroup, the process that the kernel killed may not belong to this run.
     was_hit = killed or (ending.signal == signal.SIGKILL if shares_cgroup else ending.code != 0)
     if ending.oom == "machine-memory" and was_hit:
         raise MachineError(
@@ -212,7 +238,7 @@ def _check_machine(execution: Execution, shares_cgroup: bool) -> None:
     if not events.endings and any(not failure.tolerated for failure in killed):
         received.add(signal.SIGKILL)
     explained = {*events.own_signals, *([signal.SIGKILL] if ending.oom == "memory" else [])}
-    for number in sorted(set(_STOPPING) & received - explained):
+    for number in sorted(set(_TERMINATION_SIGNALS) & received - explained):
         raise MachineError(
             f"The run was ended from outside, by {signal_name(number)}.",
             "Run it again. If it repeats, look for what kills processes on this machine, or for a "

@@ -1,4 +1,4 @@
-"""Locking a case: every variant of it, at its own pins."""
+"""Resolves a lock for every variant of a case, using each variant's own pins."""
 
 from pathlib import Path
 
@@ -15,7 +15,11 @@ from lab.trial.resolving import resolve_trial
 
 
 def lock_case(settings: Settings, case: Case, refresh: bool) -> tuple[Path | None, dict[str, Lock]]:
-    """The lock of each variant, and the file that now holds them; a bare script has none."""
+    """Lock every variant of a case, and return the lock file's path and the locks by variant.
+
+    The path is None for a bare script, which has no folder for a lock file. `refresh` resolves the
+    pins again instead of reusing the case's existing locks.
+    """
     own = [] if refresh else own_locks(case)
     distinct: dict[LockRequest, Lock] = {}
     locks = {}

@@ -1,4 +1,4 @@
-"""What the user asks for, and what planning makes of it. All of it can go to another machine."""
+"""The data model for a trial and its plan. All of it can be sent to another machine."""
 
 import datetime
 from dataclasses import dataclass, field
@@ -16,14 +16,15 @@ from lab.runtime.protocol import Limits
 
 @dataclass(frozen=True)
 class Trial:
-    """A case to run, and how: the arguments of `lab run`."""
+    """A request to run one case on one TVM. The fields are the arguments of `lab run`."""
 
     case: Case
-    tvm: str | None = None  # None: the case's pin, or else the latest release
-    variant: str | None = None  # None: the case itself, or the port that applies to this TVM
-    pins: Pins = field(default_factory=Pins)  # These override the case's.
+    tvm: str | None = None  # None means the case's pin, or else the latest release.
+    # None means the case itself, or the variant whose `applies_from` fits this TVM.
+    variant: str | None = None
+    pins: Pins = field(default_factory=Pins)  # These override the case's pins.
     device: Device | None = None
-    signature: Signature | None = None  # replaces the case's
+    signature: Signature | None = None  # This replaces the case's signature.
     expect: Verdict | None = None
     repeat: int = 1
     require_gpu: bool = False
@@ -45,19 +46,20 @@ class Trial:
 
 @dataclass(frozen=True)
 class Setup:
-    """A trial with its names resolved and its defaults filled in. It says nothing of packages."""
+    """A trial with its TVM and variant resolved and defaults filled in, but no packages chosen."""
 
     trial: Trial
     variant: ResolvedVariant
     ref: str  # the TVM, as a release's version or a full commit hash
     date: datetime.date | None  # of that TVM; None for a commit that has not been fetched
-    pins: Pins  # the variant's, with the trial's on top
+    pins: Pins  # the variant's pins, overridden by the trial's
     device: Device
     limits: Limits
     expected: Verdict | None
-    # Whether a pass here would be news of a fix, provided that the failure has been seen.
+    # Whether a pass would indicate a fix that the case does not record, provided that the failure
+    # has been reproduced before.
     may_be_fixed: bool
-    deviations: tuple[Deviation, ...]  # those that the case itself declares
+    deviations: tuple[Deviation, ...]  # the deviations that the case itself declares
 
     @property
     def case(self) -> Case:
@@ -70,10 +72,11 @@ class Setup:
 
 @dataclass(frozen=True)
 class Plan:
-    """Every decision about a trial. Running it takes nothing else."""
+    """A trial with every decision made, including the full description of its environment."""
 
     setup: Setup
     spec: EnvironmentSpec
     deviations: tuple[Deviation, ...]  # all but the base image's, which the runtime adds
-    # Only code that ships with lab or is one of TVM's releases may run outside Docker unasked.
+    # Whether the plan may run outside Docker without the user asking for that. Only code that ships
+    # with lab or is a TVM release is trusted.
     trusted: bool = False

@@ -1,4 +1,4 @@
-"""From a trial to its plan. Planning resolves the pins and the base image, and installs nothing."""
+"""Turns a trial into a plan, by resolving its pins and base image. Nothing is installed here."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,9 +25,9 @@ from lab.trial.resolving import ResolvedTrial, resolve_trial
 def plan(
     trial: Trial, settings: Settings | None = None, shared: EnvironmentSpec | None = None
 ) -> Plan:
-    """Make every decision about a trial. Raises `Skipped` if the case cannot run here.
+    """Make every decision about a trial and return the plan. Raise `Skipped` if it cannot run here.
 
-    With `shared`, the trial gets that environment with only TVM exchanged.
+    If `shared` is given, the trial uses that environment with only TVM replaced.
     """
     return plan_resolved(resolve_trial(trial, settings or load_settings()), shared)
 
@@ -35,13 +35,16 @@ def plan(
 def plan_resolved(
     resolved: ResolvedTrial, shared: EnvironmentSpec | None = None, to_run: bool = True
 ) -> Plan:
-    """Unless `to_run` is off, what would stop the run is checked first, since that is cheap."""
+    """Return the plan for a trial whose TVM and variant are already resolved.
+
+    If `to_run` is true, problems that would stop the run are checked first, since that is cheap.
+    """
     settings, setup = resolved.settings, resolved.setup
     if to_run:
         check_case(setup)
     wanted = _requirements(resolved, shared)
-    # A pull request or a fork is a stranger's code, even under a case that ships with lab.
-    is_upstream = resolved.tvm.is_wheel or (resolved.at_own_tvm and settings.repo is None)
+    # A pull request or a fork is untrusted code, even when the case ships with lab.
+    is_upstream = resolved.tvm.is_wheel or (resolved.at_pinned_tvm and settings.repo is None)
     trusted = setup.case.bundled and is_upstream
     runtime = None if settings.scheduler else open_runtime(settings, trusted)
     if to_run and runtime:
@@ -66,7 +69,7 @@ def plan_resolved(
 def draft_spec(
     trial: Trial, settings: Settings, shared: EnvironmentSpec | None = None
 ) -> EnvironmentSpec:
-    """The spec that `plan` would give, but for its `system`, which takes an engine to know."""
+    """Return the spec that `plan` would choose, but without `system`, which needs an engine."""
     resolved = resolve_trial(trial, settings)
     return _spec(resolved, _requirements(resolved, shared), shared)
 
@@ -74,11 +77,13 @@ def draft_spec(
 def shared_environment(
     trial: Trial, refs: Sequence[str], settings: Settings
 ) -> EnvironmentSpec | None:
-    """One environment that serves these TVMs and every commit between them, if there is one.
+    """Return one environment that works for all `refs` and every commit between them, or None.
 
-    A pin that one of them cannot meet is replaced for all.
+    A pin that one of these TVMs cannot meet is replaced for all of them.
     """
-    for resolved in _candidates([resolve_trial(replace(trial, tvm=x), settings) for x in refs]):
+    for resolved in _shared_candidates(
+        [resolve_trial(replace(trial, tvm=x), settings) for x in refs]
+    ):
         with suppress(ConflictError):
             spec = _spec(resolved, resolved.requirements(), None)
             others = (draft_spec(replace(trial, tvm=ref), settings, spec) for ref in refs)
@@ -87,8 +92,12 @@ def shared_environment(
     return None
 
 
-def _candidates(ends: Sequence[ResolvedTrial]) -> Iterator[ResolvedTrial]:
-    """For wheels, each one's own environment, newest first. For trees, what all of them need."""
+def _shared_candidates(ends: Sequence[ResolvedTrial]) -> Iterator[ResolvedTrial]:
+    """Yield the resolved trials whose environment might work for all the TVMs in `ends`.
+
+    If all are wheels, each is a candidate, newest first. If all are source builds, the only
+    candidate is the newest, with a toolchain that builds them all. A mixture has no candidate.
+    """
     ends = sorted(ends, key=lambda end: str(end.tvm.date), reverse=True)
     newest = ends[0]
     if all(end.tvm.is_wheel for end in ends):
@@ -104,12 +113,16 @@ def _candidates(ends: Sequence[ResolvedTrial]) -> Iterator[ResolvedTrial]:
             source = replace(trial.source or SourceOptions(), toolchain=toolchain)
             resolved = resolve_trial(replace(trial, source=source), settings)
             constraints = replace(resolved.constraints, binding=trial.pins)
-            yield replace(resolved, constraints=constraints, at_own_tvm=False)
+            yield replace(resolved, constraints=constraints, at_pinned_tvm=False)
 
 
 def _requirements(resolved: ResolvedTrial, shared: EnvironmentSpec | None) -> Requirements:
-    """A shared environment gives all but TVM and the packages that are released in step with it."""
-    own, shared = resolved.requirements(), _if_it_applies(shared, resolved)
+    """Return what the trial requires of its environment.
+
+    A `shared` environment determines everything except TVM and the packages that are released in
+    lockstep with TVM.
+    """
+    own, shared = resolved.requirements(), _shared_if_compatible(shared, resolved)
     if shared is None:
         return own
     request = shared.lock.request
@@ -121,6 +134,8 @@ def _requirements(resolved: ResolvedTrial, shared: EnvironmentSpec | None) -> Re
 def _spec(
     resolved: ResolvedTrial, wanted: Requirements, shared: EnvironmentSpec | None
 ) -> EnvironmentSpec:
+    """Lock the requirements and return the spec, keeping `shared`'s versions if possible."""
+
     def spec_for(request: LockRequest) -> EnvironmentSpec:
         lock = _lock(resolved, request, shared)
         name = resolved.constraints.pins.base or resolved.settings.base
@@ -128,24 +143,25 @@ def _spec(
         spec = resolved.tvm.spec(base, lock, resolved.constraints.pins)
         return replace(spec, toolchain=wanted.toolchain, deviations=wanted.deviations)
 
-    shared, request = _if_it_applies(shared, resolved), wanted.request
+    shared, request = _shared_if_compatible(shared, resolved), wanted.request
     spec = spec_for(request)
     if shared and spec.lock.packages != shared.lock.packages and not shared.moves_only_tvm(spec):
-        # This TVM's own requirements have moved a package, which they may not need to.
+        # This TVM's requirements changed a package's version, perhaps needlessly, so resolve again
+        # with the shared versions as bounds.
         exact = [f"{f.name}=={f.version}" for f in shared.lock.packages if not is_lockstep(f.name)]
         return spec_for(request.replace(ceilings=(*request.ceilings, *exact)))
     return spec
 
 
 def own_locks(case: Case) -> list[Lock]:
-    """The locks in the case's folder."""
+    """Return the locks stored in the case's folder. A bare script or model has none."""
     return read_locks(case.path / LOCK_FILE) if case.path.is_dir() else []
 
 
-def _if_it_applies(
+def _shared_if_compatible(
     shared: EnvironmentSpec | None, resolved: ResolvedTrial
 ) -> EnvironmentSpec | None:
-    """A wheel cannot run in the environment of a tree, nor a tree in that of a wheel."""
+    """Return `shared` if it and the trial agree on wheel versus source build, or else None."""
     return shared if shared and (shared.recipe is None) == resolved.tvm.is_wheel else None
 
 
@@ -154,8 +170,9 @@ def _ceilings(request: LockRequest, lockstep: bool) -> list[str]:
 
 
 def _lock(resolved: ResolvedTrial, request: LockRequest, shared: EnvironmentSpec | None) -> Lock:
+    """Return a lock for `request`, reusing the shared environment's or the case's if one fits."""
     trial, own = resolved.trial, own_locks(resolved.trial.case)
-    is_as_written = resolved.at_own_tvm and trial.pins == Pins() and trial.device is None
+    is_as_written = resolved.at_pinned_tvm and trial.pins == Pins() and trial.device is None
     if shared:
         own.insert(0, shared.lock)
     elif own and is_as_written and not any(lock.fits(request) for lock in own):

@@ -1,4 +1,4 @@
-"""Plans run at once: in threads on this machine, or on the workers of a Dask cluster."""
+"""Runs plans concurrently, in threads on this machine or on the workers of a Dask cluster."""
 
 import threading
 from collections import defaultdict
@@ -18,7 +18,10 @@ Submit = Callable[[Plan], Future[RawResult]]
 
 @contextmanager
 def plan_runner(settings: Settings, warm: bool) -> Iterator[Callable[[Plan], RawResult]]:
-    """A way to run a plan in any thread. If `warm`, each thread keeps a container for models."""
+    """Yield a function that runs a plan and can be called from any thread.
+
+    If `warm` is true, each thread keeps a container open and reuses it for ONNX models.
+    """
     if not warm:
         yield lambda plan: run_raw(plan, settings)
         return
@@ -32,7 +35,10 @@ def plan_runner(settings: Settings, warm: bool) -> Iterator[Callable[[Plan], Raw
 
 @contextmanager
 def plan_pool(settings: Settings, warm: bool = False) -> Iterator[Submit]:
-    """A way to submit plans. Those still running when the block ends are stopped."""
+    """Yield a function that submits a plan and returns a future for its result.
+
+    Plans that are still running when the block ends are stopped.
+    """
     if settings.scheduler:
         from lab.trial.cluster import cluster_pool
 

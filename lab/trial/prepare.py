@@ -1,4 +1,4 @@
-"""From a plan to an environment that is installed and ready to run it."""
+"""Installs a plan's environment, and starts jobs and the harness inside it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -27,7 +27,7 @@ fi
 # Unoptimised code has larger frames, and would overflow a stack that a release build fits in.
 _LARGER_STACK = "ulimit -S -s 131072 2>/dev/null || :\n"
 _VARIABLES = {
-    "PYTHONUNBUFFERED": "1",  # or a crash would take the last lines with it
+    "PYTHONUNBUFFERED": "1",  # Otherwise a crash would lose the last lines of output.
     "PYTHONHASHSEED": "0",  # so that a run does not differ from the last by chance
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONIOENCODING": "utf-8:backslashreplace",
@@ -36,13 +36,13 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class Prepared:
-    """A plan whose environment exists on this machine."""
+    """A plan whose environment is installed on this machine."""
 
     plan: Plan
     settings: Settings
     runtime: Runtime
     installed: Installed
-    gpus: tuple[gpu.Gpu, ...]  # those that it may run on
+    gpus: tuple[gpu.Gpu, ...]  # the GPUs that the trial may run on
 
     @property
     def setup(self) -> Setup:
@@ -50,7 +50,7 @@ class Prepared:
 
     @property
     def spec(self) -> EnvironmentSpec:
-        """What is really installed. It is the plan's, unless this machine has another base."""
+        """Return the installed spec, which differs from the plan's only if the base system does."""
         return replace(self.plan.spec, system=self.installed.base.system)
 
     @property
@@ -58,30 +58,30 @@ class Prepared:
         return (*self.plan.deviations, *self.installed.base.deviations)
 
     def card(self) -> AbstractContextManager[gpu.Gpu | None]:
-        """Wait for a GPU of its own, if the trial runs on one."""
+        """Return a context manager that waits for and reserves a GPU, or gives None on the CPU."""
         return gpu.lease(self.settings.home, self.gpus) if self.gpus else nullcontext()
 
     def job(self, command: str, gpus: Sequence[str]) -> Job:
-        """A job that sees what the script sees."""
+        """Return a job that runs a shell command with the script's files and variables."""
         case, variables = self.setup.case, self.setup.variant.env
         files = {f"case/{name}": file for name, file in case.files.items()}
         # Any user of the machine can read a command line, so private values do not go in one.
         private = {k: v for k, v in secrets_of(case).variables.items() if k not in SEARCH_PATHS}
         public = {name: value for name, value in variables.items() if name not in private}
-        opening = MAKE_HOME_FILES + _NO_DRIVER * (not gpus) + exports(public)
+        preamble = MAKE_HOME_FILES + _NO_DRIVER * (not gpus) + exports(public)
         if self.spec.recipe and self.spec.recipe.profile == "quick":
-            opening += _LARGER_STACK
+            preamble += _LARGER_STACK
         env = _VARIABLES | {"LAB_DEVICE": "gpu" if gpus else "cpu"} | private
         layer, limits = self.installed.layer, replace(self.setup.limits, seconds=None)
-        return Job(layer, opening + command, files, env, limits=limits, gpus=tuple(gpus))
+        return Job(layer, preamble + command, files, env, limits=limits, gpus=tuple(gpus))
 
     @contextmanager
     def harness(
         self, card: gpu.Gpu | None = None, warm: bool = False, lifetime: float | None = None
     ) -> Iterator[Harness]:
-        """Start a container for one run or, if `warm`, for many.
+        """Start a container and yield its harness, for one run or, if `warm` is true, for many.
 
-        After `lifetime` seconds it is killed from inside, whatever has become of lab.
+        After `lifetime` seconds the container kills itself, even if lab has hung or died.
         """
         case = self.setup.case
         guard = f"timeout --foreground -s KILL {lifetime:.0f} " if lifetime else ""
@@ -94,13 +94,16 @@ class Prepared:
                 folders=case.folders,
                 has_gpu=bool(card),
                 is_reused=warm,
-                watches_limits=not self.runtime.enforces_limits(),
+                harness_enforces_limits=not self.runtime.enforces_limits(),
             )
             yield Harness(session, sandbox)
 
 
 def prepare(plan: Plan, settings: Settings, to_run: bool = True) -> Prepared:
-    """Install and build what is missing. Raises Skipped or Unbuildable."""
+    """Install and build whatever is missing from the plan's environment.
+
+    Raise Skipped if the trial cannot run here, and Unbuildable if the environment cannot be built.
+    """
     runtime, source = open_runtime(settings, plan.trusted), plan.setup.trial.source
     gpus = usable_gpus(plan.setup, plan.spec.lock.request, runtime, settings) if to_run else ()
     installed = install(settings, runtime, plan.spec, bool(source and source.mounted))

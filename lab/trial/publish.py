@@ -1,4 +1,4 @@
-"""From a result as it was judged to one that anybody may read."""
+"""Makes a result safe to share by hiding its private values, and writes its log."""
 
 import re
 import time
@@ -17,16 +17,16 @@ from lab.settings import Settings
 
 @dataclass(frozen=True)
 class RawResult:
-    """A result and the script's output, with any private value that the script printed."""
+    """A result and the script's output, which may both still contain private values."""
 
-    result: Result  # It has no log yet.
+    result: Result  # Its log has not been written yet.
     output: str = ""
     output_cut: bool = False
     under_pytest: bool = False
 
 
 def publish(raw: RawResult, case: Case, settings: Settings) -> Result:
-    """Take the private values out of the result and its output, and write that as its log."""
+    """Return the result with private values hidden, and write the redacted output as its log."""
     result, secrets = raw.result, secrets_of(case)
     if result.outcome is None:
         return result
@@ -37,7 +37,7 @@ def publish(raw: RawResult, case: Case, settings: Settings) -> Result:
     outcome = hide_in_outcome(result.outcome, secrets)
     return result.replace(
         reason=hide(result.reason),
-        tallies=[way.replace(failure=hide(way.failure)) for way in result.tallies],
+        tallies=[tally.replace(failure=hide(tally.failure)) for tally in result.tallies],
         outcome=outcome,
         tests=[test.replace(id=secrets.hide(test.id)) for test in result.tests],
         signature=result.signature and hide_in_signature(result.signature, secrets),
@@ -47,8 +47,11 @@ def publish(raw: RawResult, case: Case, settings: Settings) -> Result:
     )
 
 
-def with_own_name(raw: RawResult, case: Case) -> RawResult:
-    """A bare script runs as repro.py. Its frames get the name that its author knows it by."""
+def with_original_script_name(raw: RawResult, case: Case) -> RawResult:
+    """Rename `repro.py` in a result's frames to the bare script's real file name.
+
+    A bare script runs as `repro.py`, a name that its author would not recognise.
+    """
     script, name = case.spec.script, case.path.name
 
     def renamed(outcome: Outcome) -> Outcome:
@@ -61,7 +64,7 @@ def with_own_name(raw: RawResult, case: Case) -> RawResult:
 
 
 def public_signature(outcome: Outcome, secrets: Secrets) -> Signature | None:
-    """The signature of a failure, with no private value in it."""
+    """Derive the signature of a failure, with private values replaced by wildcards."""
     signature = signature_of(hide_in_outcome(outcome, secrets).replace(test=outcome.test))
     return signature and hide_in_signature(signature, secrets)
 
@@ -82,10 +85,10 @@ def hide_in_outcome(outcome: Outcome, secrets: Secrets) -> Outcome:
 
 
 def hide_in_signature(signature: Signature, secrets: Secrets) -> Signature:
-    """A signature that matches the same failure, with any text in place of a private value."""
+    """Return a copy of `signature` in which each private value is replaced by a wildcard."""
     test = signature.test
     if test and secrets.hide(test) != test:
-        test = test.partition("[")[0]  # which stands for all of its parameters
+        test = test.partition("[")[0]  # Without parameters, the name matches every parametrisation.
     return signature.replace(
         message=signature.message and secrets.hide_in_pattern(signature.message),
         output=signature.output and secrets.hide_in_pattern(signature.output),
@@ -94,7 +97,7 @@ def hide_in_signature(signature: Signature, secrets: Secrets) -> Signature:
 
 
 def _write_log(settings: Settings, case: str, output: str) -> Path:
-    """Each run gets a file of its own, which nothing overwrites."""
+    """Write a run's output to a new, uniquely named log file, and return its path."""
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
     name = re.sub(r"[^\w.-]", "_", case)[:80]
     path = settings.home / "logs" / name / f"{stamp}-{uuid.uuid4().hex[:6]}.log"

@@ -1,4 +1,4 @@
-"""Many runs of a case, each with some files replaced, in one container that has a deadline."""
+"""Runs a case many times, with some files replaced, in one container that has a deadline."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,8 +11,8 @@ from lab.trial.attempt import Attempt, attempt
 from lab.trial.harness import Execution, Harness, Invocation
 from lab.trial.prepare import Prepared
 
-# A container takes new runs for this long. It ends by itself once the last of them must be over,
-# so that one whose lab is frozen or cut off does not stay for ever.
+# A container accepts new runs for this long. It exits by itself once the last run must be over,
+# so that it does not stay for ever if lab hangs or is disconnected.
 OPEN_SECONDS = 600.0
 GRACE_SECONDS = 60.0
 
@@ -22,12 +22,13 @@ class WarmContainer:
 
     def __init__(self, prepared: Prepared, card: Gpu | None, stack: ExitStack) -> None:
         self.prepared, self.card, self._stack = prepared, card, stack
-        self.attempts = 0  # of the case's own script
+        self.attempts = 0  # how many times the case's own script has run
         self._harness: Harness | None = None
         self._started = 0.0
         self._lifetime = OPEN_SECONDS + (prepared.setup.limits.seconds or 0) + GRACE_SECONDS
 
     def run(self, invocation: Invocation) -> Execution:
+        """Run an invocation, first starting a new container if there is none or it is too old."""
         if self._harness is None or time.time() - self._started > OPEN_SECONDS:
             self.close()
             self._started = time.time()  # Unlike the monotonic clock, it counts a laptop's sleep.
@@ -40,7 +41,7 @@ class WarmContainer:
                 raise
             return self.run(invocation)  # Lab was suspended past the deadline.
         if execution.ending.limit:
-            self.close()  # The harness may have gone with the script.
+            self.close()  # The harness may have been killed along with the script.
         return execution
 
     def attempt(self, how: Invocation) -> Attempt:
@@ -49,7 +50,7 @@ class WarmContainer:
         return attempt(self.prepared.setup, self.run, how)
 
     def reproduction(self, how: Invocation) -> Attempt | None:
-        """The first run of the script that fits the signature, of as many as the trial repeats."""
+        """Run the script up to `repeat` times, and return the first reproduction or None."""
         attempts = (self.attempt(how) for _ in range(self.prepared.setup.trial.repeat))
         return next((x for x in attempts if x.judgement.verdict == "reproduced"), None)
 
@@ -61,7 +62,7 @@ class WarmContainer:
         collect: Sequence[str] = (),
         preload: Sequence[str] = (),
     ) -> Execution:
-        """Run one of lab's scripts for models, from images/."""
+        """Run one of lab's ONNX helper scripts from images/ in the container."""
         tools = {x: (state.bundled("images") / x).read_bytes() for x in (name, "onnx_case.py")}
         command = [f"./{name}", *filter(None, [argument])]
         given = tools | dict(files or {})
@@ -70,7 +71,7 @@ class WarmContainer:
         )
 
     def close(self) -> None:
-        """The next run gets a new container."""
+        """Stop the container. The next run starts a new one."""
         self._stack.close()
         self._harness = None
 

@@ -1,4 +1,4 @@
-"""The first step of planning: which TVM and which variant a trial means, and with what pins."""
+"""The first step of planning, which resolves a trial's TVM, variant and pins."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,25 +30,29 @@ from lab.trial.model import Setup, Trial
 if TYPE_CHECKING:
     from lab.environment.source.tvm import SourceTvm
 
-_SECONDS = 600.0
-_MEMORY = 8 << 30
-_PROCESSES = 1024  # Threads count, and each of several libraries starts one for every core.
-_SCRATCH = 2 << 30
+_DEFAULT_SECONDS = 600.0
+_DEFAULT_MEMORY = 8 << 30
+_MAX_PROCESSES = 1024  # Threads count, and each of several libraries starts one for every core.
+_MAX_SCRATCH = 2 << 30
 
 
 @dataclass(frozen=True)
 class ResolvedTrial:
-    """Unlike its `setup`, this can still ask the repository, and so stays on one machine."""
+    """A trial whose TVM, variant and pins have been resolved.
+
+    Unlike its `setup`, it can still query TVM's repository, so it cannot be sent to another
+    machine.
+    """
 
     trial: Trial
     settings: Settings
     tvm: "WheelTvm | SourceTvm"
     variant: ResolvedVariant
     constraints: Constraints
-    at_own_tvm: bool  # whether this is the TVM that the case is pinned to
+    at_pinned_tvm: bool  # whether this is the TVM that the case is pinned to
 
     def requirements(self) -> Requirements:
-        """What this TVM and the pins ask of an environment."""
+        """Return what this TVM and the pins require of an environment."""
         return self.tvm.requirements(self.constraints)
 
     @cached_property
@@ -68,6 +72,7 @@ class ResolvedTrial:
         )
 
     def _expected(self) -> Verdict | None:
+        """Return the verdict that the user or the case expects here, or None if there is none."""
         trial, variant, fix = self.trial, self.variant, self.trial.case.spec.fix
         if trial.expect:
             return trial.expect
@@ -76,75 +81,90 @@ class ResolvedTrial:
             or self.constraints.device != variant.device
         ):
             return None
-        if self.at_own_tvm:
+        if self.at_pinned_tvm:
             return variant.expect
         return "passed" if fix and not variant.stand_in and self.tvm.has_fix(fix) else None
 
     def _may_be_fixed(self) -> bool:
-        """A pass on a TVM that is older than the report's shows a regression, and no fix."""
+        """Return whether a pass on this TVM would suggest a fix that the case does not record.
+
+        A pass on a TVM older than the failing one shows a regression instead.
+        """
         spec = self.trial.case.spec
-        if self.variant.expect != "reproduced" or spec.fix or self.at_own_tvm:
+        if self.variant.expect != "reproduced" or spec.fix or self.at_pinned_tvm:
             return False
-        failing = spec.confirmed.tvm if spec.confirmed else _own_ref(self.variant)
+        failing = spec.confirmed.tvm if spec.confirmed else _pinned_ref(self.variant)
         this = DatedRef(self.tvm.ref, self.tvm.date)
         return not is_older(self.settings, this, DatedRef(failing), self.trial.tvm)
 
     def _deviations(self) -> tuple[Deviation, ...]:
-        """The case's own, less those about a pin that this run sets otherwise."""
+        """Return the deviations that the case declares, except for pins the trial overrides."""
         own, given = self.variant.pins, self.trial.pins
         replaced = {name for name, value in given if value and value != getattr(own, name)}
         replaced |= {package_name(spec) for spec in given.packages if spec not in own.packages}
-        replaced |= set() if self.at_own_tvm else {"tvm"}
+        replaced |= set() if self.at_pinned_tvm else {"tvm"}
         return tuple(x for x in self.variant.deviations if canonicalize_name(x.pin) not in replaced)
 
     def _limits(self) -> Limits:
         own = self.trial.case.spec.limits
-        memory = self.settings.memory or (parse_memory(own.memory) if own.memory else _MEMORY)
-        # The folders are in memory. A full one should read as that, and not as `oom`.
-        scratch = min(_SCRATCH, memory // 4) + self.trial.case.size
-        return Limits(self.settings.timeout or own.timeout or _SECONDS, memory, _PROCESSES, scratch)
+        memory = self.settings.memory or (
+            parse_memory(own.memory) if own.memory else _DEFAULT_MEMORY
+        )
+        # Scratch folders are stored in memory. They are kept well below the memory limit, so that
+        # filling one is reported as a full disk and not as `oom`.
+        scratch = min(_MAX_SCRATCH, memory // 4) + self.trial.case.size
+        return Limits(
+            self.settings.timeout or own.timeout or _DEFAULT_SECONDS,
+            memory,
+            _MAX_PROCESSES,
+            scratch,
+        )
 
 
 def resolve_trial(trial: Trial, settings: Settings) -> ResolvedTrial:
+    """Choose the TVM, the variant and the pins for a trial."""
     case = trial.case
     variant = variant_of(case, trial.variant)
-    named = trial.tvm or _named_in(trial.pins)
-    tvm = _find_tvm(named or _own_ref(variant), trial, variant, settings)
-    at_own_tvm = named is None or tvm.is_same(_own_ref(variant))
-    if trial.variant is None and not at_own_tvm:
+    named = trial.tvm or _tvm_in_packages(trial.pins)
+    tvm = _find_tvm(named or _pinned_ref(variant), trial, variant, settings)
+    at_pinned_tvm = named is None or tvm.is_same(_pinned_ref(variant))
+    if trial.variant is None and not at_pinned_tvm:
         variant = variant_for(case, tvm.version)
-        at_own_tvm = tvm.is_same(_own_ref(variant))
+        at_pinned_tvm = tvm.is_same(_pinned_ref(variant))
     if trial.variant is None:
         variant = runnable_variant(case, variant)
     pins = variant.pins.overlaid(trial.pins)
     if needs_pytest(case, variant) and "pytest" not in map(package_name, pins.packages):
         pins = pins.overlaid(Pins(packages=("pytest",)))
-    binding = pins if at_own_tvm else trial.pins
+    binding = pins if at_pinned_tvm else trial.pins
     constraints = Constraints(pins, binding, trial.device or variant.device)
-    return ResolvedTrial(trial, settings, tvm, variant, constraints, at_own_tvm)
+    return ResolvedTrial(trial, settings, tvm, variant, constraints, at_pinned_tvm)
 
 
 def _find_tvm(
     ref: str, trial: Trial, variant: ResolvedVariant, settings: Settings
 ) -> "WheelTvm | SourceTvm":
-    """A release comes from its wheel where there is one. Anything else is built."""
+    """Return the TVM for `ref`: a wheel if it is a release that has one, or else a source build."""
     if wheel := wheel_named(settings, ref):
         return WheelTvm(wheel)
     from lab.environment.source.tvm import SourceTvm
     from lab.project.repository import Reporter
 
-    # The case's day and the modules that it imports choose among the commits of a loose name.
+    # If `ref` could mean several commits, the case's date and imports choose among them.
     modules = imported_modules(decode_script(trial.case.read(variant.script), variant.script))
     reporter = Reporter.of(trial.pins.date or variant.pins.date, modules)
     return SourceTvm(settings, ref, trial.source or SourceOptions(), reporter)
 
 
-def _own_ref(variant: ResolvedVariant) -> str:
-    return variant.pins.tvm or _named_in(variant.pins) or "latest"
+def _pinned_ref(variant: ResolvedVariant) -> str:
+    return variant.pins.tvm or _tvm_in_packages(variant.pins) or "latest"
 
 
-def _named_in(pins: Pins) -> str | None:
-    """`apache-tvm==0.26.0` among the packages, as a script's header has it, is a pin of TVM."""
+def _tvm_in_packages(pins: Pins) -> str | None:
+    """Return the TVM version pinned as a package, as in `apache-tvm==0.26.0`, or None.
+
+    A script's PEP 723 header pins TVM in that way.
+    """
     for spec in pins.packages:
         if package_name(spec) == PROJECT:
             exact = (s.version for s in Requirement(spec).specifier if s.operator == "==")

@@ -1,4 +1,4 @@
-"""Running a plan, and giving its result."""
+"""Runs a plan and builds its result."""
 
 import time
 from collections import defaultdict
@@ -19,28 +19,34 @@ from lab.result import EnvironmentFacts, Result, Seconds, Tally, TvmFacts
 from lab.runtime.gpu import Gpu
 from lab.settings import Settings, load_settings
 from lab.trial import keep
-from lab.trial.attempt import Attempt, Start, attempt, refuse_hidden_package
+from lab.trial.attempt import Attempt, Executor, attempt, check_no_shadowed_package
 from lab.trial.checks import gpu_required
 from lab.trial.harness import Execution, Invocation
 from lab.trial.model import Plan, Setup
 from lab.trial.prepare import Prepared, prepare
-from lab.trial.publish import RawResult, publish, with_own_name
+from lab.trial.publish import RawResult, publish, with_original_script_name
 
-# Of several runs the most informative is reported: one reproduction makes it `reproduced`.
+# Of several attempts, the lowest rank is reported, so one reproduction makes the trial
+# `reproduced`.
 _RANK = {"reproduced": 0, "unbuildable": 1, "failed": 2, "skipped": 3, "passed": 4}
 NEVER_SEEN = "The script passes, and its failure was never seen on any TVM, so this shows no fix."
 
 
 def run(plan: Plan, settings: Settings | None = None) -> Result:
-    """Install and run a plan on this machine. A fault of the machine is raised, not judged."""
+    """Install a plan's environment on this machine, run the script, and return the result.
+
+    A fault of the machine raises an error instead of becoming a verdict.
+    """
     settings = settings or load_settings()
     return publish(
-        with_own_name(run_raw(plan, settings), plan.setup.case), plan.setup.case, settings
+        with_original_script_name(run_raw(plan, settings), plan.setup.case),
+        plan.setup.case,
+        settings,
     )
 
 
 def run_raw(plan: Plan, settings: Settings) -> RawResult:
-    """Like `run`, but it writes no log and hides no private value."""
+    """Install and run a plan, and return the result without writing a log or hiding secrets."""
     keep.require_new(plan.setup.trial.keep)
     started = time.monotonic()
     try:
@@ -52,8 +58,8 @@ def run_raw(plan: Plan, settings: Settings) -> RawResult:
 
 
 def stopped(setup: Setup, stop: Skipped | Unbuildable, seconds: float = 0) -> Result:
-    """The result of a trial whose script never started."""
-    return _result(setup, "skipped" if isinstance(stop, Skipped) else "unbuildable").replace(
+    """Return the `skipped` or `unbuildable` result of a trial whose script never started."""
+    return _base_result(setup, "skipped" if isinstance(stop, Skipped) else "unbuildable").replace(
         reason=" ".join(filter(None, (stop.message, stop.advice))),
         build_error=getattr(stop, "error", None),
         deviations=setup.deviations,
@@ -63,42 +69,51 @@ def stopped(setup: Setup, stop: Skipped | Unbuildable, seconds: float = 0) -> Re
 
 @dataclass(frozen=True)
 class _Repeats:
-    best: Attempt  # the one that is reported
+    """The combined result of all the attempts of one trial."""
+
+    best: Attempt  # the attempt that is reported
     tallies: list[Tally]
     kept: tuple[str, ...]
 
 
-def run_prepared(prepared: Prepared, preparing: float = 0, start: Start | None = None) -> RawResult:
-    """Run the script `repeat` times and judge it. `start` reuses a container."""
+def run_prepared(
+    prepared: Prepared, prepare_seconds: float = 0, execute: Executor | None = None
+) -> RawResult:
+    """Run the script `repeat` times in an installed environment, and return the judged result.
+
+    Each attempt gets a new container, unless `execute` is given to run it in an existing one.
+    """
     setup = prepared.setup
     with prepared.card() as card, gpu_required(setup.trial):
         started = time.monotonic()
-        repeats = _repeat(setup, start or partial(_in_new_container, prepared, card))
+        repeats = _repeat(setup, execute or partial(_in_new_container, prepared, card))
         seconds = time.monotonic() - started
     best, spec = repeats.best, setup.case.spec
     execution, verdict, reason = best.execution, best.judgement.verdict, best.judgement.reason
-    if verdict == "failed" and (lack := explain_missing(best.outcome, setup.date)):
-        reason = lack if setup.signature is None else f"{reason}\n{lack}"
-    is_news = verdict == "passed" and setup.may_be_fixed
+    if verdict == "failed" and (missing := explain_missing(best.outcome, setup.date)):
+        reason = missing if setup.signature is None else f"{reason}\n{missing}"
+    suggests_fix = verdict == "passed" and setup.may_be_fixed
     was_seen = spec.confirmed is not None and setup.signature == spec.signature
-    if is_news and not was_seen:
+    if suggests_fix and not was_seen:
         reason = "\n".join(filter(None, (NEVER_SEEN, reason)))
-    result = _result(setup, verdict).replace(
+    result = _base_result(setup, verdict).replace(
         spec=prepared.spec.key,
         reason=reason,
-        looks_fixed=is_news and was_seen,
+        looks_fixed=suggests_fix and was_seen,
         runs=setup.trial.repeat,
-        reproductions=sum(way.runs for way in repeats.tallies if way.verdict == "reproduced"),
+        reproductions=sum(tally.runs for tally in repeats.tallies if tally.verdict == "reproduced"),
         tallies=repeats.tallies,
         kept=repeats.kept,
         outcome=best.outcome,
         tests=best.tests,
         observed=signature_of(best.outcome),
-        environment=_facts(prepared, execution.facts, card),
+        environment=_environment_facts(prepared, execution.facts, card),
         build=prepared.installed.build,
         deviations=prepared.deviations,
         seconds=Seconds(
-            prepare=round(preparing, 2), run=round(seconds, 2), script=round(execution.seconds, 4)
+            prepare=round(prepare_seconds, 2),
+            run=round(seconds, 2),
+            script=round(execution.seconds, 4),
         ),
         peak_memory=execution.peak_memory or None,
         coverage=tuple(sorted(map(short_path, execution.coverage))),
@@ -112,10 +127,11 @@ def _in_new_container(prepared: Prepared, card: Gpu | None, invocation: Invocati
         return harness.run(invocation)
 
 
-def _repeat(setup: Setup, start: Start) -> _Repeats:
+def _repeat(setup: Setup, execute: Executor) -> _Repeats:
+    """Run all the attempts of a trial, count their endings, and keep the most informative one."""
     trial = setup.trial
     title = f"Running {trial.case.name} on TVM {setup.ref[:12]}"
-    ways: dict[tuple[Verdict, Signature | None], list[str | None]] = defaultdict(list)
+    failures_by_ending: dict[tuple[Verdict, Signature | None], list[str | None]] = defaultdict(list)
     best: tuple[Attempt, Path | None] | None = None
     with (
         keep.staging(trial.keep) as staging,
@@ -123,16 +139,18 @@ def _repeat(setup: Setup, start: Start) -> _Repeats:
     ):
         for number in range(trial.repeat):
             written = staging and staging / str(number)
-            how = Invocation((), signature=setup.signature, coverage=trial.coverage, keep=written)
-            made = attempt(setup, start, how)
-            verdict, outcome = made.judgement.verdict, made.outcome
-            check_model_ending(trial.case, outcome, made.output)
+            invocation = Invocation(
+                (), signature=setup.signature, coverage=trial.coverage, keep=written
+            )
+            current = attempt(setup, execute, invocation)
+            verdict, outcome = current.judgement.verdict, current.outcome
+            check_model_ending(trial.case, outcome, current.output)
             if verdict == "unbuildable":
-                refuse_hidden_package(setup, made)
+                check_no_shadowed_package(setup, current)
             failure = None if outcome.kind == "ok" else outcome.headline
-            ways[verdict, signature_of(outcome)].append(failure)
+            failures_by_ending[verdict, signature_of(outcome)].append(failure)
             if best is None or _RANK[verdict] < _RANK[best[0].judgement.verdict]:
-                best = made, written
+                best = current, written
             elif written:
                 state.remove_tree(written)
             if trial.repeat > 1:
@@ -141,12 +159,12 @@ def _repeat(setup: Setup, start: Start) -> _Repeats:
         kept = keep.move(best[1], trial.keep) if best[1] and trial.keep else ()
     tallies = [
         Tally(runs=len(failures), verdict=verdict, failure=failures[0])
-        for (verdict, _), failures in ways.items()
+        for (verdict, _), failures in failures_by_ending.items()
     ]
-    return _Repeats(best[0], sorted(tallies, key=lambda way: way.runs, reverse=True), kept)
+    return _Repeats(best[0], sorted(tallies, key=lambda tally: tally.runs, reverse=True), kept)
 
 
-def _result(setup: Setup, verdict: Verdict) -> Result:
+def _base_result(setup: Setup, verdict: Verdict) -> Result:
     signature = setup.signature
     if signature and verdict == "reproduced":
         signature = signature.replace(guess=False)
@@ -162,10 +180,12 @@ def _result(setup: Setup, verdict: Verdict) -> Result:
     )
 
 
-def _facts(prepared: Prepared, seen: dict[str, Any], card: Gpu | None) -> EnvironmentFacts:
-    """`seen` is what the harness read inside the environment."""
+def _environment_facts(
+    prepared: Prepared, reported: dict[str, Any], card: Gpu | None
+) -> EnvironmentFacts:
+    """Describe a run's environment. `reported` has the versions that the harness found there."""
     installed, runtime = prepared.installed, prepared.runtime
-    commit = installed.commit or seen.get("tvm_commit")
+    commit = installed.commit or reported.get("tvm_commit")
     return EnvironmentFacts(
         runtime=runtime.name,
         image=runtime.locate(installed.layer) if runtime.name == "docker" else None,
@@ -173,14 +193,14 @@ def _facts(prepared: Prepared, seen: dict[str, Any], card: Gpu | None) -> Enviro
         device=prepared.setup.device,
         gpu=card,
         tvm=TvmFacts(
-            version=seen.get("tvm_version"),
+            version=reported.get("tvm_version"),
             commit=commit,
             built_from=installed.built_from or commit,
         ),
-        packages=dict(sorted(seen.get("packages", {}).items())),
+        packages=dict(sorted(reported.get("packages", {}).items())),
         toolchain=prepared.spec.toolchain,
-        python=seen.get("python"),
-        compiler=seen.get("compiler"),
-        llvm=seen.get("llvm"),
-        cuda=seen.get("cuda"),
+        python=reported.get("python"),
+        compiler=reported.get("compiler"),
+        llvm=reported.get("llvm"),
+        cuda=reported.get("cuda"),
     )

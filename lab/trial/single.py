@@ -1,4 +1,4 @@
-"""One trial on this machine, from its planning on."""
+"""Plans and runs a single trial on this machine."""
 
 from dataclasses import replace
 
@@ -15,16 +15,19 @@ from lab.trial.running import run, stopped
 
 
 def run_trial(trial: Trial, settings: Settings | None = None) -> Result:
-    """Plan a trial and run it. A fault of the machine is raised. Everything else is a verdict."""
-    here = replace(settings or load_settings(), scheduler=None)
-    planned = plan_or_skip(trial, here)
-    return run(planned, here) if isinstance(planned, Plan) else planned
+    """Plan a trial, run it on this machine, and return the result.
+
+    Bad input or a fault of the machine raises an error. Anything else becomes a verdict.
+    """
+    local_settings = replace(settings or load_settings(), scheduler=None)
+    planned = plan_or_skip(trial, local_settings)
+    return run(planned, local_settings) if isinstance(planned, Plan) else planned
 
 
 def plan_or_skip(
     trial: Trial, settings: Settings, shared: EnvironmentSpec | None = None
 ) -> Plan | Result:
-    """The trial's plan, or its result if it is skipped before it has one."""
+    """Return the trial's plan, or a `skipped` result if planning finds that it cannot run."""
     keep.require_new(trial.keep)
     resolved = resolve_trial(trial, settings)
     try:
@@ -34,6 +37,11 @@ def plan_or_skip(
 
 
 def prepare_trial(trial: Trial, settings: Settings, to_run: bool = True) -> Prepared:
-    """Plan a trial and install its environment. Without `to_run`, it needs no GPU or file."""
-    here = replace(settings, scheduler=None)
-    return prepare(plan_resolved(resolve_trial(trial, here), to_run=to_run), here, to_run)
+    """Plan a trial and install its environment.
+
+    If `to_run` is false, the GPU and the extra files that a run would need are not required.
+    """
+    local_settings = replace(settings, scheduler=None)
+    return prepare(
+        plan_resolved(resolve_trial(trial, local_settings), to_run=to_run), local_settings, to_run
+    )

@@ -1,4 +1,4 @@
-"""One of TVM's own tests as a case. It is taken from one commit, whichever TVM then runs it."""
+"""Loads one of TVM's own test files from git history as a case."""
 
 from dataclasses import replace
 
@@ -12,6 +12,10 @@ from lab.settings import Settings
 
 
 def case_from_history(target: Case, settings: Settings, ref: str) -> Case:
+    """Return a case with the test file that `target` names, as it is in the TVM commit `ref`.
+
+    The test stays the same whichever TVM then runs it.
+    """
     repository = Repository.holding(settings, ref)
     commit, name = repository.resolve(ref).hash, in_tvm_tests(target.path) or ""
 
@@ -24,6 +28,6 @@ def case_from_history(target: Case, settings: Settings, ref: str) -> Case:
             f"{name} is neither on this disk nor in TVM {ref}.",
             "Check the path, or name a TVM that has it with --test-from.",
         )
-    progress.notice(f"{name} is held as it is in TVM {commit[:10]}.")
+    progress.notice(f"{name} is taken from TVM {commit[:10]}.")
     case = with_test(case_in_tree(target.path, name, read), target.spec.test)
     return replace(case, flags=("--test-from", commit))

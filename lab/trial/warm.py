@@ -1,6 +1,7 @@
-"""Many models in one container, which has imported TVM: that is most of a small model's time.
+"""Runs many ONNX models in one container that has already imported TVM.
 
-Each model still gets a new process and an empty folder.
+The import takes most of a small model's time. Each model still gets a new process and an empty
+folder.
 """
 
 import time
@@ -20,29 +21,32 @@ from lab.trial.reruns import WarmContainer
 from lab.trial.running import run_prepared, run_raw, stopped
 
 # A larger model takes longer to compile than a container takes to start.
-_LARGEST = 8 << 20
+_MAX_MODEL_BYTES = 8 << 20
 _PRELOAD = ("lab_onnx_warmup",)
 
 
 class WarmRunner:
-    """Runs plans in one thread. A plan that cannot share the container gets one of its own."""
+    """A callable that runs plans in one thread, reusing one container for small ONNX models.
+
+    A plan that cannot share the container gets its own.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._sandbox: object = None  # all that the open container's plans have in common
-        self._box: WarmContainer | None = None
+        self._container_key: object = None  # what plans must have in common to share the container
+        self._container: WarmContainer | None = None
 
     def __call__(self, plan: Plan) -> RawResult:
         started = time.monotonic()
-        if _can_share(plan) and (box := self._box_for(plan)):
+        if _can_share(plan) and (container := self._container_for(plan)):
             files = {name: plan.setup.case.read(name) for name in plan.setup.case.files}
 
-            def start(invocation: Invocation) -> Execution:
-                return box.run(replace(invocation, files=files, preload=_PRELOAD))
+            def execute(invocation: Invocation) -> Execution:
+                return container.run(replace(invocation, files=files, preload=_PRELOAD))
 
-            prepared = replace(box.prepared, plan=plan)
+            prepared = replace(container.prepared, plan=plan)
             try:
-                raw = run_prepared(prepared, time.monotonic() - started, start)
+                raw = run_prepared(prepared, time.monotonic() - started, execute)
                 # A fork can hang on a lock that some library's thread held.
                 if raw.result.verdict != "unbuildable" and raw.result.category != "timeout":
                     return raw
@@ -55,33 +59,42 @@ class WarmRunner:
         return run_raw(plan, self._settings)
 
     def close(self) -> None:
-        if box := self._box:
-            self._box = None
-            box.close()
+        if container := self._container:
+            self._container = None
+            container.close()
 
-    def _box_for(self, plan: Plan) -> WarmContainer | None:
-        """The container for this environment. None once one has failed in it."""
+    def _container_for(self, plan: Plan) -> WarmContainer | None:
+        """Return the shared container for the plan's environment, replacing any other.
+
+        Return None if that environment could not be prepared, or its container has already failed.
+        """
         setup = plan.setup
         limits = replace(
-            setup.limits, scratch=_LARGEST + (setup.limits.scratch or 0) - setup.case.size
+            setup.limits, scratch=_MAX_MODEL_BYTES + (setup.limits.scratch or 0) - setup.case.size
         )
-        sandbox = (plan.spec.key, limits, setup.variant.env, setup.trial.source)
-        if sandbox != self._sandbox:
+        key = (plan.spec.key, limits, setup.variant.env, setup.trial.source)
+        if key != self._container_key:
             self.close()
-            self._sandbox = None
+            self._container_key = None
             empty = Case("", Path(), setup.case.spec, private_env=setup.case.private_env)
             shared = replace(setup, trial=replace(setup.trial, case=empty), limits=limits)
             with suppress(NoAnswer):
                 prepared = prepare(replace(plan, setup=shared), self._settings)
-                self._box = WarmContainer(prepared, None, ExitStack())
-            self._sandbox = sandbox
-        return self._box
+                self._container = WarmContainer(prepared, None, ExitStack())
+            self._container_key = key
+        return self._container
 
 
 def _can_share(plan: Plan) -> bool:
-    """A process that has loaded CUDA cannot fork, and a case's folder may hold anything."""
+    """Return whether the plan is a small, bare ONNX model on the CPU, which can share a container.
+
+    A process that has loaded CUDA cannot fork, and a case's folder may contain anything.
+    """
     setup, case = plan.setup, plan.setup.case
     is_bare_model = case.path.is_file() and is_model(case) and not (case.links or case.folders)
     return (
-        is_bare_model and case.size <= _LARGEST and setup.device != "gpu" and not setup.trial.keep
+        is_bare_model
+        and case.size <= _MAX_MODEL_BYTES
+        and setup.device != "gpu"
+        and not setup.trial.keep
     )

@@ -83,7 +83,7 @@ def test_a_file_hides_a_module_as_on_disk_but_is_not_taken_for_a_broken_tvm(lab,
         (("--env", "MODE"), "has no value"),
         (("--env", "A B=1"), "--env"),
         (("--file", "absent.npy"), "no file absent.npy"),
-        (("--keep", "."), "in use"),
+        (("--keep", "."), "not an empty folder"),
     ],
 )
 def test_a_bad_option_is_refused_by_name(lab, run, flags, cause):
