@@ -1,6 +1,6 @@
-/* Writes down the native stack of a fatal signal, has Python write its own, and then lets the
- * signal take its course. TVM's handler exists only in recent versions, sees only SIGSEGV, and
- * displaces Python's. */
+/* On a fatal signal, records the native stack, makes Python dump its own, and then passes the
+ * signal to the previous handler. TVM's handler is not enough: it exists only in recent versions,
+ * handles only SIGSEGV, and replaces Python's. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -30,7 +30,7 @@ static void write_frame(char *address) {
 
 static void on_signal(int number, siginfo_t *cause, void *context) {
   if (entered++) {
-    signal(number, SIG_DFL); /* the displaced handler has passed it back */
+    signal(number, SIG_DFL); /* The displaced handler has passed the signal back here. */
   } else {
     if (getpid() == script) {
       void *frames[96];
@@ -44,16 +44,18 @@ static void on_signal(int number, siginfo_t *cause, void *context) {
     }
     sigaction(number, &displaced[number], NULL);
   }
-  /* A real fault happens again on return, with its own stack. A sent one must be sent again. */
+  /* A real fault recurs on return, with its original stack. A signal that was sent, as by kill(),
+   * has to be raised again. */
   if (cause->si_code <= 0) raise(number);
 }
 
+/* Installs lab's handler ahead of any other. Call it again after other code installs a handler. */
 void lab_watch(int report_to, int python_stack_signal) {
   if (!script) {
     void *frame;
     stack_t spare = {.ss_sp = malloc(1 << 18), .ss_size = 1 << 18}; /* for a stack overflow */
     sigaltstack(&spare, NULL);
-    backtrace(&frame, 1); /* loads the unwinder, which a handler must not do */
+    backtrace(&frame, 1); /* This loads the unwinder, which is unsafe inside a signal handler. */
     report = report_to, stack_signal = python_stack_signal, script = getpid();
   }
   struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK}, old;
@@ -64,7 +66,7 @@ void lab_watch(int report_to, int python_stack_signal) {
 }
 
 /* Calls `observer(frame, exc_info)` for each exception that passes through a frame of this thread.
- * Python's headers are not included, since one file has to serve every version. */
+ * Python's headers are not included, since this file must work with every Python version. */
 extern void PyEval_SetTrace(int (*)(void *, void *, int, void *), void *);
 extern void *PyObject_CallFunctionObjArgs(void *, ...);
 extern int PyErr_ExceptionMatches(void *);
@@ -79,9 +81,9 @@ static int on_trace(void *unused, void *frame, int event, void *exc_info) {
     Py_DecRef(result);
   } else if (PyErr_ExceptionMatches(PyExc_RecursionError) ||
              PyErr_ExceptionMatches(PyExc_MemoryError)) {
-    PyErr_Clear(); /* the observer's own trouble */
+    PyErr_Clear(); /* The observer itself failed, which must not affect the script. */
   } else {
-    return -1; /* one of the script's signal handlers has raised it */
+    return -1; /* One of the script's signal handlers raised this error, so propagate it. */
   }
   return 0;
 }

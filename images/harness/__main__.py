@@ -1,8 +1,8 @@
-"""Runs a case's script inside an environment, and tells lab what happened.
+"""Runs a case's script inside an environment, and reports to lab what happened.
 
-It reads one JSON request to a line and answers in JSON lines: {"output": ...} while the script
-runs, then {"end": ...}. It ends when its input does, so a killed lab leaves no script running.
-Everything here runs on Python 3.5 and later, with nothing but the standard library.
+The harness reads one JSON request per line and replies in JSON lines: {"output": ...} while the
+script runs, then {"end": ...}. It exits when its input closes, so a killed lab leaves no script
+running. Everything here runs on Python 3.5 and later, using only the standard library.
 """
 
 import json
@@ -16,48 +16,52 @@ import lab_script
 import lab_supervisor
 import lab_work
 
-# Beyond a run's own time, nothing waits longer than this for a lab that is frozen or cut off.
-_PATIENCE = 3600
+# The harness waits at most this long, beyond a run's time limit, for a lab that has hung or is
+# disconnected.
+_MAX_WAIT_SECONDS = 3600
 
 
 def serve():
-    """Returns only in a forked child, with what it is to run."""
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # What a preloaded module prints is no answer.
+    """Handle lab's requests, forking a child for each run.
 
-    def answer(**message):
-        answers.write(json.dumps(message) + "\n")
-        answers.flush()
+    This returns only in a forked child, with the request to run and the pipes to report on.
+    """
+    to_lab = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Output from a preloaded module must not mix with the messages to lab.
 
-    lab_supervisor.take_charge()
+    def send(**message):
+        to_lab.write(json.dumps(message) + "\n")
+        to_lab.flush()
+
+    lab_supervisor.become_supervisor()
     lab_hooks.install()
     facts = None
-    signal.alarm(_PATIENCE)
+    signal.alarm(_MAX_WAIT_SECONDS)
     for line in sys.stdin.buffer:
         request = json.loads(line.decode())
-        signal.alarm(int(min(request["seconds"], 1e8)) + _PATIENCE)
+        signal.alarm(int(min(request["seconds"], 1e8)) + _MAX_WAIT_SECONDS)
         if request["gpu"]:
             gpu = lab_facts.gpu()
-            answer(gpu=gpu)
+            send(gpu=gpu)
             if "error" in gpu:
                 break
         lab_work.reset(request)
-        before = lab_work.stamps() if request["keep"] else {}
+        before = lab_work.file_stamps() if request["keep"] else {}
         lab_script.preload(request["preload"])
-        run = lab_supervisor.Run(request, answer)
+        run = lab_supervisor.Run(request, send)
         if run.is_child:
-            answers.close()
+            to_lab.close()
             return request, run.reports
-        facts = facts or lab_facts.installed()  # while the script starts, so that it costs no time
+        facts = facts or lab_facts.installed()  # This overlaps the script's start, so it is free.
         end = run.watch()
         end.update(facts=facts, files=lab_work.collect(request["collect"]))
         if request["keep"]:
-            lab_work.send_written(before, answer)
-        answer(end=end)
+            lab_work.send_written(before, send)
+        send(end=end)
         if request["last"]:
             break
     os._exit(0)
 
 
-# The child leaves through the interpreter's own exit, where some crashes happen.
+# The child goes through the interpreter's normal shutdown, because some crashes happen there.
 lab_script.run(*serve())

@@ -1,8 +1,8 @@
 """Reports the errors that the case's own code catches, without changing that code.
 
-The interpreter tells an observer whenever an exception passes through a frame. If that line of the
-case is inside a `try` with a matching `except`, the error is reported. Watching slows pure Python
-before 3.12, so it is only turned on for a case that has an `except`.
+The interpreter calls a hook whenever an exception passes through a frame. If that line of the case
+is inside a `try` with a matching `except`, the error is reported. Tracing slows down pure Python
+before 3.12, so it is enabled only for a case that has an `except`.
 """
 
 import ast
@@ -22,7 +22,7 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _TVM_FILE = re.compile(r"/(site-packages|(?<!/tests/)python)/(tvm|tvm_ffi|topi|vta)/")
 _TVM_MODULE = re.compile(r"(tvm|tvm_ffi|topi|vta)(\.|$)")
 _NAMES_TVM_MODULE = re.compile(r"(module|named|from) '(tvm|tvm_ffi|topi|vta)[.']")
-_MONITORING_TOOL = 4  # an ID of sys.monitoring that Python has not set aside for anything
+_MONITORING_TOOL = 4  # a sys.monitoring tool ID that Python has not reserved
 
 # For each file and line, the `except` clauses that guard it, innermost first.
 _handlers = {}
@@ -30,9 +30,9 @@ _thread_starters = []
 
 
 def install(library):
-    """Start watching this process. `library` is crash.c, loaded.
+    """Start tracing caught errors in this process. `library` is the loaded build of crash.c.
 
-    Watching stops at the exit, before the interpreter takes this module apart.
+    Tracing stops at exit, before the interpreter tears this module down.
     """
     for folder, _, names in os.walk(os.getcwd()):
         for name in names:
@@ -47,7 +47,8 @@ def install(library):
         atexit.register(monitoring.set_events, _MONITORING_TOOL, 0)
         monitoring.set_events(_MONITORING_TOOL, monitoring.events.RAISE)
     else:
-        # Unlike sys.settrace, this calls no Python but for exceptions, and copies no variables.
+        # Unlike sys.settrace, this calls Python code only for exceptions, and does not copy local
+        # variables.
         _thread_starters.append(lambda: library.lab_trace_errors(ctypes.py_object(_on_trace)))
         watch_this_thread()
         atexit.register(sys.settrace, None)
@@ -64,22 +65,23 @@ def _read_handlers(path):
             warnings.simplefilter("ignore")
             source = file.read()
             if re.search(rb"\bexcept\b", source):
-                _note_handlers(ast.parse(source), path)
+                _index_handlers(ast.parse(source), path)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        pass  # If the script loads this file, it meets the fault itself.
+        pass  # If the script loads this file, it gets the error itself.
 
 
-def _note_handlers(tree, path):
-    waiting = [(tree, ())]
-    while waiting:
-        node, handlers = waiting.pop()
+def _index_handlers(tree, path):
+    """Record in `_handlers` which `except` clauses guard each line of a parsed file."""
+    pending = [(tree, ())]
+    while pending:
+        node, handlers = pending.pop()
         if handlers and hasattr(node, "lineno"):
             lines = _handlers.setdefault(path, {})
             lines[node.lineno] = max(lines.get(node.lineno, ()), handlers, key=len)
         handlers = () if isinstance(node, _SCOPES) else handlers
         guarded = node.body if hasattr(node, "handlers") else ()
         for child in ast.iter_child_nodes(node):
-            waiting.append((child, (*node.handlers, *handlers) if child in guarded else handlers))
+            pending.append((child, (*node.handlers, *handlers) if child in guarded else handlers))
 
 
 def _on_raise(code, offset, error):
@@ -88,6 +90,7 @@ def _on_raise(code, offset, error):
 
 
 def _on_trace(frame, raised):
+    """Report an exception passing through `frame` if an `except` there will swallow it."""
     _, error, trace = raised
     handlers = _handlers.get(frame.f_code.co_filename, {}).get(frame.f_lineno)
     if not handlers or not isinstance(error, Exception) or isinstance(error, StopIteration):
@@ -95,7 +98,7 @@ def _on_trace(frame, raised):
     try:
         for handler in handlers:
             caught_as = _caught_as(handler, error, frame.f_globals)
-            if caught_as and not _raises_again(handler):
+            if caught_as and not _reraises(handler):
                 broad, from_tvm = caught_as in _BROAD, _is_from_tvm(error, trace)
                 lab_events.report_error(
                     "caught", error, trace, from_tvm=from_tvm, tolerated=not (broad and from_tvm)
@@ -106,13 +109,13 @@ def _on_trace(frame, raised):
 
 
 def _caught_as(handler, error, variables):
-    """The class in the `except` clause that `error` is an instance of, or None."""
+    """Return the class in the `except` clause that `error` is an instance of, or None."""
     if handler.type is None:
         return BaseException
     for node in getattr(handler.type, "elts", [handler.type]):
         named = _value_of(node, variables)
         classes = named if isinstance(named, tuple) else (named,)
-        # A local variable cannot be read without side effects, so its name has to do.
+        # A local variable cannot be read without side effects, so it is compared by name.
         name = getattr(node, "id", None) or getattr(node, "attr", None)
         for ancestor in type(error).__mro__:
             if ancestor.__name__ == name if named is None else ancestor in classes:
@@ -121,19 +124,19 @@ def _caught_as(handler, error, variables):
 
 
 def _value_of(node, variables):
-    """What a global name such as `tvm.error.InternalError` stands for, or None."""
+    """Return the value of a global name such as `tvm.error.InternalError`, or None if unknown."""
     if isinstance(node, ast.Name):
         return variables.get(node.id, vars(builtins).get(node.id))
     owner = _value_of(node.value, variables) if isinstance(node, ast.Attribute) else None
     return vars(owner).get(node.attr) if isinstance(owner, types.ModuleType) else None
 
 
-def _raises_again(handler):
+def _reraises(handler):
     return isinstance(handler.body[-1], ast.Raise) and handler.body[-1].exc is None
 
 
 def _is_from_tvm(error, trace):
-    """Whether TVM raised the error, or lacks a module or an attribute that the script wanted."""
+    """Return whether TVM raised the error, or lacks a module or attribute that the script used."""
     lacks = isinstance(error, (ImportError, AttributeError))
     classes = (type(error), type(getattr(error, "obj", None)) if lacks else object)
     if any(_TVM_MODULE.match(str(each.__module__)) for each in classes):

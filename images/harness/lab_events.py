@@ -1,7 +1,7 @@
-"""What the script's processes tell the supervisor while they run: a line of JSON for each event.
+"""Sends events from the script's processes to the supervisor, as one line of JSON each.
 
-A loop may catch millions of errors, so their number is capped. Errors that fit the signature have
-a cap of their own, and no number of others can crowd them out.
+A loop may catch millions of errors, so the number of reported errors is capped. Errors that match
+the signature have a separate cap, so other errors cannot crowd them out.
 """
 
 import collections
@@ -15,14 +15,15 @@ _HARNESS = os.path.dirname(os.path.abspath(__file__))
 _MAX_MESSAGE = 20000
 _MAX_FRAMES = 200
 _MAX_ERRORS = 1000
-_MAX_UNUSUAL_ERRORS = 2000  # beyond those, errors that differ from all others in more than numbers
+# Past _MAX_ERRORS, an error is reported only if it differs from all others in more than numbers.
+_MAX_UNUSUAL_ERRORS = 2000
 _pipes = []
 _signature = json.loads(os.environ.get(_SIGNATURE_VARIABLE, "{}"))
 _reported = collections.defaultdict(set)
 
 
 def connect(pipe, signature):
-    """From now on this process reports, and so do those that it starts."""
+    """Make this process, and the processes that it starts, send their events to `pipe`."""
     _pipes.append(pipe)
     _signature.update(signature)
     os.environ[_PIPE_VARIABLE] = "/proc/%d/fd/%d" % (os.getpid(), pipe)
@@ -30,33 +31,34 @@ def connect(pipe, signature):
 
 
 def report(event, **details):
+    """Send one event to the supervisor. Nothing is sent before a run has begun."""
     line = ("\n" + json.dumps(dict(details, event=event)) + "\n").encode()
     try:
         if not _pipes and _PIPE_VARIABLE in os.environ:
             _pipes.append(os.open(os.environ[_PIPE_VARIABLE], os.O_WRONLY))
         for pipe in _pipes:
             os.write(pipe, line)
-    except OSError:  # The script has closed it, and must not fail for that.
+    except OSError:  # The script has closed the pipe, which must not make it fail.
         pass
 
 
 def report_error(event, error, trace, **details):
-    """Report an error of a thread or a caught one, unless it is a repeat or past the cap."""
+    """Report a caught error or a thread's error, unless it is a duplicate or over the cap."""
     described = describe_once(event, error, trace, details.get("tolerated", False))
     if described:
         report(event, **dict(details, **described))
 
 
 def describe_once(event, error, trace, tolerated, test=None):
-    """Like `describe`, but None for an error that is a repeat or past the cap."""
+    """Return an error's type, message and frames, or None if it is a duplicate or over the cap."""
     message = _message_of(error)
-    wanted = _fits_signature(error, message, test)
-    place = (trace.tb_frame.f_code.co_filename, trace.tb_lineno) if trace else None
-    places = (place, *_places_in(trace)[-1:])
+    wanted = _matches_signature(error, message, test)
+    location = (trace.tb_frame.f_code.co_filename, trace.tb_lineno) if trace else None
+    locations = (location, *_locations_in(trace)[-1:])
     budget = (event, tolerated, wanted)
     errors, shapes = _reported[budget, "errors"], _reported[budget, "shapes"]
-    key = hash((type(error), str(places), message, test, _caller_of(trace)))
-    shape = hash((type(error), str(places), re.sub(r"\d+", "", message[:1000])))
+    key = hash((type(error), str(locations), message, test, _caller_of(trace)))
+    shape = hash((type(error), str(locations), re.sub(r"\d+", "", message[:1000])))
     is_unusual = shape not in shapes and len(shapes) < _MAX_UNUSUAL_ERRORS
     if key in errors or (len(errors) >= _MAX_ERRORS and not is_unusual):
         return None
@@ -70,8 +72,11 @@ def _caller_of(trace):
     return caller and caller.f_lineno
 
 
-def _fits_signature(error, message, test):
-    """As far as its type, its message and its test tell. Lab itself checks the rest."""
+def _matches_signature(error, message, test):
+    """Return whether an error matches the signature's type, message and test.
+
+    Lab checks the signature's other fields itself.
+    """
     return bool(
         _signature
         and type(error).__name__ in (_signature["types"] or [type(error).__name__])
@@ -81,11 +86,12 @@ def _fits_signature(error, message, test):
 
 
 def _search_message(message):
-    # Lab matches a message that it has cleaned, so here the pattern may start anywhere.
+    # Lab cleans a message before matching it. This message is raw, so the pattern may start
+    # anywhere.
     pattern = re.sub(r"^\^", "", _signature.get("message", ""))
     try:
         return re.search(pattern, message, re.MULTILINE)
-    except re.error:  # Lab's own Python may be newer than this one, and know more syntax.
+    except re.error:  # The pattern may use syntax that only lab's newer Python supports.
         return re.match("", message)
 
 
@@ -97,14 +103,14 @@ def _message_of(error):
 
 
 def describe(error, trace):
-    """The error's type, message and frames, as plain data."""
-    places = (_callers(trace.tb_frame.f_back) if trace else []) + _places_in(trace)
+    """Return the error's type, message and frames as a dict that can be sent as JSON."""
+    locations = (_callers(trace.tb_frame.f_back) if trace else []) + _locations_in(trace)
     message = _shortened(_message_of(error))
-    return {"type": type(error).__name__, "message": message, "frames": _rows(places)}
+    return {"type": type(error).__name__, "message": message, "frames": _trimmed_frames(locations)}
 
 
 def _shortened(message):
-    """Its start, its end, and the lines between them that the signature's pattern matches."""
+    """Shorten a long message to its start, its end, and the part that the signature matches."""
     if len(message) <= _MAX_MESSAGE:
         return message
     half = _MAX_MESSAGE // 2
@@ -116,33 +122,33 @@ def _shortened(message):
 
 
 def stack():
-    """The frames of this thread, outermost first."""
-    return _rows(_callers(sys._getframe()))
+    """Return the frames of the current thread, outermost first."""
+    return _trimmed_frames(_callers(sys._getframe()))
 
 
-def _place(frame, line):
+def _location(frame, line):
     return frame.f_code.co_filename, line, frame.f_code.co_name
 
 
-def _places_in(trace):
-    places = []
+def _locations_in(trace):
+    locations = []
     while trace:
-        places.append(_place(trace.tb_frame, trace.tb_lineno))
+        locations.append(_location(trace.tb_frame, trace.tb_lineno))
         trace = trace.tb_next
-    return places
+    return locations
 
 
 def _callers(frame):
-    places = []
+    locations = []
     while frame:
-        places.append(_place(frame, frame.f_lineno))
+        locations.append(_location(frame, frame.f_lineno))
         frame = frame.f_back
-    return places[::-1]
+    return locations[::-1]
 
 
-def _rows(places):
-    """Of a deep stack, both ends and each distinct place between them."""
-    rows = [place for place in places if os.path.dirname(place[0]) != _HARNESS]
+def _trimmed_frames(locations):
+    """Drop the harness's own frames, and remove repeated frames from the middle of a deep stack."""
+    rows = [location for location in locations if os.path.dirname(location[0]) != _HARNESS]
     if len(rows) <= _MAX_FRAMES:
         return rows
     half = _MAX_FRAMES // 2

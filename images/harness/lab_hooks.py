@@ -1,6 +1,7 @@
-"""Failures that the main thread never sees: in tests, threads and workers, and of the network.
+"""Hooks the standard library to report failures in tests, threads, workers and network calls.
 
-A module is hooked when the script imports it, so a script pays only for what it uses.
+The script's main thread may never see these failures. A module is hooked only when the script
+imports it, so a script pays only for what it uses.
 """
 
 import errno
@@ -15,14 +16,19 @@ import lab_caught
 import lab_events
 import lab_unittest
 
-# Any other signal is how one process asks another to end.
+# Death by one of these signals is a failure. Any other signal is a request to exit.
 FATAL = {getattr(signal, "SIG" + name) for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "KILL")}
-_STOPPING = [getattr(signal, "SIG" + name) for name in ("HUP", "INT", "QUIT", "KILL", "TERM")]
-_killed = set()
+_TERMINATION_SIGNALS = [
+    getattr(signal, "SIG" + name) for name in ("HUP", "INT", "QUIT", "KILL", "TERM")
+]
+_killed_by_script = set()
 
 
 def wrap(owner, name):
-    """Replace an attribute by the decorated function, which is given the original first."""
+    """Return a decorator that replaces `owner.name` with the decorated function.
+
+    The function receives the original attribute as its first argument.
+    """
 
     def replace(function):
         original = getattr(owner, name)
@@ -32,21 +38,26 @@ def wrap(owner, name):
             return function(original, *args, **options)
 
         if isinstance(owner, types.ModuleType):
-            wrapper.__module__ = owner.__name__  # where pickle looks for it
+            wrapper.__module__ = owner.__name__  # Pickle looks the function up in this module.
         setattr(owner, name, wrapper)
 
     return replace
 
 
 def install():
-    """Before anything is preloaded. The hooks report nothing until a run has begun."""
+    """Install the hooks, which must happen before any module is preloaded.
+
+    The hooks report nothing until a run has begun.
+    """
     _watch_workers()
     for name in _HOOKS.keys() & sys.modules.keys():
         _HOOKS[name](sys.modules[name])
-    sys.meta_path.insert(0, _AfterImport())
+    sys.meta_path.insert(0, _HookOnImport())
 
 
-class _AfterImport:
+class _HookOnImport:
+    """An import finder that hooks each standard module in `_HOOKS` as soon as it is imported."""
+
     def find_spec(self, name, path=None, target=None):
         spec = PathFinder.find_spec(name, path) if name in _HOOKS else None
         if not spec or not (spec.origin or "").startswith(os.path.dirname(os.__file__)):
@@ -77,27 +88,31 @@ def _watch_threads(threading):
         start(thread)
 
 
-def _ended(pid, number):
-    if number in FATAL and not (number == signal.SIGKILL and pid in _killed):
+def _report_worker_death(pid, number):
+    """Report a child process that died of a fatal signal, unless the script itself killed it."""
+    if number in FATAL and not (number == signal.SIGKILL and pid in _killed_by_script):
         lab_events.report("worker", signal=number, frames=lab_events.stack())
 
 
 def _report_own_signal(number):
-    """So that lab can tell a script that ends itself from one that is killed from outside."""
-    if number in _STOPPING:
+    """Report a termination signal that the script sends to itself.
+
+    This lets lab distinguish a script that ends itself from one that is killed from outside.
+    """
+    if number in _TERMINATION_SIGNALS:
         lab_events.report("own-signal", signal=int(number))
 
 
 def _watch_workers():
-    def waited(wait, *args):
+    def wait_and_report(wait, *args):
         found = wait(*args)
         if found[0] and os.WIFSIGNALED(found[1]):
-            _ended(found[0], os.WTERMSIG(found[1]))
+            _report_worker_death(found[0], os.WTERMSIG(found[1]))
         return found
 
     def kill(send, pid, number):
         if number == signal.SIGKILL:
-            _killed.add(abs(pid))
+            _killed_by_script.add(abs(pid))
         if isinstance(pid, int) and abs(pid) in (0, 1, os.getpid(), os.getsid(0)):
             _report_own_signal(number)
         return send(pid, number)
@@ -109,31 +124,40 @@ def _watch_workers():
     for name in {"raise_signal", "pthread_kill"} & set(dir(signal)):
         wrap(signal, name)(signal_self)
 
-    for name, hook in (("wait", waited), ("waitpid", waited), ("kill", kill), ("killpg", kill)):
+    for name, hook in (
+        ("wait", wait_and_report),
+        ("waitpid", wait_and_report),
+        ("kill", kill),
+        ("killpg", kill),
+    ):
         wrap(os, name)(hook)
 
     @wrap(os, "system")
     def _(system, *args, **options):
         status = system(*args, **options)
         if os.WIFSIGNALED(status):
-            _ended(None, os.WTERMSIG(status))
+            _report_worker_death(None, os.WTERMSIG(status))
         return status
 
 
 def _watch_fork_server(module):
-    """Its workers are another process's children, and their status comes through a pipe."""
+    """Hook multiprocessing's fork server to report workers that die of a signal.
+
+    The hooks on `os.wait` miss these workers, because they are the server's children and their
+    status arrives through a pipe.
+    """
 
     @wrap(module.Popen, "poll")
     def _(poll, worker, *args, **options):
         was_running = worker.returncode is None
         code = poll(worker, *args, **options)
         if was_running and code:
-            _ended(worker.pid, -code)
+            _report_worker_death(worker.pid, -code)
         return code
 
 
 def _watch_network(socket):
-    def attempt(host, port, call, *args, **options):
+    def call_and_report(host, port, call, *args, **options):
         try:
             return call(*args, **options)
         except OSError as error:
@@ -146,20 +170,20 @@ def _watch_network(socket):
 
     @wrap(socket, "getaddrinfo")
     def _(look_up, host, port, *args, **options):
-        return attempt(host, port, look_up, host, port, *args, **options)
+        return call_and_report(host, port, look_up, host, port, *args, **options)
 
     @wrap(socket, "gethostbyname")
     def _(look_up, host):
-        return attempt(host, None, look_up, host)
+        return call_and_report(host, None, look_up, host)
 
     @wrap(socket.socket, "connect")
     def _(connect, self, address):
         host, port = address[:2] if isinstance(address, tuple) else (address, None)
-        return attempt(host, port, connect, self, address)
+        return call_and_report(host, port, connect, self, address)
 
 
 def _has_network():
-    """The local runtime has one where there is no bubblewrap."""
+    """Return whether the run has a network, as in the local runtime without bubblewrap."""
     try:
         with open("/proc/net/route") as routes:
             return len(routes.readlines()) > 1
@@ -168,7 +192,10 @@ def _has_network():
 
 
 def _url_of(host):
-    """A socket knows only the host. The library that called it still has the whole address."""
+    """Return the URL that is being fetched from `host`, or None if it cannot be found.
+
+    A socket knows only the host, so this searches the local variables of the calling frames.
+    """
     frame = sys._getframe()
     while frame:
         for name in ("url", "fullurl"):

@@ -1,8 +1,9 @@
-"""Imported once by a harness that will run many models, so that each process finds this done.
+"""Warms up ONNX and TVM once in a harness that will fork a process for each of many models.
 
-The imports are those of onnx_case.py, in its order. ONNX, TVM and LLVM each fill their registries
-on first use, so a model is compiled too. Threads do not survive a fork, so the model is not run.
-onnxruntime is left out for the same reason: at its exit, a process would wait for its thread.
+The imports are those of onnx_case.py, in the same order. ONNX, TVM and LLVM each fill their
+registries on first use, so a small model is compiled too. The model is not run, because threads do
+not survive a fork. onnxruntime is not imported for the same reason: a forked process would wait at
+exit for onnxruntime's thread.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ import os
 _, onnx, tvm = map(importlib.import_module, ("numpy", "onnx", "tvm"))
 
 
-def compile_one():
+def compile_tiny_model():
     x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
     graph = onnx.helper.make_graph([onnx.helper.make_node("Add", "xx", "y")], "g", [x], [y])
     module = importlib.import_module("tvm.relax.frontend.onnx").from_onnx(
@@ -26,7 +27,9 @@ def compile_one():
 if os.path.isdir(os.path.join(os.path.dirname(tvm.__file__), "relay")):
     importlib.import_module("tvm.relay")
 else:
-    with contextlib.suppress(Exception):  # The models will show it.
-        compile_one()
+    with contextlib.suppress(Exception):  # Any problem here also shows in the models' own runs.
+        compile_tiny_model()
 if hasattr(gc, "freeze"):
-    gc.freeze()  # or each process would copy all these objects, only to find that they still live
+    # Otherwise garbage collection in each forked process would copy all these objects, only to find
+    # that they are still alive.
+    gc.freeze()

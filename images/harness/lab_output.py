@@ -1,53 +1,63 @@
-"""A script's output, cut to a size that lab can keep."""
+"""Forwards a script's output to lab, and truncates the middle if the output is very long."""
 
 import codecs
 import collections
 import re
 
-_KEPT = 1 << 20  # characters at each end
+_KEPT_PER_END = 1 << 20  # characters kept at the start, and again at the end
 _BLOCK = 1 << 18  # characters that are searched at a time, with as many on either side
 _CONTEXT = 4000  # characters kept around a match, which is room for a traceback
-# The first matches of a pattern may be only the script's source, as a traceback quotes it.
-_MATCHES = 20
+# Several matches of a pattern are kept, because the first ones may be only the script's source as
+# quoted by a traceback.
+_MAX_MATCHES = 20
 _MAX_PHRASES = 300
 
 
 class Output:
-    """Passes on the start and the end. Of the middle, it keeps what lab is going to look for.
+    """A stream that forwards the start and end of a script's output, and excerpts of the middle.
 
-    That is each of `patterns`, and the messages of the errors that `new_errors()` has given.
+    The excerpts are what lab will search for: matches of `patterns`, and the messages of the errors
+    that `new_errors()` returns.
     """
 
-    def __init__(self, patterns, new_errors, answer):
-        self._new_errors, self._answer = new_errors, answer
+    def __init__(self, patterns, new_errors, send):
+        self._new_errors, self._send = new_errors, send
         self._matches_left = collections.OrderedDict()
         for pattern in patterns:
             try:
-                self._matches_left[re.compile(pattern, re.MULTILINE)] = _MATCHES
-            except re.error:  # Lab's own Python is newer, and will still search both ends.
+                self._matches_left[re.compile(pattern, re.MULTILINE)] = _MAX_MATCHES
+            except re.error:  # Lab's newer Python may accept it, and still searches both ends.
                 continue
-        self._phrases = {True: set(), False: set()}  # by whether their error fits the signature
+        # The key is whether the error matches the signature.
+        self._phrases = {True: set(), False: set()}
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._sent = self._dropped = self._held = 0
+        self._sent = self._dropped = self._tail_length = 0
         self._tail = collections.deque()
         self._before = ""
-        self._rescued = []
+        self._excerpts = []
 
     def add(self, data):
         text = self._decode(data, not data)
-        if self._sent < _KEPT:
+        if self._sent < _KEPT_PER_END:
             self._sent += len(text)
             self._before = (self._before + text[-_CONTEXT:])[-_CONTEXT:]
-            self._answer(output=text)
+            self._send(output=text)
             return
         self._tail.append(text)
-        self._held += len(text)
-        if self._held > _KEPT + _BLOCK:
-            held = "".join(self._tail)
-            self._tail, self._held = collections.deque([held[-_KEPT:]]), _KEPT
-            self._drop(held[:-_KEPT], held[-_KEPT : -_KEPT + _BLOCK])
+        self._tail_length += len(text)
+        if self._tail_length > _KEPT_PER_END + _BLOCK:
+            tail = "".join(self._tail)
+            self._tail, self._tail_length = (
+                collections.deque([tail[-_KEPT_PER_END:]]),
+                _KEPT_PER_END,
+            )
+            self._drop(tail[:-_KEPT_PER_END], tail[-_KEPT_PER_END : -_KEPT_PER_END + _BLOCK])
 
     def _drop(self, text, after):
+        """Discard `text` from the middle of the output, but save excerpts around any matches.
+
+        `after` is the output that follows, so that a match can extend past the end of `text`.
+        """
         self._dropped += len(text)
         window = self._before + text + after
         first, last = len(self._before), len(self._before) + len(text)
@@ -60,17 +70,17 @@ class Output:
                 left -= 1
                 found = pattern.search(window, found.end() + 1)
             self._matches_left[pattern] = left
-        self._note_phrases()
+        self._collect_phrases()
         for phrases in self._phrases.values():
             for phrase in list(phrases):
                 start = window.find(phrase, max(0, first - len(phrase)), last + len(phrase))
                 if start >= 0:
                     spans.append((start, start + len(phrase)))
                     phrases.remove(phrase)
-        self._rescue(window, spans)
+        self._save_excerpts(window, spans)
 
-    def _note_phrases(self):
-        """The same parts of an error by which lab tells that it was printed."""
+    def _collect_phrases(self):
+        """Collect the phrases of newly caught errors that lab uses to see if they were printed."""
         for error in self._new_errors():
             phrases = self._phrases[error["wanted"]]
             if (error["wanted"] or not error.get("tolerated")) and len(phrases) < _MAX_PHRASES:
@@ -78,23 +88,24 @@ class Output:
                 phrases.update(line.strip()[:40] for line in lines[:1] + lines[-1:])
                 phrases.add(error["type"])
 
-    def _rescue(self, window, spans):
+    def _save_excerpts(self, window, spans):
+        """Save each span of `window` with its surrounding context, merging overlaps."""
         kept_to = 0
         for start, end in sorted(spans):
             start = max(kept_to, start - _CONTEXT)
-            if start > kept_to:  # at the start of a line, unless that is far off
+            if start > kept_to:  # Begin at the start of a line, unless that is far away.
                 start = max(window.rfind("\n", 0, start) + 1, start - _CONTEXT, kept_to)
             if start > kept_to or not kept_to:
-                self._rescued.append("\n[...]\n")
+                self._excerpts.append("\n[...]\n")
             kept_to = max(kept_to, end + _CONTEXT)
-            self._rescued.append(window[start:kept_to])
+            self._excerpts.append(window[start:kept_to])
 
     def finish(self):
-        """Send what is still held. Returns whether any of the output was left out."""
+        """Send the buffered output, and return whether any of the output was left out."""
         self.add(b"")
         if self._dropped:
             gap = "\n[lab left out most of %d characters here]" % self._dropped
-            self._answer(output=gap + "".join(self._rescued) + "\n[...]\n")
+            self._send(output=gap + "".join(self._excerpts) + "\n[...]\n")
         if self._tail:
-            self._answer(output="".join(self._tail))
+            self._send(output="".join(self._tail))
         return self._dropped > 0

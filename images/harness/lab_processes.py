@@ -1,4 +1,4 @@
-"""The script's processes and their memory, as /proc and the cgroup tell them."""
+"""Inspects and kills the script's processes, and reads their memory use from /proc and cgroups."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ def _read(path):
 
 
 def _descendants():
-    """The resident bytes of each process under this one."""
+    """Return the resident size in bytes of each descendant of this process, keyed by PID."""
     children = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -22,33 +22,38 @@ def _descendants():
             children.setdefault(int(fields[1]), []).append((int(pid), int(fields[21])))
         except (OSError, IndexError):
             continue
-    found, waiting = {}, [os.getpid()]
-    while waiting:
-        for pid, pages in children.get(waiting.pop(), ()):
+    found, pending = {}, [os.getpid()]
+    while pending:
+        for pid, pages in children.get(pending.pop(), ()):
             found[pid] = pages * os.sysconf("SC_PAGE_SIZE")
-            waiting.append(pid)
+            pending.append(pid)
     return found
 
 
-def _own_share(pid, resident):
+def _proportional_size(pid, resident):
+    """Return a process's proportional set size (PSS) in bytes, falling back to `resident`."""
     for line in _read("/proc/%d/smaps_rollup" % pid).splitlines():
         if line.startswith("Pss:"):
             return int(line.split()[1]) * 1024
     return resident
 
 
-def broken_limit(memory, processes):
+def exceeded_limit(memory, processes):
+    """Return "processes" or "memory" if the script's processes exceed that limit, or else None."""
     found = _descendants()
     if len(found) > processes:
         return "processes"
-    # Resident sizes count shared pages many times, so they only say when to look closer.
-    if sum(found.values()) > memory and sum(_own_share(*item) for item in found.items()) > memory:
+    # Resident sizes count shared pages many times, so they serve only as a cheap first check.
+    if (
+        sum(found.values()) > memory
+        and sum(_proportional_size(*item) for item in found.items()) > memory
+    ):
         return "memory"
     return None
 
 
 def reap():
-    """The statuses of the processes that have ended, and that nobody has waited for."""
+    """Reap every child that has ended, without blocking, and return their wait statuses."""
     statuses = []
     try:
         while True:
@@ -68,7 +73,7 @@ def kill_descendants():
         except ChildProcessError:
             return
         found = _descendants()
-        # Stopped first, since each death would make room for another fork.
+        # All are stopped before any is killed, since each death would make room for another fork.
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for pid in found:
                 try:
@@ -78,7 +83,7 @@ def kill_descendants():
 
 
 def oom_counts():
-    """How often the kernel has killed in this cgroup, and how often the cgroup was full."""
+    """Return this cgroup's counters for OOM kills and for reaching its memory limit."""
     root = "/sys/fs/cgroup/"
     text = _read(root + "memory.events") or _read(root + "memory/memory.oom_control")
     counts = dict(line.split() for line in text.splitlines())
@@ -89,7 +94,11 @@ def oom_counts():
 
 
 def oom_cause(before):
-    """Whose memory ran out, if the kernel has killed since `before`: the run's or the machine's."""
+    """Return why the kernel has OOM-killed a process since the counts `before`, or None.
+
+    "memory" means that the run reached its own limit, and "machine-memory" that the machine ran
+    out.
+    """
     kills, full = oom_counts()
     if kills == before[0]:
         return None

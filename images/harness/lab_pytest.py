@@ -1,6 +1,7 @@
-"""A plugin that reports how each test ended. PYTEST_PLUGINS loads it, however pytest is started.
+"""A pytest plugin that reports how each test ended.
 
-It reports what pytest logs, so the last word of a plugin that reruns tests counts.
+PYTEST_PLUGINS loads it, however pytest is started. It reports what pytest logs, so if another
+plugin reruns tests, that plugin's final result counts.
 """
 
 import sys
@@ -15,34 +16,36 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    # Under pytest-xdist the workers' reports reach the controller, which speaks for them.
+    # Under pytest-xdist only the controller reports, since it receives the workers' results.
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(ResultReporter())
 
 
 def pytest_runtest_logstart(nodeid):
-    # Pytest has put its own handler for fatal signals ahead of lab's.
+    # Pytest has installed its own handler for fatal signals, so put lab's back in front.
     getattr(sys, "lab_watch_crashes", int)()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item, call):
-    """Only here is the exception at hand. The report carries it to where it is logged."""
+    """Attach a test's exception to its report, since the logging hook has no access to it."""
     report = (yield).get_result()
     if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
         error, trace = call.excinfo.value, call.excinfo.tb
-        report.lab_error = lab_tests.describe(_name(item.nodeid), error, trace, not report.failed)
+        report.lab_error = lab_tests.describe(
+            _test_name(item.nodeid), error, trace, not report.failed
+        )
 
 
 class ResultReporter:
     def pytest_runtest_logstart(self, nodeid):
-        lab_tests.begin(self, _name(nodeid))
+        lab_tests.begin(self, _test_name(nodeid))
 
     def pytest_runtest_logfinish(self):
         lab_tests.end()
 
     def pytest_runtest_logreport(self, report):
-        test, error = _name(report.nodeid), getattr(report, "lab_error", None)
+        test, error = _test_name(report.nodeid), getattr(report, "lab_error", None)
         expected = getattr(report, "wasxfail", None)
         if report.failed:
             error = error or {"type": "Failed", "message": str(report.longrepr)[-20000:]}
@@ -61,10 +64,10 @@ class ResultReporter:
 
     def pytest_collectreport(self, report):
         if report.skipped:
-            lab_tests.report(_name(report.nodeid), "skipped", why=_why_skipped(report))
+            lab_tests.report(_test_name(report.nodeid), "skipped", why=_why_skipped(report))
 
     def pytest_exception_interact(self, call, report):
-        """A file that fails while it is imported."""
+        """Report an error raised while pytest imports a test file."""
         if getattr(call, "when", None) in ("collect", "memocollect"):
             error = call.excinfo.value
             if type(error).__name__ == "CollectError":
@@ -79,6 +82,9 @@ def _why_skipped(report):
     return str(report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr)
 
 
-def _name(nodeid):
-    """Without its file, which may have another name in a run than on the user's disk."""
+def _test_name(nodeid):
+    """Return a pytest node ID without its file, or None if the ID names only a file.
+
+    The file may have a different name in a run than on the user's disk.
+    """
     return nodeid.partition("::")[2].replace("::()", "") or None

@@ -1,4 +1,4 @@
-"""The child's side: run the script as `python repro.py` would, and record how it fails."""
+"""Runs the script in the forked child as `python repro.py` would, and records how it fails."""
 
 import ctypes
 import faulthandler
@@ -12,7 +12,8 @@ import lab_caught
 import lab_events
 import lab_tests
 
-# Asks for the Python stack. A real-time signal, since scripts use the others themselves.
+# This signal requests a dump of the Python stack. It is a real-time signal, because scripts use the
+# ordinary ones themselves.
 STACK_SIGNAL = signal.SIGRTMIN + 9
 _LOADED_AT_START = {
     "__main__",
@@ -28,7 +29,10 @@ _LOADED_AT_START = {
 
 
 def preload(modules):
-    """Import before the fork, so that each run need not. A failure shows in the run itself."""
+    """Import modules before the fork, so that each run does not have to.
+
+    Errors are ignored here, because the run will hit them again and report them.
+    """
     for name in modules:
         try:
             __import__(name)
@@ -37,9 +41,10 @@ def preload(modules):
 
 
 class CrashWatch:
-    """Keeps lab's handler for fatal signals ahead of those that TVM and LLVM install.
+    """An import hook that keeps lab's fatal-signal handler ahead of those of TVM and LLVM.
 
-    It poses as an import finder because an import is what follows the loading of a library.
+    It finds no modules. It reinstalls the handler on every import, because an import usually
+    follows the loading of a native library.
     """
 
     def __init__(self, library, report):
@@ -51,7 +56,7 @@ class CrashWatch:
 
 
 def record_calls(report):
-    """Write down each file of TVM in which a function is called, other than by an import."""
+    """Write to the pipe `report` each TVM file in which a function is called outside an import."""
     seen = set()
     marker = os.sep + "tvm" + os.sep
 
@@ -69,18 +74,21 @@ def record_calls(report):
     sys.setprofile(on_event)
 
 
-def _own_modules(folder):
-    """The names that an import finds in the script's folder, before it looks anywhere else."""
+def _modules_in(folder):
+    """Return the names of the modules and packages that can be imported from `folder`."""
     names = os.listdir(folder)
     packages = {x for x in names if os.path.isfile(os.path.join(folder, x, "__init__.py"))}
     return packages | {name[:-3] for name in names if name.endswith(".py")}
 
 
-def _look_in_first(folder):
-    """As under plain Python, a file in `folder` hides even a module that the harness has used."""
+def _put_first_on_path(folder):
+    """Make imports search `folder` first, as plain Python does for a script's folder.
+
+    A file in `folder` shadows even a module that the harness has already imported.
+    """
     sys.path[0] = folder
     sys.path_importer_cache.clear()
-    hidden = _own_modules(folder) - _LOADED_AT_START
+    hidden = _modules_in(folder) - _LOADED_AT_START
     for name in [name for name in sys.modules if name.partition(".")[0] in hidden]:
         del sys.modules[name]
 
@@ -89,32 +97,34 @@ def _load_pytest_plugin():
     harness = os.path.dirname(os.path.abspath(__file__))
     sys.path.append(harness)
     os.environ["PYTHONPATH"] = ":".join(filter(None, (os.environ.get("PYTHONPATH"), harness)))
-    lab_tests.load_plugin(True)
+    lab_tests.set_plugin_enabled(True)
 
 
 def _execute(request, script):
-    """The request's command is what follows `python` on a command line."""
+    """Run the request's command, which is what follows `python`, with `script` as `__main__`."""
     first, *arguments = request["command"]
     if first == "-m":
         import runpy
 
         sys.argv = arguments
-        _look_in_first(os.getcwd())
+        _put_first_on_path(os.getcwd())
         runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
         return
     path = script.__file__ = os.path.abspath(first)
     sys.argv = [path, *arguments]
     with open(path, "rb") as file:
         code = compile(file.read(), path, "exec", dont_inherit=True)
-    _look_in_first(os.path.dirname(path))
+    _put_first_on_path(os.path.dirname(path))
     exec(code, script.__dict__)
 
 
 def run(request, reports):
+    """Install crash and error reporting, run the script, and exit with the script's status."""
     script = types.ModuleType("__main__")
     script.__builtins__ = sys.modules["builtins"]
     sys.modules["lab_main"], sys.modules["__main__"] = sys.modules["__main__"], script
-    # What is left once the interpreter has shut down, when a library's destructor may yet crash.
+    # This setting applies after the interpreter has shut down, when a library's destructor may
+    # still crash.
     signal.signal(STACK_SIGNAL, signal.SIG_IGN)
     faulthandler.register(STACK_SIGNAL, reports["stack"], all_threads=True)
     library = ctypes.PyDLL(os.path.join(os.environ["LAB_TOOLCHAIN"], "lib/liblab_crash.so"))
@@ -123,25 +133,25 @@ def run(request, reports):
     if request["watch_caught"]:
         lab_caught.install(library)
     _load_pytest_plugin()
-    own = os.getpid()
+    script_pid = os.getpid()
     try:
         if request["coverage"]:
             record_calls(reports["coverage"])
         _execute(request, script)
         status = 0
-    except SystemExit as leaving:
-        status = leaving.code
+    except SystemExit as exit_request:
+        status = exit_request.code
     except BaseException as error:
         sys.setprofile(None)
         trace = error.__traceback__
-        if os.getpid() == own:  # not a process that the script forked
+        if os.getpid() == script_pid:  # A process that the script forked must not report.
             lab_tests.report_interrupt(error, trace)
             os.write(reports["exception"], json.dumps(lab_events.describe(error, trace)).encode())
         while trace and trace.tb_frame.f_globals.get("__name__") == __name__:
             trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         status = 1
-    if os.getpid() == own:
+    if os.getpid() == script_pid:
         lab_events.report("finished")
     if request["skip_shutdown"] and (status is None or isinstance(status, int)):
         os._exit(status or 0)

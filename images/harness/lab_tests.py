@@ -1,4 +1,4 @@
-"""Reports each test of the outermost test runner. A runner inside a test is that test's affair."""
+"""Reports the tests of the outermost test runner, and ignores any runner started inside a test."""
 
 import linecache
 import os
@@ -10,42 +10,43 @@ _running = []  # the runner whose test is under way, if there is one
 
 
 def is_nested(runner):
+    """Return whether `runner` was started inside a test of another runner."""
     return bool(_running) and _running[0] is not runner
 
 
 def begin(runner, test):
     _running[:] = [runner]
-    load_plugin(False)
+    set_plugin_enabled(False)
     lab_events.report("running", test=test)
 
 
 def end():
     del _running[:]
-    load_plugin(True)
+    set_plugin_enabled(True)
     lab_events.report("running", test=None)
 
 
-def load_plugin(wanted):
+def set_plugin_enabled(enabled):
     """Set whether a pytest that starts from now on loads lab's plugin."""
     names = os.environ.pop("PYTEST_PLUGINS", "").split(",")
-    names = [name for name in names if name not in ("", PLUGIN)] + [PLUGIN] * wanted
+    names = [name for name in names if name not in ("", PLUGIN)] + [PLUGIN] * enabled
     if names:
         os.environ["PYTEST_PLUGINS"] = ",".join(names)
 
 
 def describe(test, error, trace, expected=False):
-    """The error of a test. Past the cap on errors, only its type."""
+    """Return a test's error as a dict. A duplicate, or an error over the cap, has only its type."""
     described = lab_events.describe_once("test", error, trace, expected, test or "")
     return described or {"type": type(error).__name__, "message": ""}
 
 
 def report(test, outcome, error=None, why=""):
-    """`outcome` is one of pytest's: passed, failed, error, skipped, xfailed or xpassed."""
+    """Report how a test ended: passed, failed, error, skipped, xfailed or xpassed."""
     lab_events.report("test", test=test, outcome=outcome, error=error, why=why)
 
 
 def report_interrupt(error, trace):
-    """Tell lab of a KeyboardInterrupt, unless the line that it came from raises one itself."""
+    """Report a KeyboardInterrupt as external, unless the source line raised it deliberately."""
     if type(error) is KeyboardInterrupt:
         file, line, _ = (lab_events.describe(error, trace)["frames"] or [("", 0, "")])[-1]
         if "interrupt" not in linecache.getline(file, line).lower():

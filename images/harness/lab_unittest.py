@@ -1,4 +1,4 @@
-"""Reports how each test ended, from what unittest's runners tell their `TestResult`."""
+"""Reports how each unittest test ended, by hooking the methods of `TestResult`."""
 
 import lab_events
 import lab_tests
@@ -13,28 +13,33 @@ def watch(result_class, wrap):
             return original(result, *args, **options)
 
     on("startTestRun", lambda _: lab_events.report("tests"))
-    on("startTest", lambda result, test: lab_tests.begin(result, _name(test)))
+    on("startTest", lambda result, test: lab_tests.begin(result, _test_name(test)))
     on("stopTest", lambda _, test: lab_tests.end())
-    on("addSuccess", lambda _, test: lab_tests.report(_name(test), "passed"))
-    on("addSkip", lambda _, test, reason: lab_tests.report(_name(test), "skipped", why=str(reason)))
-    on("addError", lambda _, test, err: _raised(test, err, "failed"))
-    on("addFailure", lambda _, test, err: _raised(test, err, "failed"))
-    on("addExpectedFailure", lambda _, test, err: _raised(test, err, "xfailed"))
-    on("addSubTest", lambda _, test, subtest, err: err and _raised(subtest, err, "failed"))
+    on("addSuccess", lambda _, test: lab_tests.report(_test_name(test), "passed"))
+    on(
+        "addSkip",
+        lambda _, test, reason: lab_tests.report(_test_name(test), "skipped", why=str(reason)),
+    )
+    on("addError", lambda _, test, err: _report_error(test, err, "failed"))
+    on("addFailure", lambda _, test, err: _report_error(test, err, "failed"))
+    on("addExpectedFailure", lambda _, test, err: _report_error(test, err, "xfailed"))
+    on("addSubTest", lambda _, test, subtest, err: err and _report_error(subtest, err, "failed"))
     on("addUnexpectedSuccess", _passed_unexpectedly)
 
 
-def _raised(test, err, outcome):
-    error = lab_tests.describe(_name(test), err[1], err[2], expected=outcome == "xfailed")
-    lab_tests.report(_name(test), outcome, error)
+def _report_error(test, err, outcome):
+    error = lab_tests.describe(_test_name(test), err[1], err[2], expected=outcome == "xfailed")
+    lab_tests.report(_test_name(test), outcome, error)
 
 
 def _passed_unexpectedly(result, test):
-    lab_tests.report(_name(test), "failed", {"type": "Failed", "message": "Unexpected success"})
+    lab_tests.report(
+        _test_name(test), "failed", {"type": "Failed", "message": "Unexpected success"}
+    )
 
 
-def _name(test):
-    """As pytest would name it. A subtest has its parameters after that."""
+def _test_name(test):
+    """Return a unittest test's name in pytest's format, followed by any subtest parameters."""
     case = getattr(test, "test_case", test)
     if not hasattr(case, "_testMethodName"):  # a fixture of a class or a module
         return test.id().split()[0]

@@ -1,4 +1,4 @@
-"""The working folder: a fresh copy of the case before a run, and what the script wrote after."""
+"""Manages the working folder: copies the case in before a run, and sends back written files."""
 
 import base64
 import os
@@ -8,6 +8,7 @@ _CHUNK = 1 << 20
 
 
 def reset(request):
+    """Change to the working folder, empty it, and fill it with the case and the request's files."""
     work, case = os.environ["LAB_WORK"], os.path.join(os.environ["LAB_INPUT"], "case")
     os.chdir(work)
     for name in os.listdir():
@@ -16,17 +17,18 @@ def reset(request):
         else:
             os.remove(name)
     for name in _files(case):
-        shutil.copy(os.path.join(case, name), _with_folder(name))
+        shutil.copy(os.path.join(case, name), _ensure_parent(name))
     for name, content in request["files"].items():
-        with open(_with_folder(name), "wb") as file:
+        with open(_ensure_parent(name), "wb") as file:
             file.write(base64.b64decode(content))
     for name in request["folders"]:
         os.makedirs(name, exist_ok=True)
     for name, target in request["links"].items():
-        os.symlink(target, _with_folder(name))
+        os.symlink(target, _ensure_parent(name))
 
 
-def _with_folder(name):
+def _ensure_parent(name):
+    """Create the parent folder of the path `name`, and return `name`."""
     os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
     return name
 
@@ -38,23 +40,25 @@ def _files(root):
                 yield os.path.relpath(path, root)
 
 
-def stamps():
-    """What tells whether a file has been written since."""
+def file_stamps():
+    """Return each working file's mtime, size and inode, so that later writes can be detected."""
     facts = {name: os.stat(name) for name in _files(".")}
     return {name: (fact.st_mtime_ns, fact.st_size, fact.st_ino) for name, fact in facts.items()}
 
 
-def send_written(before, answer):
-    for name, _ in sorted(stamps().items() - before.items()):
+def send_written(before, send):
+    """Send lab every file that was created or changed since the `file_stamps()` in `before`."""
+    for name, _ in sorted(file_stamps().items() - before.items()):
         if not {".pytest_cache", "__pycache__"} & set(name.split(os.sep)):
             os.chmod(name, 0o600)
-            answer(file=name, data="")
+            send(file=name, data="")
             with open(name, "rb") as file:
                 for data in iter(lambda: file.read(_CHUNK), b""):
-                    answer(file=name, data=base64.b64encode(data).decode())
+                    send(file=name, data=base64.b64encode(data).decode())
 
 
 def collect(names):
+    """Return the base64 content of each named file that exists, up to 256 MB each."""
     found = {}
     for name in filter(os.path.isfile, names):
         with open(name, "rb") as file:
