@@ -1,1 +1,1 @@
-"""Typer commands: options in, one call, rendering out."""
+"""The command line. Each Typer command reads its options, calls lab and prints the result."""

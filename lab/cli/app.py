@@ -1,4 +1,4 @@
-"""The `lab` command, and the one place where its errors are caught."""
+"""The entry point of the `lab` command, and the one place where its errors are caught."""
 
 import atexit
 import gc
@@ -14,13 +14,16 @@ import typer
 from lab import __version__
 from lab.cli import options, streams
 from lab.cli.help import EXAMPLES, HelpGroup
-from lab.cli.output import error_document, print_json, say_error
+from lab.cli.output import error_document, print_error, print_json
 from lab.errors import InputError, LabError, MachineError, explained
 
 
 def make_app(only: str | None = None) -> typer.Typer:
-    """With `only` naming a command, the others are left out: each costs start-up time."""
-    # Plain help: Rich alone would take most of the time that `lab --help` may.
+    """Build the Typer application.
+
+    If `only` names a command, the other commands are left out, since each adds start-up time.
+    """
+    # The help is plain text, since importing Rich would take most of `lab --help`'s time budget.
     app = typer.Typer(cls=HelpGroup, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(_root)
     for name in [only] if only in EXAMPLES else list(EXAMPLES):
@@ -45,17 +48,19 @@ class _Interrupted(LabError):
 
 
 def main() -> NoReturn:
+    """Run the command line, and turn any error into a message and an exit code."""
     if os.name != "posix":
         _fail(InputError("Lab runs on Linux and macOS.", "On Windows, run it under WSL 2."))
-    # A CI runner cancels with SIGTERM, and containers must go then too.
+    # A CI runner cancels a job with SIGTERM, which must remove containers just as Ctrl-C does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
             signal.signal(number, signal.default_int_handler)
-    streams.guard()
-    # Collecting while modules load, and again on the way out, is a fifth of what a warm run adds.
+    streams.guard_standard_streams()
+    # Garbage collection during imports and at exit is a fifth of lab's overhead on a cached run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # It would search every package for one.
+    # Pydantic would otherwise search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     try:
         code = make_app(next(iter(sys.argv[1:]), None))(prog_name="lab", standalone_mode=False)
         if code == _Interrupted.exit_code:  # Typer turns Ctrl-C into this code.
@@ -65,7 +70,7 @@ def main() -> NoReturn:
     except streams.OutputLost as lost:
         if isinstance(lost.error, BrokenPipeError):  # as in `lab list | head`
             sys.exit(128 + signal.SIGPIPE)
-        advice = "Send it somewhere that can take it. Finished work is kept."
+        advice = "Redirect the output to a writable file or pipe. Finished work is kept."
         _fail(MachineError(f"Cannot write to standard output: {lost.error.strerror}.", advice))
     except (KeyboardInterrupt, typer.Abort):
         _fail(_Interrupted("Interrupted.", "Finished work is kept."))
@@ -75,7 +80,7 @@ def main() -> NoReturn:
     except (LabError, OSError) as error:
         _fail(explained(error))
     except Exception as error:
-        # Python's own exit code would be 1, which means a verdict here.
+        # An uncaught exception would exit with 1, which lab reserves for an unexpected verdict.
         if os.environ.get("LAB_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         advice = "This is a bug in lab. LAB_DEBUG=1 shows the traceback for a report."
@@ -86,5 +91,5 @@ def _fail(error: LabError) -> NoReturn:
     if "--json" in sys.argv:
         with suppress(streams.OutputLost):
             print_json(error_document(error))
-    say_error(error)
+    print_error(error)
     sys.exit(error.exit_code)

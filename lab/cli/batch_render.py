@@ -1,4 +1,4 @@
-"""A batch, laid out: a line for each target as it ends, and what they come to."""
+"""Print the results of several targets: a line for each as it finishes, and then a summary."""
 
 import textwrap
 from collections import Counter
@@ -18,6 +18,7 @@ _WIDEST_STATE = len("unbuildable")
 
 
 def show_line(item: Item, err: bool = False) -> None:
+    """Print one target's verdict and headline, with a second line of advice or detail if any."""
     answer = item.answer
     name = item.name if isinstance(answer, LabError) else title_of(answer, item.name)
     headline = textwrap.shorten(item.headline, 120, placeholder=" ...")
@@ -30,6 +31,7 @@ def show_line(item: Item, err: bool = False) -> None:
 
 
 def show_summary(items: Sequence[Item]) -> None:
+    """Print a batch's failures in groups, its deviations, its changed verdicts and its totals."""
     results = [(item.name, item.answer) for item in items if isinstance(item.answer, Result)]
     categories = Counter(result.category for _, result in results if result.category)
     if groups := batch.groups(items):
@@ -51,7 +53,10 @@ def show_summary(items: Sequence[Item]) -> None:
 
 
 def show_deviations(items: Sequence[Item], err: bool = False) -> None:
-    """Each once, with its targets. A stand-in for the base is the machine's, and names none."""
+    """Print each distinct deviation from the pins once, with the targets that it affects.
+
+    A substituted base image is a property of the machine, so no targets are listed for it.
+    """
     targets: dict[str, dict[str, None]] = {}
     for item in items:
         for deviation in item.answer.deviations if isinstance(item.answer, Result) else ():
@@ -62,12 +67,15 @@ def show_deviations(items: Sequence[Item], err: bool = False) -> None:
     if targets:
         say("\nDeviations:", err=err)
     for text, names in targets.items():
-        whose = ", ".join(names) if len(names) <= 3 else f"{len(names)} targets"
-        say(f"  {whose}: {text}" if names else f"  {text}", err=err)
+        affected = ", ".join(names) if len(names) <= 3 else f"{len(names)} targets"
+        say(f"  {affected}: {text}" if names else f"  {text}", err=err)
 
 
 def show_changes(columns: Sequence[Sequence[Item]], settings: Settings, err: bool = False) -> None:
-    """What each TVM broke, fixed and changed, against the one before it."""
+    """Print what each TVM version broke, fixed or changed, compared with the previous version.
+
+    Each of the `columns` contains the results of all targets on one TVM.
+    """
     for old, new, found in steps(columns, settings):
         say(f"\nFrom {old[:12]} to {new[:12]}:" + ("" if found else " no change"), err=err)
         for kind, by_cause in found.items():
@@ -80,7 +88,7 @@ def show_changes(columns: Sequence[Sequence[Item]], settings: Settings, err: boo
 
 
 def document(item: Item) -> dict[str, object]:
-    """The item as it stands in a JSON list."""
+    """Return the JSON object for one target of a batch: its result or its error."""
     if isinstance(item.answer, LabError):
         return {**error_document(item.answer), "case": item.name}
     return item.answer.model_dump(mode="json") | {"case": item.name}

@@ -1,4 +1,4 @@
-"""The answer of a bisect, and the forecast of one, on stdout."""
+"""Print the result of a bisect, or the estimate of `--dry-run`, on stdout."""
 
 from pathlib import Path
 
@@ -19,9 +19,9 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
     say(f"{report.headline}.")
     say_fields(
         ("reason", report.reason),
-        ("before", _point(report.before) if is_commit else None),
-        ("after", _point(report.after) if is_commit else None),
-        ("candidates", listed(list(map(_point, report.candidates)), _MOST_CANDIDATES)),
+        ("before", _format_point(report.before) if is_commit else None),
+        ("after", _format_point(report.after) if is_commit else None),
+        ("candidates", listed(list(map(_format_point, report.candidates)), _MOST_CANDIDATES)),
         ("compare", report.compare),
         ("failure", report.failure),
         *(("note", note) for note in report.notes),
@@ -35,8 +35,11 @@ def _document(report: BisectReport, file: Path) -> dict[str, object]:
     return {**report.to_json(), "report": file, "html": file.with_suffix(".html")}
 
 
-def show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
-    """Runs it, and in text shows each group as its bisect ends."""
+def run_and_show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
+    """Bisect a folder of cases, print the results, and return the groups that fail alike.
+
+    Text is printed as each group's bisect finishes. JSON is printed once, at the end.
+    """
     groups = []
     for group in folder.groups():
         groups.append(group)
@@ -62,9 +65,9 @@ def _show_group(group: Group) -> None:
     else:
         say(f"{first}: {report.headline}." if report else f"{first}: {group.error}")
     say_fields(
-        ("likewise", ", ".join(rest)),
+        ("same for", ", ".join(rest)),
         ("cause", group.cause),
-        ("after", _point(report.after) if report and report.after.commit else None),
+        ("after", _format_point(report.after) if report and report.after.commit else None),
         ("reason", report.reason if report else None),
         ("report", str(group.file or "")),
     )
@@ -82,13 +85,15 @@ def _group_document(group: Group) -> dict[str, object]:
     }
 
 
-def _point(point: Point) -> str:
+def _format_point(point: Point) -> str:
+    """Return a version's label, followed for a commit by its subject, author and date."""
     if not point.commit:
         return point.label
     return f"{point.label} {point.subject} ({point.author}, {point.date})"
 
 
-def show_forecast(expected: Estimate, as_json: bool) -> None:
+def show_estimate(expected: Estimate, as_json: bool) -> None:
+    """Print the number of runs and builds, and the time, that a bisect is expected to take."""
     if as_json:
         print_document(
             status="dry-run", **{name: round(x, 1) for name, x in vars(expected).items()}
@@ -99,5 +104,7 @@ def show_forecast(expected: Estimate, as_json: bool) -> None:
         f"{counted(expected.candidates, 'candidate')}. Expect about {expected.runs:.0f} runs and "
         f"{builds if expected.unbuilt else 'no build'}, in {duration(expected.seconds)}."
     )
-    hints = "Hints may save builds. " if expected.unbuilt else ""
-    say(f"{hints}Other failures on the way and a flaky one add to it.")
+    hints = (
+        "Cheap runs on existing builds may avoid some of these builds. " if expected.unbuilt else ""
+    )
+    say(f"{hints}It takes longer if the failure is flaky or some versions fail in other ways.")

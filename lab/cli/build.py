@@ -1,4 +1,4 @@
-"""`lab build`."""
+"""The `lab build` command."""
 
 import re
 from typing import Annotated
@@ -14,29 +14,29 @@ def command(
     tvm: options.Tvm = None,
     *,
     shared: options.EnvironmentOptions,
-    tag: Annotated[str | None, option("--tag NAME", "The image's name.")] = None,
+    tag: Annotated[str | None, option("--tag NAME", "The name to give the Docker image.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Build a case's environment, as one image that runs the case without lab."""
-    from lab.cli.trials import Trials
+    """Build one Docker image that contains a case and its environment, and runs without lab."""
+    from lab.cli.trials import TrialFactory
     from lab.export.image import case_layer, run_command
     from lab.runtime.docker import DockerRuntime
     from lab.trial import prepare_trial
 
-    trials = Trials.of(shared)
+    trials = TrialFactory.of(shared)
     settings, trial = trials.settings, trials.for_target(target, tvm)
     prepared = prepare_trial(trial, settings, to_run=False)
-    setup, engine = prepared.setup, prepared.runtime
+    setup, runtime = prepared.setup, prepared.runtime
     layer = case_layer(prepared)
-    engine.ensure(layer)
+    runtime.ensure(layer)
     image = folder = None
-    if isinstance(engine, DockerRuntime):
+    if isinstance(runtime, DockerRuntime):
         name = "-".join(re.findall(r"[a-z0-9]+", trial.case.name.lower())) or "script"
         suffix = "" if setup.variant.name == "default" else f"-{setup.variant.name}"
         image = tag or f"{settings.image_prefix}/{name}:{setup.ref[:12]}{suffix}"
-        engine.tag(layer, image)
+        runtime.tag(layer, image)
     else:
-        folder = engine.locate(prepared.installed.layer)
+        folder = runtime.locate(prepared.installed.layer)
     if as_json:
         built = {"case": trial.case.name, "variant": setup.variant.name, "ref": setup.ref}
         deviations = [deviation.model_dump() for deviation in prepared.deviations]

@@ -1,4 +1,4 @@
-"""`lab confirm`."""
+"""The `lab confirm` command."""
 
 import typer
 
@@ -8,9 +8,9 @@ from lab.errors import InputError
 
 @options.grouped
 def command(targets: options.Targets = None, *, machine: options.MachineOptions) -> None:
-    """Run cases and their variants at their own pins, and record in each that it reproduced.
+    """Run cases on their pinned versions, and record in case.toml that they reproduce.
 
-    With no target, it takes the bundled cases whose TVM is built from source.
+    Their variants run too. With no target, run the bundled cases whose TVM is built from source.
     """
     from lab.cli import batch_render
     from lab.cli.targets import targets_from
@@ -19,7 +19,7 @@ def command(targets: options.Targets = None, *, machine: options.MachineOptions)
     settings = machine.settings()
     paths = targets_from(targets, False, settings) if targets else confirm.built_from_source()
     if script := next((path for path in paths if not path.is_dir()), None):
-        raise InputError(f"{script} is not a case.", "Make one of it with `lab import`.")
+        raise InputError(f"{script} is not a case.", "Turn it into a case with `lab import`.")
     items = []
     for path in paths:
         for item in confirm.confirm(settings, path):

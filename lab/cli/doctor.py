@@ -1,4 +1,4 @@
-"""`lab doctor`."""
+"""The `lab doctor` command."""
 
 import typer
 
@@ -9,7 +9,7 @@ from lab.errors import MachineError
 
 @options.grouped
 def command(machine: options.MachineOptions, as_json: options.Json = False) -> None:
-    """Check the engine, disk, memory, network sources and GPU, and give the fix for each."""
+    """Check Docker, disk, memory, download sources and GPU, and say how to fix any problem."""
     from lab.upkeep.doctor import examine
 
     checks = examine(machine.settings())

@@ -1,4 +1,4 @@
-"""`lab export`."""
+"""The `lab export` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +8,12 @@ from lab.cli.options import option
 from lab.cli.output import print_document, say, say_fields
 
 Output = Annotated[
-    Path | None, option("--output -o DIR", "The new folder.  [default: NAME-export]")
+    Path | None, option("--output -o DIR", "The folder to create.  [default: NAME-export]")
 ]
 
-Docker = Annotated[bool, option("--docker/--no-docker", "Add a Dockerfile and all its packages.")]
+Docker = Annotated[
+    bool, option("--docker/--no-docker", "Include a Dockerfile and every package that it installs.")
+]
 
 
 @options.grouped
@@ -25,41 +27,41 @@ def command(
     docker: Docker = True,
     as_json: options.Json = False,
 ) -> None:
-    """Write a bug report, a test, a small file to attach, and a Dockerfile."""
-    from lab.cli.trials import Trials
+    """Run a failing case, and write a bug report, a test, a zip file to attach and a Dockerfile."""
+    from lab.cli.trials import TrialFactory
     from lab.export.attachment import ATTACHMENT
     from lab.export.folder import export_case
     from lab.text import format_size
 
-    trials = Trials.of(shared)
+    trials = TrialFactory.of(shared)
     trial = trials.for_target(target, tvm, repeat)
-    done = export_case(trial, trials.settings, output, docker)
-    assert done.test
-    report, attachment = done.folder / "issue.md", done.folder / ATTACHMENT
-    test, size = done.folder / "case" / done.test.file, attachment.stat().st_size
+    exported = export_case(trial, trials.settings, output, docker)
+    assert exported.test
+    report, attachment = exported.folder / "issue.md", exported.folder / ATTACHMENT
+    test, size = exported.folder / "case" / exported.test.file, attachment.stat().st_size
     if as_json:
         print_document(
             case=trial.case.name,
-            path=done.folder,
+            path=exported.folder,
             report=report,
-            commands=done.commands,
-            bytes=done.size,
+            commands=exported.commands,
+            bytes=exported.size,
             attachment=attachment,
             attachment_bytes=size,
-            left_out=done.left_out,
+            left_out=exported.left_out,
             test=test,
-            test_checked=done.test.checked,
+            test_checked=exported.test.checked,
         )
         return
-    say(f"Exported {trial.case.name} to {done.folder}")
-    too_large = f"{', '.join(done.left_out)}: too large for GitHub. Try `lab reduce`."
-    unchecked = "" if done.test.checked else " (not seen to fail: try it before you send it)"
+    say(f"Exported {trial.case.name} to {exported.folder}")
+    too_large = f"{', '.join(exported.left_out)}: too large for GitHub. Try `lab reduce`."
+    unchecked = "" if exported.test.checked else " (not seen to fail: try it before you send it)"
     say_fields(
-        ("failure", str(done.result.outcome)),
-        *(("deviation", str(deviation)) for deviation in done.result.deviations),
+        ("failure", str(exported.result.outcome)),
+        *(("deviation", str(deviation)) for deviation in exported.result.deviations),
         ("report", str(report)),
         ("attach", f"{attachment} ({format_size(size)})"),
-        ("left out", too_large if done.left_out else None),
+        ("left out", too_large if exported.left_out else None),
         ("test", f"{test}{unchecked}"),
-        ("reproduce", "\n".join(done.commands)),
+        ("reproduce", "\n".join(exported.commands)),
     )

@@ -1,18 +1,18 @@
-"""`--help`: commands grouped by what people come to do, and options by what they change."""
+"""Lay out `--help`, with commands grouped by task and options grouped by what they change."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
-# Each command with the examples that end its help.
+# The commands under each heading of `lab --help`, with the examples that end each command's help.
 COMMANDS = {
     "Reproduce a bug": {
         "run": ["lab run case-20117", "lab run repro.py --tvm 0.26.0 --with onnx"],
         "import": ["lab import 18004", "lab import report.txt --attach model.onnx"],
         "shell": ["lab shell crash.py --tvm 0.26.0 --gdb"],
     },
-    "Find when it came or went": {
+    "Find when it was introduced or fixed": {
         "matrix": ["lab matrix models/ --tvm 0.26.0 --tvm 0.27.0"],
         "bisect": ["lab bisect repro.py --good 0.25.0 --bad 0.27.0 --commits"],
     },
@@ -28,15 +28,15 @@ COMMANDS = {
         "confirm": ["lab confirm case-6432 --repo ~/src/tvm"],
         "schema": ["lab schema case"],
     },
-    "Look after the machine": {
+    "Maintain this machine": {
         "doctor": ["lab doctor"],
         "prebuild": ["lab prebuild v0.26.0..main --every 32"],
         "prune": ["lab prune --dry-run --budget 20G"],
     },
 }
 EXAMPLES = {name: lines for group in COMMANDS.values() for name, lines in group.items()}
-# An option that is in none of these is the command's own, and comes first.
-_OPTIONS = {
+# The options under each heading of a command's help. Any other option is listed first.
+_OPTION_SECTIONS = {
     "TVM and its environment": "--tvm --repo --profile --with --python --llvm --cuda --variant",
     "The script": "--file --env --arg --test-from --match --timeout --memory",
     "An ONNX model": "--inputs --dim --rtol --atol --frontend",
@@ -46,6 +46,8 @@ _OPTIONS = {
 
 
 class HelpGroup(TyperGroup):
+    """The top-level command, whose help lists the subcommands under headings."""
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, names in COMMANDS.items():
             commands = (self.commands[name] for name in names if name in self.commands)
@@ -55,14 +57,18 @@ class HelpGroup(TyperGroup):
 
 
 class HelpCommand(TyperCommand):
+    """A subcommand whose help lists its options under headings and ends with examples."""
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {
-            x: [] for x in ("Arguments", "Options", *_OPTIONS)
+            x: [] for x in ("Arguments", "Options", *_OPTION_SECTIONS)
         }
         for parameter in self.get_params(ctx):
             is_argument = parameter.param_type_name == "argument"
             titles = (
-                title for title, flags in _OPTIONS.items() if parameter.opts[0] in flags.split()
+                title
+                for title, flags in _OPTION_SECTIONS.items()
+                if parameter.opts[0] in flags.split()
             )
             if row := parameter.get_help_record(ctx):
                 sections["Arguments" if is_argument else next(titles, "Options")].append(row)

@@ -1,4 +1,4 @@
-"""`lab import`."""
+"""The `lab import` command."""
 
 import shlex
 from pathlib import Path
@@ -18,14 +18,20 @@ Report = Annotated[
     str,
     typer.Argument(
         metavar="REPORT",
-        help="A file, - for standard input, a GitHub issue's number or address, "
-        "or the address of a topic on the TVM forum.",
+        help="The bug report: a file, - for standard input, a GitHub issue's number or URL, "
+        "or the URL of a topic on the TVM forum.",
     ),
 ]
 Attach = Annotated[
-    list[Path] | None, option("--attach PATH", "A file, archive or folder. Repeatable.")
+    list[Path] | None,
+    option(
+        "--attach PATH",
+        "Add a file, a folder, or the contents of a zip or tar file to the case. Repeatable.",
+    ),
 ]
-Output = Annotated[Path | None, option("--output -o DIR", "The new case.  [default: cases/NAME]")]
+Output = Annotated[
+    Path | None, option("--output -o DIR", "The case folder to create.  [default: cases/NAME]")
+]
 
 
 def command(
@@ -36,7 +42,7 @@ def command(
     offline: options.Offline = None,
     as_json: options.Json = False,
 ) -> None:
-    """Make a case from a bug report."""
+    """Create a case from a bug report, by extracting its script, versions and failure."""
     from lab.intake.importer import import_report
     from lab.intake.remote import Sites
     from lab.settings import load_settings
@@ -56,14 +62,14 @@ def _show(imported: "Imported") -> None:
     say(f"Imported {imported.folder}: {draft.title.value}")
     signature = draft.signature
     say_fields(
-        *((name, _traced(found, found.value)) for name, found in draft.pins.items()),
-        ("span", _traced(draft.span, str(draft.span.value)) if draft.span else None),
-        ("packages", "\n".join(_traced(x, x.value) for x in draft.packages.values())),
-        ("device", _traced(draft.device, draft.device.value) if draft.device else None),
-        ("signature", describe(signature.value) + _line(signature) if signature else None),
+        *((name, _with_origin(found, found.value)) for name, found in draft.pins.items()),
+        ("span", _with_origin(draft.span, str(draft.span.value)) if draft.span else None),
+        ("packages", "\n".join(_with_origin(x, x.value) for x in draft.packages.values())),
+        ("device", _with_origin(draft.device, draft.device.value) if draft.device else None),
+        ("signature", describe(signature.value) + _from_line(signature) if signature else None),
         ("attached", ", ".join(imported.files[:10]) + ", ..." * (len(imported.files) > 10)),
         ("script", "\n".join(draft.repairs)),
-        *(("deviation", _traced(found, str(found.value))) for found in draft.deviations),
+        *(("deviation", _with_origin(found, str(found.value))) for found in draft.deviations),
         *(("not found", f"{what}. {how}") for what, how in draft.missing.items()),
     )
     for warning in draft.warnings:
@@ -71,9 +77,10 @@ def _show(imported: "Imported") -> None:
     say(f"Next: lab run {shlex.quote(str(imported.folder))}")
 
 
-def _traced(found: "Found[Any]", text: str) -> str:
-    return text + _line(found) + (f", a guess: {found.doubt}" if found.doubt else "")
+def _with_origin(found: "Found[Any]", text: str) -> str:
+    """Return `text` with the report line that the value came from, and any doubt about it."""
+    return text + _from_line(found) + (f", a guess: {found.doubt}" if found.doubt else "")
 
 
-def _line(found: "Found[Any]") -> str:
+def _from_line(found: "Found[Any]") -> str:
     return f"  from line {found.line.number}" if found.line else ""

@@ -1,4 +1,4 @@
-"""`lab list`."""
+"""The `lab list` command."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ from lab.cli import options
 from lab.cli.output import error_document, print_json, say_table
 from lab.errors import InputError
 
-_TOLD = {"format", "title", "report", "device", "fix", "confirmed"}
-_HEAD = ("CASE", "TVM", "FIXED IN", "CONFIRMED", "LAST RUN", "TITLE")
+_LISTED_FIELDS = {"format", "title", "report", "device", "fix", "confirmed"}
+_HEADER = ("CASE", "TVM", "FIXED IN", "CONFIRMED", "LAST RUN", "TITLE")
 
 
 def command(targets: options.Targets = None, as_json: options.Json = False) -> None:
@@ -26,16 +26,17 @@ def command(targets: options.Targets = None, as_json: options.Json = False) -> N
             rows.append({**error_document(error), "case": path.name})
             continue
         spec, verdict = case.spec, last_verdict(settings, case)
-        told = spec.model_dump(mode="json", include=_TOLD)
+        fields = spec.model_dump(mode="json", include=_LISTED_FIELDS)
         more = {"tvm": spec.pins.tvm, "variants": list(spec.variants), "last_verdict": verdict}
-        rows.append({"case": case.name, **told, **more, "path": str(case.path)})
+        rows.append({"case": case.name, **fields, **more, "path": str(case.path)})
     if as_json:
         print_json(rows)
     else:
-        say_table([_HEAD, *map(_cells, rows)])
+        say_table([_HEADER, *map(_cells, rows)])
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
+    """Return the table cells for one case, or for the error from loading it."""
     if "error" in row:
         return row["case"], "", "", "broken", "", row["error"]["message"]
     fix, confirmed = row["fix"] or {}, row["confirmed"]

@@ -1,4 +1,4 @@
-"""`lab lock`."""
+"""The `lab lock` command."""
 
 from typing import Annotated
 
@@ -6,18 +6,27 @@ from lab.cli import options
 from lab.cli.options import option
 from lab.cli.output import print_json, say, say_fields
 
-_NOTED = ("python", "gxx_impl_linux-64", "llvmdev", "cuda-version", "cudatoolkit", "pytorch")
+_SHOWN_TOOLCHAIN_PACKAGES = (
+    "python",
+    "gxx_impl_linux-64",
+    "llvmdev",
+    "cuda-version",
+    "cudatoolkit",
+    "pytorch",
+)
 
 
 def command(
     targets: options.Targets = None,
     everything: options.All = False,
-    refresh: Annotated[bool, option("--refresh", "Resolve anew even what is up to date.")] = False,
+    refresh: Annotated[
+        bool, option("--refresh", "Resolve the pins again even if the lock is up to date.")
+    ] = False,
     repo: options.Repo = None,
     offline: options.Offline = None,
     as_json: options.Json = False,
 ) -> None:
-    """Resolve a case's pins to exact files with hashes, in its lock.json."""
+    """Resolve a case's pinned versions to exact packages with hashes, and write its lock.json."""
     from lab.case.lookup import load_target
     from lab.cli.targets import is_one_target, targets_from
     from lab.settings import load_settings
@@ -34,7 +43,11 @@ def command(
             continue
         say(f"Locked {case.name}" + (f" in {path}" if path else ", in lab's state"))
         for name, lock in locks.items():
-            files = [*(f for f in lock.toolchain if f.name in _NOTED), *lock.tvm, *lock.packages]
+            files = [
+                *(f for f in lock.toolchain if f.name in _SHOWN_TOOLCHAIN_PACKAGES),
+                *lock.tvm,
+                *lock.packages,
+            ]
             say_fields((f"{name} ", ", ".join(f"{file.name} {file.version}" for file in files)))
             say_fields(*(("deviation", str(deviation)) for deviation in lock.deviations))
     if as_json:

@@ -1,4 +1,4 @@
-"""`lab matrix`."""
+"""The `lab matrix` command."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from lab.trial.batch import Item
 
 Versions = Annotated[
-    list[str] | None, option("--tvm REF", "A column. Repeatable.  [default: final releases]")
+    list[str] | None,
+    option(
+        "--tvm REF",
+        "A TVM version to run on, as one column of the table. Repeatable.  "
+        "[default: every final release that has a wheel]",
+    ),
 ]
 
 
@@ -23,22 +28,27 @@ Versions = Annotated[
 def command(
     targets: options.Targets = None,
     versions: Versions = None,
-    pre: Annotated[bool, option("--pre", "Every wheel, and not only the final releases.")] = False,
+    pre: Annotated[
+        bool, option("--pre", "Without --tvm, also run on pre-releases and .post releases.")
+    ] = False,
     *,
     shared: options.BatchOptions,
     allow_skips: options.AllowSkips = False,
     repeat: options.Repeat = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Show a table of cases against versions of TVM. With no target, every case."""
+    """Run cases on several TVM versions, and show a table of verdicts.
+
+    With no target, run every case that `lab list` shows.
+    """
     from lab.case.model import Case
     from lab.cli import batch_render
     from lab.cli.targets import targets_from
-    from lab.cli.trials import Trials
+    from lab.cli.trials import TrialFactory
     from lab.project.releases import all_wheels
     from lab.trial import Trial, batch
 
-    trials = Trials.of(shared)
+    trials = TrialFactory.of(shared)
     settings = trials.settings
     paths = targets_from(targets, not targets, settings)
     trials.check_targets(paths)
@@ -57,17 +67,17 @@ def command(
     if as_json:
         print_json([batch_render.document(item) for item in items])
     else:
-        cells = [line for row in rows for line in _lines(row)]
+        cells = [line for row in rows for line in _table_rows(row)]
         say_table([["case", *refs], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
-            say("\n* is not the verdict that the case expects.")
+            say("\n* marks a verdict that the case does not expect.")
     batch_render.show_deviations(items, err=as_json)
     batch_render.show_changes(columns, settings, err=as_json)
     raise typer.Exit(batch.exit_code(items, allow_skips))
 
 
-def _lines(row: Sequence["Item"]) -> Iterator[list[str]]:
-    """The target's line of the table, and one for each test that differs between the TVMs."""
+def _table_rows(row: Sequence["Item"]) -> Iterator[list[str]]:
+    """Yield a target's table row, then a row for each test whose result differs between TVMs."""
     yield [row[0].name, *map(_cell, row)]
     ran = [item for item in row if item.tests]
     for test in dict.fromkeys(test for item in ran for test in item.tests):
@@ -76,4 +86,5 @@ def _lines(row: Sequence["Item"]) -> Iterator[list[str]]:
 
 
 def _cell(item: "Item") -> str:
+    """Return a table cell: the verdict, with `*` if the case expects a different verdict."""
     return item.state + ("*" if item.exit_code(allow_skips=True) == 1 else "")

@@ -1,4 +1,4 @@
-"""What goes to stdout: one JSON document, or lines for people."""
+"""Print a command's output, either as one JSON document or as text for people."""
 
 import json
 import os
@@ -28,21 +28,23 @@ def print_json(document: object) -> None:
 
 
 def print_document(**fields: object) -> None:
+    """Print `fields` as one JSON object, with lab's format version added."""
     print_json({"format": FORMAT, **fields})
 
 
 def error_document(error: LabError) -> dict[str, object]:
-    said = {"kind": error.kind, "message": redact(error.message), "advice": error.advice}
-    return {"format": FORMAT, "error": said}
+    """Return the JSON object that `--json` prints for an error."""
+    details = {"kind": error.kind, "message": redact(error.message), "advice": error.advice}
+    return {"format": FORMAT, "error": details}
 
 
 def say(text: str = "", *, err: bool = False) -> None:
-    """Print text that may come from a script or a case, which a terminal must not obey."""
+    """Print text without terminal escape sequences, since it may come from a script or a case."""
     print(plain(text), file=sys.stderr if err else sys.stdout, flush=True)
 
 
 def say_marked(word: str, rest: str, *, width: int = 0, err: bool = False) -> None:
-    """A line that starts with a verdict or a state, in its colour."""
+    """Print a line that starts with a verdict or status `word`, coloured on a terminal."""
     stream = sys.stderr if err else sys.stdout
     shown = word.ljust(width)
     if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
@@ -50,21 +52,21 @@ def say_marked(word: str, rest: str, *, width: int = 0, err: bool = False) -> No
     print(f"{shown} {plain(rest)}", file=stream, flush=True)
 
 
-def say_error(error: LabError) -> None:
+def print_error(error: LabError) -> None:
     say_marked("error:", redact(error.message), err=True)
     if error.advice:
         say(redact(error.advice), err=True)
 
 
 def say_fields(*fields: tuple[str, str | None]) -> None:
-    """Labelled values, one under the other. Empty ones are left out."""
+    """Print (label, value) pairs in two aligned columns, skipping empty values."""
     for label, value in fields:
         if value:
             say(f"  {label:<11}" + value.replace("\n", "\n" + " " * 13))
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
-    """Plain columns: they survive a pipe, and a thousand rows cost no time."""
+    """Print rows as space-padded columns, which work in a pipe and are fast for large tables."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     say("\n".join(lines))

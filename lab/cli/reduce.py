@@ -1,4 +1,4 @@
-"""`lab reduce`."""
+"""The `lab reduce` command."""
 
 import shlex
 from pathlib import Path
@@ -9,7 +9,7 @@ from lab.cli.options import option
 from lab.cli.output import print_document, say, say_fields
 
 Output = Annotated[
-    Path | None, option("--output -o DIR", "The new folder.  [default: NAME-reduced]")
+    Path | None, option("--output -o DIR", "The folder to create.  [default: NAME-reduced]")
 ]
 
 
@@ -23,30 +23,30 @@ def command(
     repeat: options.Repeat = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Shrink a failing script or ONNX model for as long as it fails in the same way."""
-    from lab.cli.trials import Trials
+    """Shrink a failing script or ONNX model to a smaller one that fails in the same way."""
+    from lab.cli.trials import TrialFactory
     from lab.outcome.describe import describe
     from lab.reduce.driver import reduce_case
 
-    trials = Trials.of(shared)
+    trials = TrialFactory.of(shared)
     trial = trials.for_target(target, tvm, repeat)
-    done = reduce_case(trial, trials.settings, output)
+    reduction = reduce_case(trial, trials.settings, output)
     if as_json:
         print_document(
             case=trial.case.name,
-            path=done.folder,
-            signature=done.signature.model_dump(),
-            files=[vars(change) for change in done.changes],
-            runs=done.runs,
-            seconds=done.seconds,
+            path=reduction.folder,
+            signature=reduction.signature.model_dump(),
+            files=[vars(change) for change in reduction.changes],
+            runs=reduction.runs,
+            seconds=reduction.seconds,
         )
         return
-    say(f"Reduced {trial.case.name} into {done.folder}")
-    sizes = (f"{x.file}: from {x.before} {x.unit} to {x.after}" for x in done.changes)
+    say(f"Reduced {trial.case.name} into {reduction.folder}")
+    sizes = (f"{x.file}: from {x.before} {x.unit} to {x.after}" for x in reduction.changes)
     say_fields(
         ("size", "\n".join(sizes)),
-        ("signature", describe(done.signature)),
-        ("time", f"{done.seconds:.0f} s, {done.runs} runs"),
+        ("signature", describe(reduction.signature)),
+        ("time", f"{reduction.seconds:.0f} s, {reduction.runs} runs"),
     )
     private = (word for name in trial.case.private_env for word in ("--env", name))
-    say(f"Next: {shlex.join(['lab', 'export', str(done.folder), *private])}")
+    say(f"Next: {shlex.join(['lab', 'export', str(reduction.folder), *private])}")

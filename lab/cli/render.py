@@ -1,4 +1,4 @@
-"""A result, laid out to be read at a glance."""
+"""Print the result of a single `lab run` as text."""
 
 import textwrap
 from collections import Counter
@@ -11,29 +11,40 @@ from lab.outcome.model import Frame, Outcome
 from lab.result import EnvironmentFacts, Result
 from lab.text import listed
 
-_NOTED = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "scipy", "torch", "torchvision")
+_SHOWN_PACKAGES = (
+    "apache-tvm-ffi",
+    "numpy",
+    "onnx",
+    "onnxruntime",
+    "scipy",
+    "torch",
+    "torchvision",
+)
 _FRAMES_OF_EACH_KIND = 4
-_LISTED = 5
+_MAX_LISTED = 5
 
 
-def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
-    """`asked_for` are more packages whose versions are worth a place."""
+def show_result(result: Result, extra_packages: Sequence[str] = ()) -> None:
+    """Print a result's verdict, failure, stack frames and environment.
+
+    `extra_packages` names packages whose versions are shown in addition to the usual ones.
+    """
     say_marked(result.verdict, f" {title_of(result)}")
     outcome, signature = result.outcome, result.signature or result.observed
     change = result.change
     others = outcome.others[result.verdict == "passed" :] if outcome else ()
     also = [x.headline[:160] for x in others if x.kind not in ("ok", "exit")]
     say_fields(
-        ("failure", _failure(outcome) if outcome and outcome.kind != "ok" else None),
-        ("printed", listed(matched_lines(result.signature, result.output()), _LISTED)),
-        ("tests", _tests(result)),
+        ("failure", _format_failure(outcome) if outcome and outcome.kind != "ok" else None),
+        ("printed", listed(matched_lines(result.signature, result.output()), _MAX_LISTED)),
+        ("tests", _format_tests(result)),
         ("category", ", in ".join(filter(None, (result.category, result.operator)))),
-        ("frames", _frames(outcome) if outcome else None),
-        ("also", listed(also, _LISTED)),
+        ("frames", _format_frames(outcome) if outcome else None),
+        ("also", listed(also, _MAX_LISTED)),
         ("signature", describe(signature) if signature else None),
         ("reason", result.reason),
-        ("runs", _runs(result) if result.runs > 1 else None),
-        ("kept", listed(result.kept, _LISTED)),
+        ("runs", _format_runs(result) if result.runs > 1 else None),
+        ("kept", listed(result.kept, _MAX_LISTED)),
         (
             "stand-in",
             "This is a stand-in, and not the report's own script or files."
@@ -41,7 +52,7 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
             else None,
         ),
         ("change", f"{change}. To find the commit:\n{change.bisect}" if change else None),
-        *(_environment(result.environment, asked_for) if result.environment else []),
+        *(_environment_fields(result.environment, extra_packages) if result.environment else []),
         *(("deviation", textwrap.fill(str(d), 86)) for d in result.deviations),
         (
             "time",
@@ -52,6 +63,7 @@ def show_result(result: Result, asked_for: Sequence[str] = ()) -> None:
 
 
 def title_of(result: Result, name: str | None = None) -> str:
+    """Return a line that names the case and the TVM, and says if the verdict was expected."""
     variant = "" if result.variant == "default" else f" ({result.variant})"
     title = f"{name or result.case}{variant} on TVM {result.ref[:12]}"
     if result.verdict == result.expected:
@@ -61,25 +73,30 @@ def title_of(result: Result, name: str | None = None) -> str:
     return f"{title}, so it looks fixed" if result.looks_fixed else title
 
 
-def _failure(outcome: Outcome) -> str:
+def _format_failure(outcome: Outcome) -> str:
+    """Return the failure's headline and up to three more lines of its message."""
     rest = [line for line in (outcome.message or "").strip().splitlines()[1:] if line.strip()]
     return "\n".join(line[:200] for line in [outcome.headline, *rest[:3]])
 
 
-def _tests(result: Result) -> str:
+def _format_tests(result: Result) -> str:
     counts = Counter(test.outcome for test in result.tests)
     return ", ".join(f"{count} {ending}" for ending, count in counts.most_common())
 
 
-def _runs(result: Result) -> str:
+def _format_runs(result: Result) -> str:
+    """Describe how many of the repeated runs ended in each way."""
     ways = (": ".join(filter(None, (f"{x.runs} {x.verdict}", x.failure))) for x in result.tallies)
-    shown = listed([x[:160] for x in ways], _LISTED)
+    shown = listed([x[:160] for x in ways], _MAX_LISTED)
     count = f"reproduced in {result.reproductions} of {result.runs}\n" if result.signature else ""
     return count + shown
 
 
-def _frames(outcome: Outcome) -> str:
-    """The script's own frame and TVM's innermost of each kind. The JSON has them all."""
+def _format_frames(outcome: Outcome) -> str:
+    """Format the script's own stack frame and TVM's innermost Python and native frames.
+
+    The JSON output has all the frames.
+    """
     site = outcome.frames[-1:] if outcome.signal else ()
     frames = [frame for frame in outcome.frames if not frame.is_plumbing or frame in site]
     frames = [frame for frame in frames if outcome.signal or frame.in_tvm or not frame.native]
@@ -94,25 +111,32 @@ def _frames(outcome: Outcome) -> str:
         or python[1:]
     )
     shown = [*python[:1], *inner[-keep:], *native[-keep:]]
-    return "\n".join(map(_frame, shown))
+    return "\n".join(map(_format_frame, shown))
 
 
-def _frame(frame: Frame) -> str:
+def _format_frame(frame: Frame) -> str:
     if not frame.named or not frame.file:
         return frame.function
     return f"{frame.file}{f':{frame.line}' if frame.line else ''} in {frame.function}"
 
 
-def _environment(facts: EnvironmentFacts, asked_for: Sequence[str]) -> list[tuple[str, str]]:
+def _environment_fields(
+    facts: EnvironmentFacts, extra_packages: Sequence[str]
+) -> list[tuple[str, str]]:
+    """Return the "versions" and "ran in" fields that describe a run's environment."""
     tvm = facts.tvm
     commit = f" ({tvm.commit[:10]})" if tvm.commit else ""
     if tvm.built_from != tvm.commit:
         commit = f"{commit[:-1]}, library from {str(tvm.built_from)[:10]})"
     tools = {"TVM": f"{tvm.version or ''}{commit}".strip(), "Python": facts.python}
     tools |= {"LLVM": facts.llvm, "CUDA": facts.cuda}
-    packages = {name: v for name, v in facts.packages.items() if name in (*_NOTED, *asked_for)}
+    packages = {
+        name: v for name, v in facts.packages.items() if name in (*_SHOWN_PACKAGES, *extra_packages)
+    }
     place = f"{facts.gpu.name}, driver {facts.gpu.driver}" if facts.gpu else facts.device
-    lines = (", ".join(f"{k} {v}" for k, v in held.items() if v) for held in (tools, packages))
+    lines = (
+        ", ".join(f"{k} {v}" for k, v in versions.items() if v) for versions in (tools, packages)
+    )
     return [
         ("versions", "\n".join(filter(None, lines))),
         ("ran in", ", ".join(filter(None, (facts.runtime, facts.image, place)))),

@@ -1,4 +1,4 @@
-"""`lab run`."""
+"""The `lab run` command."""
 
 import os
 from collections.abc import Callable, Collection, Iterator
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Expect = Annotated[
     Literal["passed", "reproduced", "failed", "unbuildable", "skipped"] | None,
-    option("--expect", "Exit with 1 on any other verdict."),
+    option("--expect", "The verdict to expect. Any other verdict gives a non-zero exit code."),
 ]
 
 
@@ -35,19 +35,21 @@ def command(
     repeat: options.Repeat = 1,
     keep: options.Keep = None,
     shard: options.Shard = None,
-    junit: Annotated[Path | None, option("--junit FILE", "Write a JUnit file.")] = None,
+    junit: Annotated[
+        Path | None, option("--junit FILE", "Write the results to FILE as JUnit XML.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Run cases or scripts, and say whether the reported failure appears."""
     from lab.case.model import Case, package_name
     from lab.cli import batch_render, render
-    from lab.cli.inputs import shard_of
+    from lab.cli.inputs import parse_shard
     from lab.cli.targets import is_one_target, targets_from
-    from lab.cli.trials import Trials, keep_folder_of
+    from lab.cli.trials import TrialFactory, keep_folder_of
     from lab.trial import Trial, batch
     from lab.trial.keep import require_new
 
-    trials = Trials.of(shared)
+    trials = TrialFactory.of(shared)
     settings = trials.settings
     paths = targets_from(targets, everything, settings)
     single = not shard and is_one_target(targets or [], paths)
@@ -60,12 +62,12 @@ def command(
         folder = keep_folder_of(case, keep) if keep and not single else keep
         return replace(trials.for_case(case, tvm), expect=expect, repeat=repeat, keep=folder)
 
-    index, count = shard_of(shard)
+    index, count = parse_shard(shard)
     paths = paths[index::count]
     with _files_for_ci(batch.names_of(paths).values(), junit, allow_skips) as save:
 
         def on_item(item: "Item") -> None:
-            save(item)  # first, since stdout may be gone
+            save(item)  # Save before printing, which fails if stdout is closed.
             if not single:
                 batch_render.show_line(item, err=as_json)
 
@@ -87,7 +89,11 @@ def command(
 def _files_for_ci(
     names: Collection[str], junit: Path | None, allow_skips: bool
 ) -> Iterator[Callable[["Item"], None]]:
-    """Opens them before the runs, which may take hours, and ends them however the block ends."""
+    """Yield a function that records a result for the JUnit file and GitHub's step summary.
+
+    The files are opened first, so that a bad path fails before runs that may take hours. They are
+    completed however the block ends.
+    """
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if not junit and not summary:
         yield lambda _: None
@@ -99,7 +105,7 @@ def _files_for_ci(
 
     def add_to_summary(text: str) -> None:
         if summary:
-            with _writing("GITHUB_STEP_SUMMARY", summary), open(summary, "ab") as file:
+            with _explain_write_errors("GITHUB_STEP_SUMMARY", summary), open(summary, "ab") as file:
                 file.write(text.encode())
 
     def save(item: "Item") -> None:
@@ -109,7 +115,7 @@ def _files_for_ci(
                 report.add(item)
 
     add_to_summary("")
-    with _writing("--junit", junit):
+    with _explain_write_errors("--junit", junit):
         report = junit and ci.JunitFile(junit, names, allow_skips)
     try:
         yield save
@@ -121,7 +127,11 @@ def _files_for_ci(
 
 
 @contextmanager
-def _writing(option: str, path: object) -> Iterator[None]:
+def _explain_write_errors(option: str, path: object) -> Iterator[None]:
+    """Turn a failure to write `path` into an InputError that names `option`.
+
+    A full disk is not the user's mistake, so that error is raised unchanged.
+    """
     try:
         yield
     except OSError as error:

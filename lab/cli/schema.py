@@ -1,4 +1,4 @@
-"""`lab schema`."""
+"""The `lab schema` command."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,10 @@ import typer
 
 from lab.cli.output import print_json
 
-Kind = Annotated[Literal["case", "result"], typer.Argument(help="case.toml, or `lab run --json`.")]
+Kind = Annotated[
+    Literal["case", "result"],
+    typer.Argument(help="`case` for case.toml, or `result` for the output of `lab run --json`."),
+]
 
 
 def command(kind: Kind) -> None:

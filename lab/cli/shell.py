@@ -1,4 +1,4 @@
-"""`lab shell`."""
+"""The `lab shell` command."""
 
 import shlex
 from typing import Annotated
@@ -8,7 +8,10 @@ import typer
 from lab.cli import options
 from lab.cli.options import option
 
-Line = Annotated[str | None, option("--command -c TEXT", "Run this, in bash or gdb, and leave.")]
+Line = Annotated[
+    str | None,
+    option("--command -c TEXT", "Run this command in bash (or in gdb, with --gdb) and exit."),
+]
 
 
 @options.grouped
@@ -18,21 +21,23 @@ def command(
     *,
     shared: options.SandboxOptions,
     line: Line = None,
-    gdb: Annotated[bool, option("--gdb", "Run the script under gdb, up to its crash.")] = False,
+    gdb: Annotated[
+        bool, option("--gdb", "Run the script under gdb, and stop where it crashes.")
+    ] = False,
 ) -> None:
     """Open a shell in a case's environment, in a copy of its folder."""
     from lab import progress
     from lab.case.variants import plain_command
-    from lab.cli.trials import Trials
+    from lab.cli.trials import TrialFactory
     from lab.debug import open_gdb, open_shell
     from lab.trial import prepare_trial
 
-    trials = Trials.of(shared)
+    trials = TrialFactory.of(shared)
     trial = trials.for_target(target, tvm)
     prepared = prepare_trial(trial, trials.settings)
     for deviation in prepared.deviations:
         progress.notice(f"Deviation, {deviation}")
     if line is None and not gdb:
-        runs = shlex.join(plain_command(trial.case, prepared.setup.variant))
-        progress.notice(f"`{runs}` runs the case. Edits are not kept.")
+        run_command = shlex.join(plain_command(trial.case, prepared.setup.variant))
+        progress.notice(f"`{run_command}` runs the case. Edits are not kept.")
     raise typer.Exit((open_gdb if gdb else open_shell)(prepared, line))

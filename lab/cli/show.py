@@ -1,4 +1,4 @@
-"""`lab show`."""
+"""The `lab show` command."""
 
 import textwrap
 
@@ -9,7 +9,7 @@ from lab.cli.output import print_json, say, say_fields
 def command(
     target: options.Target, variant: options.Variant = None, as_json: options.Json = False
 ) -> None:
-    """Show a case: its pins, signature, deviations, variants and script."""
+    """Show a case's pinned versions, failure signature, deviations, variants and script."""
     from lab.case.lookup import find_case
     from lab.case.variants import command_line, variant_of
     from lab.outcome.describe import describe
@@ -38,7 +38,7 @@ def command(
         ("report", spec.report),
         ("about", textwrap.fill(spec.description or "", 86)),
         ("path", str(case.path)),
-        ("pins", "\n".join(f"{name} = {_value(value)}" for name, value in pins.items())),
+        ("pins", "\n".join(f"{name} = {_format_pin(value)}" for name, value in pins.items())),
         ("command", command_line(case, shown)),
         ("files", ", ".join(name for name in case.files if name != shown.script)),
         ("device", shown.device),
@@ -53,7 +53,7 @@ def command(
     say(f"\n# {shown.script}\n{script.rstrip()}")
 
 
-def _value(value: object) -> str:
+def _format_pin(value: object) -> str:
     if isinstance(value, dict):
         value = [f"{name}={item}" for name, item in value.items()]
     return ", ".join(value) if isinstance(value, list) else str(value)

@@ -1,4 +1,4 @@
-"""From the targets on a command line to the paths of cases, scripts and models."""
+"""Resolve the targets on a command line to the paths of cases, scripts and models."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from lab.settings import Settings
 
 
 def targets_from(targets: list[str] | None, everything: bool, settings: Settings) -> list[Path]:
+    """Return the paths that `targets` name, or with `everything` those of all known cases."""
     if bool(targets) == everything:
         raise InputError(
             "Give either targets or --all." if everything else "No target was given.",
@@ -19,7 +20,10 @@ def targets_from(targets: list[str] | None, everything: bool, settings: Settings
 
 
 def is_one_target(targets: list[str], paths: list[Path]) -> bool:
-    """A folder of targets gives a list even if it holds only one."""
+    """Return whether the user named exactly one case, script or model.
+
+    A folder of targets does not count, even if it contains only one, so its output is a list.
+    """
     if len(targets) != 1 or len(paths) != 1:
         return False
     return Path(targets[0]) not in paths[0].parents

@@ -1,4 +1,4 @@
-"""From the options that commands share to the trial of each case."""
+"""Turn the options that commands share into a `Trial` for each case."""
 
 import re
 from collections.abc import Sequence
@@ -22,36 +22,44 @@ from lab.trial.record import target_of
 
 
 @dataclass(frozen=True)
-class Trials:
-    """Makes the trial of any case. A bad option is refused when this is made, and so only once."""
+class TrialFactory:
+    """Creates the trial for any case from the command-line options.
+
+    The options are validated when the factory is created, so a bad option is reported only once.
+    """
 
     settings: Settings
     options: RunOptions
     pins: Pins
     signature: Signature | None
     env: dict[str, str] = field(repr=False)
-    for_models: ModelOptions
+    model_options: ModelOptions
 
     @classmethod
     def of(cls, given: EnvironmentOptions) -> Self:
+        """Validate the `given` options, and return a factory that applies them."""
         options = given if isinstance(given, RunOptions) else RunOptions(**vars(given))
         return cls(
             given.settings(),
             options,
-            inputs.checked(
+            inputs.validated(
                 Pins,
                 packages=options.packages or (),
                 python=options.python,
                 llvm=options.llvm,
                 cuda=options.cuda,
             ),
-            None if options.match is None else inputs.checked(Signature, output=options.match),
-            inputs.variables_of(options.env or ()),
+            None if options.match is None else inputs.validated(Signature, output=options.match),
+            inputs.parse_env(options.env or ()),
             _model_options(options),
         )
 
     def for_case(self, case: Case, tvm: str | None = None, tests_at: str | None = None) -> Trial:
-        """`tests_at` is the TVM to take one of its own tests from, if not `tvm`."""
+        """Return the trial that runs `case` on the TVM version `tvm`, with the options applied.
+
+        If the case is one of TVM's own tests, its file is taken from the version that `--test-from`
+        names, or else from `tests_at`, `tvm` or the latest release.
+        """
         options = self.options
         if not case.files or (options.test_from and in_tvm_tests(case.path)):
             from lab.trial.tvm_tests import case_from_history
@@ -60,7 +68,7 @@ class Trials:
             case = case_from_history(case, self.settings, ref)
         case = with_extras(case, options.files or (), self.env, options.arguments or ())
         return Trial(
-            self.for_models.apply(case),
+            self.model_options.apply(case),
             tvm=tvm,
             variant=options.variant,
             pins=self.pins,
@@ -71,21 +79,22 @@ class Trials:
         )
 
     def for_target(self, target: str, tvm: str | None = None, repeat: int = 1) -> Trial:
-        """The trial of the one case that `target` names."""
+        """Return the trial for the single case that the command-line `target` names."""
         case = find_case(target, self.settings)
         self.check_cases([case])
         return replace(self.for_case(case, tvm), repeat=repeat)
 
     def check_targets(self, paths: Sequence[Path]) -> None:
+        """Load the cases at `paths`, and raise InputError for a model option that fits none."""
         cases = []
-        for path in paths if self.for_models != ModelOptions() else ():
-            with suppress(InputError):  # The batch reports it.
+        for path in paths if self.model_options != ModelOptions() else ():
+            with suppress(InputError):  # The batch run reports a case that does not load.
                 cases.append(load_target(path))
         self.check_cases(cases)
 
     def check_cases(self, cases: Sequence[Case]) -> None:
-        """Refuse an option for models that none of the cases can take: it is a slip."""
-        if self.for_models == ModelOptions() or not cases:
+        """Raise InputError if an ONNX model option fits none of `cases`, which suggests a typo."""
+        if self.model_options == ModelOptions() or not cases:
             return
         models = list(filter(is_model, cases))
         if not models:
@@ -95,9 +104,9 @@ class Trials:
                 "Leave them out.",
             )
         known = {
-            name for model in models if self.for_models.dims for name in named_dimensions(model)
+            name for model in models if self.model_options.dims for name in named_dimensions(model)
         }
-        if name := min(self.for_models.dims.keys() - known, default=None):
+        if name := min(self.model_options.dims.keys() - known, default=None):
             names = f"The names are: {', '.join(sorted(known))}." if known else "Leave it out."
             raise InputError(
                 f"--dim: no model has a dimension named {name}.", did_you_mean(name, known) + names
@@ -105,12 +114,16 @@ class Trials:
 
 
 def keep_folder_of(case: Case, keep: Path) -> Path:
-    """A case's own folder in `--keep`, where several are run."""
+    """Return the subfolder of `--keep` for this case, for use when several cases are run."""
     return keep / re.sub(r"[^\w.-]", "_", target_of(case)).lstrip("._")
 
 
 def _model_options(options: SandboxOptions) -> ModelOptions:
     path = options.inputs and options.inputs.expanduser().absolute()
     return ModelOptions(
-        path, inputs.dimensions_of(options.dims or ()), options.rtol, options.atol, options.frontend
+        path,
+        inputs.parse_dimensions(options.dims or ()),
+        options.rtol,
+        options.atol,
+        options.frontend,
     )
