@@ -1,1 +1,1 @@
-"""Docker and plain folders behind one small protocol."""
+"""The two runtimes that build and run environments, Docker and local, behind one interface."""

@@ -1,4 +1,7 @@
-"""Files to and from a container. Bind mounts would fail with a remote engine."""
+"""Copy files into and out of a container as tar streams.
+
+Bind mounts would be simpler, but they do not work with a remote engine.
+"""
 
 import shutil
 import stat
@@ -14,7 +17,10 @@ _CHUNK = 1 << 20
 
 
 def flatten(files: Files) -> Iterator[tuple[str, Path | bytes]]:
-    """Each file by its name, with folders opened up. Links inside a folder stay links."""
+    """Yield the name and content of every file, expanding folders recursively.
+
+    A symbolic link inside a folder is yielded as a link, and is not followed.
+    """
     for name, content in files.items():
         if isinstance(content, bytes) or not content.is_dir():
             yield name, content if isinstance(content, bytes) else content.resolve()
@@ -35,7 +41,10 @@ def write_files(folder: Path, files: Files) -> None:
 
 
 def stream_tar(files: Files, open_folders: Iterable[str] = ()) -> Iterator[bytes]:
-    """A tar of `files` in `input`, and of empty folders open to anyone, in bounded memory."""
+    """Yield the chunks of a tar file that has `files` under `input/`, in bounded memory.
+
+    The tar file also has an empty, world-writable folder for each of `open_folders`.
+    """
     for folder in ("input", *open_folders):
         yield _header(folder, 0o777, type=tarfile.DIRTYPE)
     for name, content in flatten(files):
@@ -48,10 +57,10 @@ def stream_tar(files: Files, open_folders: Iterable[str] = ()) -> Iterator[bytes
             size = 0
             yield _header(name, 0o777, type=tarfile.SYMTYPE, linkname=str(content.readlink()))
         else:
-            facts = content.stat()
-            size = facts.st_size
-            mode = 0o755 if facts.st_mode & stat.S_IXUSR else 0o644
-            yield _header(name, mode, size=size, mtime=int(facts.st_mtime))
+            file_stat = content.stat()
+            size = file_stat.st_size
+            mode = 0o755 if file_stat.st_mode & stat.S_IXUSR else 0o644
+            yield _header(name, mode, size=size, mtime=int(file_stat.st_mtime))
             with content.open("rb") as file:
                 while chunk := file.read(_CHUNK):
                     yield chunk
@@ -61,7 +70,7 @@ def stream_tar(files: Files, open_folders: Iterable[str] = ()) -> Iterator[bytes
 
 
 def small_tar(files: Files, limit: int) -> bytes | None:
-    """The same whole, or None if it is larger than `limit`."""
+    """Return the whole tar file that `stream_tar` makes, or None if it exceeds `limit` bytes."""
     archive = bytearray()
     for chunk in stream_tar(files):
         archive += chunk
@@ -71,7 +80,7 @@ def small_tar(files: Files, limit: int) -> bytes | None:
 
 
 def unpack_tar(chunks: Iterable[bytes], into: Path) -> None:
-    """Unpack the engine's archive of one folder, without that folder's own name."""
+    """Extract the engine's tar stream of one folder, stripping the top-level folder's name."""
 
     def without_top(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo | None:
         name = member.name.partition("/")[2]

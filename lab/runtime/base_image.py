@@ -1,4 +1,4 @@
-"""The base image: pulled and pinned by digest, or else a stand-in with the reason."""
+"""Pull the base image and pin it by digest, or fall back to a substitute and record why."""
 
 import re
 import time
@@ -11,7 +11,7 @@ from lab import progress, state
 from lab.case.model import Deviation
 from lab.errors import InputError, MachineError
 from lab.runtime import container, registry
-from lab.runtime.bases import record_of, unfit_libc
+from lab.runtime.bases import libc_problem, record_path
 from lab.runtime.engine import Engine
 from lab.runtime.protocol import Base
 from lab.settings import Settings
@@ -19,96 +19,105 @@ from lab.settings import Settings
 _NO_SUCH_IMAGE = re.compile(r"manifest unknown|not found|does not exist|invalid reference", re.I)
 _RATE_LIMIT = re.compile(r"too ?many ?requests|rate limit", re.I)
 _REFUSED = re.compile(r"unauthorized|denied: |no basic auth|status(?: code)?:? 5\d\d", re.I)
-# Asking a silent registry on every run would cost a timeout each time.
+# Retrying an unreachable registry on every run would cost a timeout each time.
 _RETRY_SECONDS = 24 * 3600
-_SILENT = "No registry answered."
+_UNREACHABLE = "No registry answered."
 
 
 def provide(engine: Engine, settings: Settings, name: str) -> Base:
-    """The image that `name` meant when lab first saw it, so that a moved tag changes nothing."""
+    """Return the base image called `name`, or a substitute with a deviation that says why.
+
+    The name keeps the digest that it had when lab first saw it, so a moved tag changes nothing.
+    """
     image = _BaseImage(engine, settings, name)
-    found = image.at_hand() or image.pull()
+    found = image.cached() or image.pull()
     if isinstance(found, str):
-        return _deviating(
+        return _with_deviation(
             _debian(engine, settings), name, "Debian 12 from its package mirror", found
         )
-    if (reason := unfit_libc(image.libc(found))) is None:
+    if (reason := libc_problem(image.libc(found))) is None:
         return found
     if name == Settings.base:
         raise InputError(f"The image {name} is not Debian's. {reason}", "Remove that tag.")
     other = Settings.base if name == settings.base else settings.base
     base = provide(engine, settings, other)
-    return _deviating(base, name, base.deviations[0].used if base.deviations else other, reason)
+    return _with_deviation(
+        base, name, base.deviations[0].used if base.deviations else other, reason
+    )
 
 
-def _deviating(base: Base, wanted: str, used: str | None, reason: str) -> Base:
+def _with_deviation(base: Base, wanted: str, used: str | None, reason: str) -> Base:
     return replace(base, deviations=(Deviation.of("base", wanted, used, reason),))
 
 
 class _BaseImage:
-    """One name, and what lab has learnt of it."""
+    """A base image's name, and the stored record of its digest, libc and failed pulls."""
 
     def __init__(self, engine: Engine, settings: Settings, name: str) -> None:
         self._engine, self._settings, self._name = engine, settings, name
-        self._path = record_of(settings.home, name)
+        self._path = record_path(settings.home, name)
 
     @property
-    def _known(self) -> dict[str, Any]:
+    def _record(self) -> dict[str, Any]:
         return state.read_json(self._path) or {}
 
-    def _learn(self, **facts: object) -> None:
-        state.write_json(self._path, {**self._known, "name": self._name, **facts})
+    def _update_record(self, **facts: object) -> None:
+        state.write_json(self._path, {**self._record, "name": self._name, **facts})
 
-    def at_hand(self, just_pulled: bool = False) -> Base | None:
-        known = self._known
-        pinned = known.get("pinned")
+    def cached(self, just_pulled: bool = False) -> Base | None:
+        """Return the image if the engine already has it for amd64, and otherwise None."""
+        record = self._record
+        pinned = record.get("pinned")
         if (image := self._engine.image(pinned or self._name)) is None:
             return None
         if just_pulled:
-            self._learn(pulled=image["Id"])
-        pulled = just_pulled or known.get("pulled") == image["Id"]
-        if not self._engine.holds_amd64(image, otherwise=pulled):
+            self._update_record(pulled=image["Id"])
+        pulled = just_pulled or record.get("pulled") == image["Id"]
+        if not self._engine.has_amd64(image, otherwise=pulled):
             return None
-        if not pinned and known.get("local") != image["Id"]:
+        if not pinned and record.get("local") != image["Id"]:
             pinned = self._pin(image, pulled)
         return Base(image["Id"], pinned)
 
     def _pin(self, image: dict[str, Any], pulled: bool) -> str | None:
+        """Record and return the image's registry digest, or return None if none can be trusted."""
         digest = _digest_of(image, self._name)
         # The containerd store gives every image its ID as a digest, even one that was built here.
         if digest and digest.endswith(image["Id"]) and not pulled and "@" not in self._name:
             if self._settings.offline:
                 return None
             if registry.refusal(self._engine, digest):
-                self._learn(local=image["Id"])
+                self._update_record(local=image["Id"])
                 return None
         if digest:
-            self._learn(pinned=digest)
+            self._update_record(pinned=digest)
         return digest
 
     def pull(self) -> Base | str:
-        """The image, or why there is none."""
-        if self._settings.offline or self._was_silent():
-            return _SILENT
+        """Pull the image and return it, or return a sentence that says why it is unavailable."""
+        if self._settings.offline or self._recently_unreachable():
+            return _UNREACHABLE
         with state.locked(self._settings.home, self._path.stem, f"the base image {self._name}"):
-            return self.at_hand() or (_SILENT if self._was_silent() else self._pull())
+            return self.cached() or (_UNREACHABLE if self._recently_unreachable() else self._pull())
 
-    def _was_silent(self) -> bool:
-        return bool(time.time() - self._known.get("failed", 0) <= _RETRY_SECONDS)
+    def _recently_unreachable(self) -> bool:
+        """Return whether a pull got no answer from the registry within the last day."""
+        return bool(time.time() - self._record.get("failed", 0) <= _RETRY_SECONDS)
 
     def _pull(self) -> Base | str:
-        name, wanted = self._name, self._known.get("pinned") or self._name
+        name, wanted = self._name, self._record.get("pinned") or self._name
         if (failure := registry.pull(self._engine, wanted)) is None:
-            return self.at_hand(just_pulled=True) or "The registry has it, but not for linux/amd64."
+            return self.cached(just_pulled=True) or "The registry has it, but not for linux/amd64."
         progress.notice(f"Could not pull {wanted}: {failure}")
-        # These two pass, or a login mends them, so the next command asks again.
+        # A rate limit or a refusal is temporary, or a login fixes it. Neither is recorded as a
+        # failure, so the next command tries again.
         if _RATE_LIMIT.search(failure):
             return "The registry's rate limit is reached; `docker login` raises it."
         if _NO_SUCH_IMAGE.search(failure):
             if wanted != name:
-                progress.notice(f"Lab goes by the tag {name} again.")
-                self._learn(pinned=None)
-                return self.at_hand() or self._pull()
+                progress.notice(f"Lab falls back from the recorded digest to the tag {name}.")
+                self._update_record(pinned=None)
+                return self.cached() or self._pull()
             raise InputError(
                 f"The registry has no base image {name}: {failure}",
                 "Correct `base` in the case's pins or in the settings, or log in with "
@@ -116,22 +125,24 @@ class _BaseImage:
             )
         if _REFUSED.search(failure):
             return "The registry refused the pull; it may want `docker login`."
-        self._learn(failed=time.time())
-        return _SILENT
+        self._update_record(failed=time.time())
+        return _UNREACHABLE
 
     def libc(self, base: Base) -> str:
-        """What the image says of its C library, asked once."""
-        if (said := self._known.get("libc", {}).get(base.image)) is None:
+        """Return the image's GNU_LIBC_VERSION, which is read in a container once and cached."""
+        if (output := self._record.get("libc", {}).get(base.image)) is None:
             script = "getconf GNU_LIBC_VERSION || :"
-            with container.create(self._engine, self._settings, base.image, script, {}) as box:
-                code, said = box.output()
+            with container.create(
+                self._engine, self._settings, base.image, script, {}
+            ) as probe_container:
+                code, output = probe_container.output()
             if code:
                 raise MachineError(
-                    f"A shell in {self._name} ended with exit code {code}: {said}",
+                    f"A shell in {self._name} ended with exit code {code}: {output}",
                     "Run it again, or try `lab doctor`.",
                 )
-            self._learn(libc={base.image: said})
-        return str(said)
+            self._update_record(libc={base.image: output})
+        return str(output)
 
 
 def _digest_of(image: dict[str, Any], name: str) -> str | None:
@@ -143,6 +154,7 @@ def _digest_of(image: dict[str, Any], name: str) -> str | None:
 
 
 def _debian(engine: Engine, settings: Settings) -> Base:
+    """Return lab's own Debian 12 image, bootstrapping it from packages on first use."""
     tag = f"{settings.image_prefix}/base:debian-12"
     if (image := engine.image(tag)) is None:
         from lab.runtime.bootstrap import bootstrap

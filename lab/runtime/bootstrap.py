@@ -1,4 +1,4 @@
-"""A minimal Debian image made from its packages, for machines that reach no registry.
+"""Build a minimal Debian image from its packages, for machines that cannot reach a registry.
 
 This does what debootstrap does, but needs no root, no Linux host and no tool besides the engine:
 unpack the packages into an image, and let that image's own dpkg install them properly.
@@ -24,6 +24,7 @@ _MERGED = ("bin", "sbin", "lib", "lib64")  # links into /usr
 
 
 def bootstrap(engine: Engine, settings: Settings, tag: str) -> None:
+    """Download Debian 12's packages, and install them into a new image called `tag`."""
     debs = debian.fetch_packages(settings)
     with progress.step("Bootstrapping Debian 12"), owner.scratch(settings.home) as folder:
         _unpack(debs.values(), folder / "layer.tar")
@@ -31,16 +32,17 @@ def bootstrap(engine: Engine, settings: Settings, tag: str) -> None:
         script = (state.bundled("images") / "bootstrap.sh").read_text()
         env = {"PATH": layers.SYSTEM_PATH}
         try:
-            # Given a user, Podman would write an /etc/group, and Debian then leaves it as it is.
-            with container.create(engine, settings, unpacked, script, env, user="") as box:
-                box.put({f"{name}.deb": path for name, path in debs.items()})
-                box.build("Debian 12", tag, Cmd=["bash"])
+            # If a user is set, Podman writes an /etc/group, which Debian then does not replace.
+            with container.create(engine, settings, unpacked, script, env, user="") as installer:
+                installer.put({f"{name}.deb": path for name, path in debs.items()})
+                installer.build("Debian 12", tag, Cmd=["bash"])
         finally:
             with engine.calls() as api, suppress(docker.errors.APIError):
                 api.remove_image(unpacked)
 
 
 def _unpack(debs: Iterable[Path], to: Path) -> None:
+    """Merge the files of the .deb packages into the tar file `to`, without their documentation."""
     seen = set()
     with tarfile.open(to, "w") as root:
         for name in _MERGED:
@@ -52,22 +54,27 @@ def _unpack(debs: Iterable[Path], to: Path) -> None:
                 for member in data:
                     if re.match(r"\./usr/share/(doc|info|locale|man)/|\.$", member.name):
                         continue
-                    member.name = _merged(member.name)
-                    if member.name in seen:  # the engine refuses even a folder twice
+                    member.name = _merged_usr_path(member.name)
+                    if member.name in seen:  # The engine rejects duplicates, even of a folder.
                         continue
                     seen.add(member.name)
                     if member.islnk():
-                        member.linkname = _merged(member.linkname)
+                        member.linkname = _merged_usr_path(member.linkname)
                     root.addfile(member, data.extractfile(member) if member.isfile() else None)
 
 
-def _merged(name: str) -> str:
+def _merged_usr_path(name: str) -> str:
+    """Return a file's path in Debian's merged-/usr layout, where `bin/sh` is `usr/bin/sh`."""
     name = name.removeprefix("./")
     return f"usr/{name}" if name.split("/")[0] in _MERGED else name
 
 
 def _load(engine: Engine, settings: Settings, folder: Path) -> str:
-    """Load rather than import, since an import takes the engine's own architecture."""
+    """Load `layer.tar` from `folder` into the engine as an amd64 image, and return its name.
+
+    This uses `docker load`, since `docker import` would give the image the engine's own
+    architecture.
+    """
     name = f"{settings.image_prefix}/unpacked:{owner.TOKEN}"
     config = {
         "architecture": "amd64",

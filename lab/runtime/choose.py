@@ -1,4 +1,4 @@
-"""Which runtime a command gets."""
+"""Choose between the Docker runtime and the local runtime."""
 
 from functools import cache
 
@@ -9,7 +9,11 @@ from lab.settings import Settings
 
 
 def open_runtime(settings: Settings, trusted: bool = False) -> Runtime:
-    """Only `trusted` code, which ships with lab, leaves Docker without being told to."""
+    """Return the runtime that the settings select, which is Docker by default.
+
+    If no runtime is selected and the engine is unreachable, only `trusted` code (a case that ships
+    with lab) falls back to the local runtime. Otherwise EngineError is raised.
+    """
     if settings.runtime == "local":
         return _local(settings)
     found = _docker(settings)
@@ -41,6 +45,9 @@ def _local(settings: Settings, fault: EngineError | None = None) -> Runtime:
 
 
 def forget() -> None:
-    """For a process that outlives a command: connect anew, and clear what dead labs left."""
+    """Clear the cached runtimes, for a process that outlives a command, such as a Dask worker.
+
+    The next `open_runtime` reconnects, and cleans up after lab processes that were killed.
+    """
     for cached in (_docker, _local):
         cached.cache_clear()

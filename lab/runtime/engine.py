@@ -1,4 +1,4 @@
-"""The connection to the Docker engine, and its faults in lab's words."""
+"""Connect to the Docker or Podman engine, and turn its errors into lab's errors."""
 
 import json
 import os
@@ -21,12 +21,12 @@ PLATFORM = "linux/amd64"
 MADE_BY_LAB = "org.tvm-lab.prefix"
 OWNER = "org.tvm-lab.owner"
 
-# Committing a layer of some gigabytes is one silent request.
+# Committing a layer of several gigabytes is one request that sends nothing until it finishes.
 _REQUEST_TIMEOUT = 3600
 _CONNECT_TIMEOUT = 10
-# The newest that lab is written for. Later ones drop fields that it reads.
+# The newest API version that lab supports. Later versions drop fields that lab reads.
 _NEWEST_API = "1.52"
-_FAULTS = (
+_CLIENT_ERRORS = (
     docker.errors.DockerException,
     requests.RequestException,
     urllib3.exceptions.HTTPError,
@@ -35,16 +35,19 @@ _FAULTS = (
 
 
 class Engine:
-    """Connects at once, so that a dead engine is found before any work."""
+    """A connection to the Docker or Podman engine.
+
+    The constructor connects immediately, so that an unreachable engine is reported before any work.
+    """
 
     def __init__(self) -> None:
         self._threads = threading.local()
         try:
-            # Naming a version saves the SDK its own request for it.
+            # Giving an API version stops the SDK from making a request of its own to find one.
             probe = _client(_CONNECT_TIMEOUT, "1.41")
             self.version: dict[str, Any] = probe.version(api_version=False)
-        except (*_FAULTS, OSError, ImportError, ValueError) as error:
-            raise _out_of_reach(error) from None
+        except (*_CLIENT_ERRORS, OSError, ImportError, ValueError) as error:
+            raise _unreachable_error(error) from None
         self._api_version = self.version["ApiVersion"]
         if version_lt(_NEWEST_API, self._api_version):
             oldest = self.version.get("MinAPIVersion", _NEWEST_API)
@@ -54,14 +57,14 @@ class Engine:
 
     @property
     def api(self) -> Any:
-        """The SDK's low-level client. It is not safe to share between threads."""
+        """The Docker SDK's low-level client for this thread, since threads cannot share one."""
         if not hasattr(self._threads, "api"):
             self._threads.api = _client(_REQUEST_TIMEOUT, self._api_version)
         return self._threads.api
 
     @contextmanager
     def calls(self) -> Iterator[Any]:
-        """The client, with the faults of the block turned into errors of the machine."""
+        """Yield the API client, and turn the SDK's errors in the block into lab's MachineErrors."""
         try:
             yield self.api
         except docker.errors.APIError as error:
@@ -69,21 +72,26 @@ class Engine:
             raise EngineError(
                 f"Docker refused: {error.explanation}", "Run it again, or try `lab doctor`."
             ) from None
-        except _FAULTS as error:
-            raise _out_of_reach(error) from None
+        except _CLIENT_ERRORS as error:
+            raise _unreachable_error(error) from None
 
     def image(self, name: str) -> dict[str, Any] | None:
+        """Return the `docker inspect` data of an image, or None if the engine does not have it."""
         with self.calls() as api:
             try:
                 return dict(api.inspect_image(name))
             except docker.errors.NotFound:
                 return None
 
-    def holds_amd64(self, image: dict[str, Any], otherwise: bool) -> bool:
-        """The containerd store keeps several platforms under one ID, and shows the host's."""
+    def has_amd64(self, image: dict[str, Any], otherwise: bool) -> bool:
+        """Return whether the engine has the linux/amd64 version of `image`.
+
+        The containerd image store keeps several platforms under one ID and reports only the host's.
+        Return `otherwise` if the engine's API is too old to be asked about another platform.
+        """
         if image["Architecture"] == "amd64":
             return True
-        if version_lt(self._api_version, "1.49"):  # It cannot be asked.
+        if version_lt(self._api_version, "1.49"):  # The `platform` parameter needs API 1.49.
             return otherwise
         with self.calls() as api:
             platform = json.dumps({"os": "linux", "architecture": "amd64"})
@@ -97,7 +105,10 @@ class Engine:
             return dict(api.info())
 
     def ignored_limits(self) -> list[str]:
-        """Without a cgroup to put them in, an engine takes these limits and enforces none."""
+        """Return which of the limits on "memory" and "processes" the engine does not enforce.
+
+        An engine without usable cgroups accepts these limits but ignores them.
+        """
         kinds = {"MemoryLimit": "memory", "PidsLimit": "processes"}
         driver = self.info.get("CgroupDriver")
         # Rootless Podman claims both limits whatever its cgroups are.
@@ -109,18 +120,21 @@ class Engine:
 
 def _client(timeout: int, version: str) -> Any:
     api: Any = docker.from_env(timeout=timeout, version=version).api
-    # Left to the session, the engine's own CA would lose against REQUESTS_CA_BUNDLE.
+    # Pass the engine's CA with each request, since REQUESTS_CA_BUNDLE overrides the session's CA.
     api.request = partial(api.request, verify=api.verify)
     return api
 
 
 def failure_in(event: dict[str, Any]) -> str | None:
-    """What went wrong, if this event of a stream says so. `error` is the deprecated place."""
-    said: str | None = (event.get("errorDetail") or {}).get("message") or event.get("error")
-    return said or None
+    """Return the error message in an event of a pull or load stream, or None if it has none.
+
+    The event's `error` key is the deprecated place for the message.
+    """
+    message: str | None = (event.get("errorDetail") or {}).get("message") or event.get("error")
+    return message or None
 
 
-def _out_of_reach(error: BaseException) -> EngineError:
+def _unreachable_error(error: BaseException) -> EngineError:
     error = root_cause(error)
     host = os.environ.get("DOCKER_HOST")
     if isinstance(error, PermissionError):
@@ -140,7 +154,7 @@ def _out_of_reach(error: BaseException) -> EngineError:
 
 
 def check_space(refusal: object) -> None:
-    """Raise if the engine's reason for a refusal is its disk."""
+    """Raise MachineError if the engine's error message `refusal` reports a full disk."""
     if is_disk_full(refusal):
         raise MachineError(
             f"Docker's disk is full: {refusal}", f"{FREE_SPACE}, and run again."

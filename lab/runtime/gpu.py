@@ -1,4 +1,4 @@
-"""GPUs: which there are, which of them a toolkit can use, and one for each trial."""
+"""List the GPUs, check them against a CUDA toolkit, and reserve one for each trial."""
 
 import csv
 import shutil
@@ -23,8 +23,9 @@ QUERY = (
 # Drivers before 510 do not know compute_cap.
 OLD_QUERY = (QUERY[0], QUERY[1].removesuffix(",compute_cap"), QUERY[2])
 
-_LEAST_DRIVER = {9: 384, 10: 410, 11: 450, 12: 525, 13: 580}
-# The toolkit that first targets each compute capability, and the oldest that each major targets.
+# The oldest NVIDIA driver that each major version of CUDA runs on.
+_MIN_DRIVER = {9: 384, 10: 410, 11: 450, 12: 525, 13: 580}
+# The first CUDA toolkit that supports each compute capability.
 _FIRST_TOOLKIT = {
     (7, 0): "9.0",
     (7, 5): "10.0",
@@ -36,10 +37,13 @@ _FIRST_TOOLKIT = {
     (12, 0): "12.8",
     (12, 1): "12.9",
 }
-_OLDEST_CARD = {11: (3, 5), 12: (5, 0), 13: (7, 5)}
+# The oldest compute capability that each major version of CUDA supports.
+_OLDEST_CAPABILITY = {11: (3, 5), 12: (5, 0), 13: (7, 5)}
 
 
 class Gpu(Model):
+    """An NVIDIA GPU as nvidia-smi reports it, with its driver version and compute capability."""
+
     index: int
     uuid: str
     name: str
@@ -48,7 +52,10 @@ class Gpu(Model):
 
 
 def parse_listing(text: str) -> list[Gpu]:
-    """nvidia-smi reports its troubles in prose on the same stream, so only rows count."""
+    """Parse the CSV output of nvidia-smi into GPUs.
+
+    nvidia-smi prints its errors on the same stream, so lines that are not rows are skipped.
+    """
     found = []
     for row in csv.reader(text.splitlines(), skipinitialspace=True):
         if len(row) >= 4 and row[0].isdigit() and row[1].startswith("GPU-"):
@@ -61,6 +68,7 @@ def parse_listing(text: str) -> list[Gpu]:
 
 
 def host_gpus() -> list[Gpu]:
+    """Return this machine's GPUs, or raise Skipped with the reason if there are none."""
     if shutil.which(QUERY[0]) is None:
         raise Skipped("It needs a GPU, and this machine has no nvidia-smi.")
     for query in (QUERY, OLD_QUERY):
@@ -70,31 +78,37 @@ def host_gpus() -> list[Gpu]:
             raise Skipped("It needs a GPU, and nvidia-smi does not answer.") from None
         if found := parse_listing(answer.stdout):
             return found
-    said = " ".join((answer.stdout + answer.stderr).split())[:200]
-    raise Skipped(f"It needs a GPU, and nvidia-smi lists none: {said}")
+    output = " ".join((answer.stdout + answer.stderr).split())[:200]
+    raise Skipped(f"It needs a GPU, and nvidia-smi lists none: {output}")
 
 
 def unfit(gpu: Gpu, toolkit: str, runtime: str | None = None) -> str | None:
-    """Why `gpu` cannot run kernels from `toolkit`, under a TVM that links CUDA `runtime`."""
+    """Return why `gpu` cannot run kernels compiled by CUDA `toolkit`, or None if it can.
+
+    `runtime` is the CUDA version that TVM links against, which the driver must also support.
+    """
     for version in filter(None, (toolkit, runtime)):
         major = Version(version).major
-        least = _LEAST_DRIVER.get(major, max(_LEAST_DRIVER.values()) if major > 13 else 0)
+        least = _MIN_DRIVER.get(major, max(_MIN_DRIVER.values()) if major > 13 else 0)
         if int(gpu.driver.partition(".")[0]) < least:
             return f"CUDA {version} needs driver {least} or later, and the driver is {gpu.driver}"
     if gpu.capability is None:
         return None
     card, target = Version(gpu.capability).release, f"sm_{gpu.capability.replace('.', '')}"
     first = [version for since, version in _FIRST_TOOLKIT.items() if since <= card]
-    # A bare major means its newest minor.
+    # A major version alone means its newest minor version.
     if first and Version(toolkit if "." in toolkit else f"{toolkit}.99") < Version(first[-1]):
         return f"the {gpu.name} is {target}, which needs CUDA {first[-1]} or later, not {toolkit}"
-    if card < _OLDEST_CARD.get(min(Version(toolkit).major, 13), (0,)):
+    if card < _OLDEST_CAPABILITY.get(min(Version(toolkit).major, 13), (0,)):
         return f"the {gpu.name} is {target}, which CUDA {toolkit} no longer targets"
     return None
 
 
 def usable(gpus: Sequence[Gpu], chosen: str | None, toolkit: str, runtime: str | None) -> list[Gpu]:
-    """Those of `gpus` that `--gpus` allows and the toolkit fits. Raises Skipped for none."""
+    """Return the GPUs that `--gpus` (`chosen`) allows and that the CUDA versions support.
+
+    Raise Skipped if there are none.
+    """
     if chosen not in (None, "all"):
         names = {name: gpu for gpu in gpus for name in (str(gpu.index), gpu.uuid)}
         if unknown := [name for name in str(chosen).split(",") if name not in names]:
@@ -109,7 +123,10 @@ def usable(gpus: Sequence[Gpu], chosen: str | None, toolkit: str, runtime: str |
 
 @contextmanager
 def lease(home: Path, gpus: Sequence[Gpu]) -> Iterator[Gpu]:
-    """One of `gpus`, which no other trial of this state has until the block ends."""
+    """Reserve one of `gpus` for the duration of the block, waiting until one is free.
+
+    The reservation excludes every other trial that uses the same `home` folder.
+    """
     from filelock import FileLock, Timeout
 
     def take(held: ExitStack) -> Gpu | None:

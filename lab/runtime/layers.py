@@ -1,4 +1,4 @@
-"""What both runtimes do alike with layers: build each once, and remember when it was used."""
+"""Layer handling shared by both runtimes: build each layer once, and record when it was used."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,7 +13,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def usage_record(home: Path, key: str) -> Path:
-    """The file whose time is the last use of a layer or a volume."""
+    """Return the file whose modification time records the last use of a layer or a volume."""
     return home / "used" / key
 
 
@@ -29,6 +29,11 @@ def ensure(
     has: Callable[[Layer], bool],
     build: Callable[[Layer, Files], None],
 ) -> None:
+    """Build `layer` and any missing layers under it, and record that they were used.
+
+    `has` and `build` come from the runtime. A file lock makes concurrent lab processes build each
+    layer only once.
+    """
     if not has(layer):
         if isinstance(layer.parent, Layer):
             ensure(home, layer.parent, has, build)
@@ -41,13 +46,16 @@ def ensure(
 
 
 def variables(layer: Layer, folder_of: Callable[[Layer], str] | None = None) -> dict[str, str]:
-    """The environment in which the layer's stack is at home."""
+    """Return the environment variables, such as PATH, for using `layer` and the layers under it.
+
+    `folder_of` gives each layer's folder. By default that is the layer's folder inside an image.
+    """
     folders = {x.name: folder_of(x) if folder_of else x.folder for x in layer.stack}
     bins = [f"{folder}/bin" for folder in reversed(folders.values())]
     env = {
         **{f"LAB_{name.upper()}": folder for name, folder in folders.items()},
         "PATH": ":".join([*bins, SYSTEM_PATH]),
-        # A layer's Python packages go in its `python`, where they need no installer to be found.
+        # Each layer's Python packages are in its `python` folder, so no installer is needed.
         "PYTHONPATH": ":".join(f"{folder}/python" for folder in reversed(folders.values())),
         "LANG": "C.UTF-8",
     }
@@ -57,7 +65,7 @@ def variables(layer: Layer, folder_of: Callable[[Layer], str] | None = None) -> 
 
 
 def finish_build(title: str, session: Session) -> None:
-    """Wait for a layer's script to end, and explain it if it failed."""
+    """Wait for a layer's install script to end, and raise MachineError with advice if it failed."""
     output = bytearray()
     while session.receive(output.extend, output.extend):
         del output[:-20_000]

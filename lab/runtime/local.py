@@ -1,4 +1,4 @@
-"""Layers as folders, and jobs as processes: under bubblewrap, where that works."""
+"""The local runtime, which needs no Docker: layers are folders and jobs are host processes."""
 
 import os
 import platform
@@ -15,13 +15,15 @@ from lab.case.model import Deviation
 from lab.errors import MachineError
 from lab.runtime import bubblewrap, gpu, layers, owner, seal
 from lab.runtime.archive import write_files
-from lab.runtime.bases import unfit_libc
+from lab.runtime.bases import libc_problem
 from lab.runtime.process import spawn
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
 from lab.settings import RuntimeName, Settings
 
 
 class LocalRuntime:
+    """The `Runtime` that runs jobs on the host, in a bubblewrap sandbox if one is available."""
+
     name: RuntimeName = "local"
 
     def __init__(self, settings: Settings) -> None:
@@ -31,7 +33,7 @@ class LocalRuntime:
                 f"{platform.machine()}.",
                 "Start Docker, which can emulate it, and leave out --runtime local.",
             )
-        if reason := unfit_libc(" ".join(platform.libc_ver())):
+        if reason := libc_problem(" ".join(platform.libc_ver())):
             raise MachineError(
                 f"The local runtime cannot use this machine's system. {reason}",
                 "Start Docker, and leave out --runtime local.",
@@ -55,6 +57,7 @@ class LocalRuntime:
         return None not in self._seals(layer)
 
     def _seals(self, layer: Layer) -> list[int | None]:
+        """Return when each layer of the stack was marked complete, with None if it is not."""
         return [seal.sealed_at(Path(self.locate(under))) for under in layer.stack]
 
     def ensure(self, layer: Layer) -> None:
@@ -63,17 +66,21 @@ class LocalRuntime:
         layers.ensure(self.settings.home, layer, self.has, self._build)
 
     def _unseal_damaged(self, layer: Layer) -> None:
+        """Mark as incomplete each layer of the stack whose files changed, so that it is rebuilt."""
         for under in layer.stack:
             folder, title = Path(self.locate(under)), under.title
-            if (sealed := seal.sealed_at(folder)) and (file := seal.damage(folder)):
+            if (sealed := seal.sealed_at(folder)) and (file := seal.damaged_file(folder)):
                 with state.locked(self.settings.home, under.key, title):
-                    if seal.sealed_at(folder) == sealed:  # or another lab has mended it
+                    if seal.sealed_at(folder) == sealed:  # Otherwise another lab has rebuilt it.
                         progress.notice(f"The layer of {title} is damaged at {file}.")
                         (folder / seal.SEAL).unlink()
 
     @contextmanager
-    def _whole(self, layer: Layer) -> Iterator[None]:
-        """Check the stack while the block runs, which adds no wait, and fail it for any damage."""
+    def _verified(self, layer: Layer) -> Iterator[None]:
+        """Verify the layers' files while the block runs, and raise MachineError if any changed.
+
+        The check runs in a background thread, so it adds no waiting time.
+        """
         before = self._seals(layer)
         try:
             with ThreadPoolExecutor(1) as thread:
@@ -92,7 +99,7 @@ class LocalRuntime:
 
     def capacity(self) -> Capacity:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        # A runner that is itself a container has less than its host.
+        # If lab itself runs in a container, as in CI, its cgroup may allow less than the host has.
         for limit in ("memory.max", "memory/memory.limit_in_bytes"):
             with suppress(OSError, ValueError):
                 memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
@@ -104,18 +111,19 @@ class LocalRuntime:
     @contextmanager
     def start(self, job: Job) -> Iterator[Session]:
         with (
-            self._whole(job.layer),
+            self._verified(job.layer),
             self._staged(job) as (argv, env),
             spawn(argv, env, job.limits.seconds) as session,
         ):
             yield session
 
     def shell(self, job: Job) -> int:
-        with self._whole(job.layer), self._staged(job) as (argv, env):
+        with self._verified(job.layer), self._staged(job) as (argv, env):
             return subprocess.call(argv, env=env)
 
     def _build(self, layer: Layer, inputs: Files) -> None:
-        # Built in place, since conda writes its prefix into files. The mark makes it count.
+        # The layer is built in its final folder, since conda writes that path into files. It counts
+        # as complete only after it is sealed.
         folder = Path(self.locate(layer))
         (folder / seal.SEAL).unlink(missing_ok=True)
         state.remove_tree(folder)
@@ -133,22 +141,35 @@ class LocalRuntime:
     def _staged(
         self, job: Job, building: Path | None = None
     ) -> Iterator[tuple[list[str], dict[str, str]]]:
-        """The command line and the variables for `job`, with its folders in place."""
+        """Create the folders that `job` needs, and yield its command line and environment.
+
+        `building` is the folder of a layer being built, which the job may write to. After the
+        block, the job's output files are copied to `job.output`.
+        """
         layers.record_use(self.settings.home, job.volumes.values())
         volumes = {name: self._root / "volumes" / key for name, key in job.volumes.items()}
         with owner.scratch(self.settings.home) as scratch:
-            own = {name: scratch / name for name in ("input", "output", "work", "tmp")}
-            for folder in (*own.values(), *volumes.values()):
+            job_folders = {name: scratch / name for name in ("input", "output", "work", "tmp")}
+            for folder in (*job_folders.values(), *volumes.values()):
                 folder.mkdir(parents=True, exist_ok=True)
-            write_files(own["input"], job.files)
-            readable = [*(Path(self.locate(under)) for under in job.layer.stack), own["input"]]
-            writable = [own["output"], *volumes.values(), *filter(None, [building])]
-            wrapper = bubblewrap.confine(job, readable, writable, own)
-            work, tmp = ("/case", "/tmp") if wrapper else (str(own["work"]), str(own["tmp"]))
+            write_files(job_folders["input"], job.files)
+            readable = [
+                *(Path(self.locate(under)) for under in job.layer.stack),
+                job_folders["input"],
+            ]
+            writable = [job_folders["output"], *volumes.values(), *filter(None, [building])]
+            wrapper = bubblewrap.confine(job, readable, writable, job_folders)
+            work, tmp = (
+                ("/case", "/tmp")
+                if wrapper
+                else (str(job_folders["work"]), str(job_folders["tmp"]))
+            )
             env = layers.variables(job.layer, self.locate)
             # With no sandbox, Python could rewrite the bytecode of a sealed layer.
             env |= {} if wrapper else {"PYTHONDONTWRITEBYTECODE": "1"}
-            env |= job.variables({**own, **volumes, "work": work}, tmp)
+            env |= job.variables({**job_folders, **volumes, "work": work}, tmp)
             yield [*wrapper, "/bin/sh", "-c", f'cd "$LAB_WORK"\n{job.command}'], env
             if job.output:
-                shutil.copytree(own["output"], job.output, symlinks=True, dirs_exist_ok=True)
+                shutil.copytree(
+                    job_folders["output"], job.output, symlinks=True, dirs_exist_ok=True
+                )

@@ -1,4 +1,4 @@
-"""What this process has started, so that it can be stopped now or cleared away after a kill."""
+"""Track what this process has started, to stop it on interrupt or clean it up after a kill."""
 
 import atexit
 import fcntl
@@ -26,12 +26,16 @@ _interrupted = threading.Event()
 
 
 def claim(home: Path, uses_engine: bool = False) -> Path:
-    """This process's own folder. The kernel holds a lock on it for as long as the process lives."""
+    """Return this process's temporary folder, creating and locking it on first use.
+
+    The kernel holds the lock for as long as the process lives, which lets other lab processes
+    detect a dead owner. `uses_engine` records that this process may leave containers behind.
+    """
     folder = home / "tmp" / TOKEN
     with _mutex:
         if folder not in _claimed:
             folder.mkdir(parents=True, exist_ok=True)
-            # Locked before it gets its name, so that no one sees it unlocked and clears it.
+            # Lock the file before renaming it, or another lab could see it unlocked and remove it.
             alive = (folder / "starting").open("w")
             fcntl.flock(alive, fcntl.LOCK_EX)
             (folder / "starting").rename(folder / _ALIVE)
@@ -43,21 +47,25 @@ def claim(home: Path, uses_engine: bool = False) -> Path:
 
 
 def _release(folder: Path, unlock: Callable[[], None]) -> None:
-    # The folder is how the next lab learns of a container that could not be removed.
+    # If a container could not be removed, the folder stays so that the next lab process retries.
     if not (folder / "leftovers").exists():
         state.remove_tree(folder)
     unlock()
 
 
 def note_leftovers(home: Path) -> None:
+    """Record that a container could not be removed, so that a later lab process removes it."""
     with suppress(OSError):
         (claim(home) / "leftovers").touch()
 
 
 def clear_dead(home: Path, remove_containers: Callable[[str], None] | None = None) -> None:
-    """Remove what killed labs left. With no engine at hand, leave those that had containers."""
+    """Remove the temporary folders and the containers that killed lab processes left behind.
+
+    Without `remove_containers`, the folders of processes that used the engine are kept for later.
+    """
     claim(home)
-    for alive in _others(home):
+    for alive in _other_lock_files(home):
         with suppress(OSError), alive.open("r+") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if (alive.parent / _USES_ENGINE).exists():
@@ -68,9 +76,12 @@ def clear_dead(home: Path, remove_containers: Callable[[str], None] | None = Non
 
 
 def busy_since(home: Path) -> float:
-    """When the oldest other lab that is at work in this state began; infinity if there is none."""
+    """Return the start time of the oldest other running lab process that uses `home`.
+
+    Return infinity if there is no such process.
+    """
     starts = [math.inf]
-    for alive in _others(home):
+    for alive in _other_lock_files(home):
         with suppress(FileNotFoundError), alive.open("r+") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -79,13 +90,17 @@ def busy_since(home: Path) -> float:
     return min(starts)
 
 
-def _others(home: Path) -> list[Path]:
+def _other_lock_files(home: Path) -> list[Path]:
+    """Return the lock files of all other lab processes, whether they are alive or dead."""
     return [alive for alive in (home / "tmp").glob(f"*/{_ALIVE}") if alive.parent.name != TOKEN]
 
 
 @contextmanager
 def scratch(home: Path) -> Iterator[Path]:
-    """A temporary folder on the state's own disk, which no kill leaves behind for good."""
+    """Yield a temporary folder under `home`, and remove it afterwards.
+
+    If this process is killed, the next lab process removes the folder.
+    """
     folder = Path(tempfile.mkdtemp(dir=claim(home)))
     try:
         yield folder
@@ -95,7 +110,10 @@ def scratch(home: Path) -> Iterator[Path]:
 
 @contextmanager
 def stoppable(stop: Callable[[], None]) -> Iterator[None]:
-    """Let `interrupt` end this block from another thread, as Ctrl-C would."""
+    """Register `stop`, so that `interrupt` can end this block from another thread.
+
+    The block then raises KeyboardInterrupt, as it would for Ctrl-C.
+    """
     with _mutex:
         _stoppers.add(stop)
     try:
@@ -108,6 +126,7 @@ def stoppable(stop: Callable[[], None]) -> Iterator[None]:
 
 
 def check_interrupt() -> None:
+    """Raise KeyboardInterrupt if an `interrupt` block is active in any thread."""
     if _interrupted.is_set():
         raise KeyboardInterrupt
 
@@ -128,13 +147,16 @@ def interrupt() -> Iterator[None]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C, which would otherwise lose a container half made or half removed."""
+    """Defer Ctrl-C and SIGTERM until the block ends.
+
+    An interrupt could otherwise leak a container that is half created or half removed.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    held: list[int] = []
+    deferred: list[int] = []
     handlers = {
-        number: signal.signal(number, lambda number, _: held.append(number))
+        number: signal.signal(number, lambda number, _: deferred.append(number))
         for number in (signal.SIGINT, signal.SIGTERM)
     }
     try:
@@ -142,17 +164,18 @@ def uninterrupted() -> Iterator[None]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])
+        if deferred:
+            signal.raise_signal(deferred[0])
 
 
 @contextmanager
 def deadline(
     seconds: float | None, stop: Callable[[], None], expired: threading.Event
 ) -> Iterator[None]:
-    """Set `expired` and call `stop` if the block takes longer.
+    """Set `expired` and call `stop` if the block takes longer than `seconds` (None: no limit).
 
-    Time for which lab was stopped, as by Ctrl-Z, does not count: it could not read the answer.
+    Time during which lab is suspended, as by Ctrl-Z, does not count, since lab cannot read the
+    job's output then.
     """
     ended = threading.Event()
 

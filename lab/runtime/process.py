@@ -1,4 +1,4 @@
-"""One job of the local runtime, as a group of processes that cannot outlive lab."""
+"""Run one job of the local runtime as a process group that cannot outlive lab."""
 
 import os
 import selectors
@@ -12,16 +12,19 @@ from functools import partial
 from lab.runtime import owner
 from lab.runtime.protocol import Exit, Sink
 
-# A job gets this long after SIGTERM to end the processes that have left its group.
-_NOTICE_SECONDS = 2
-# Stops the job's process group once lab's end of a pipe closes, which no kill of lab can prevent.
-_LIFELINE = (
-    f'(trap "" TERM; read _ </dev/fd/"$0"; kill 0; sleep {_NOTICE_SECONDS}; kill -9 0) '
+# After SIGTERM, a job has this long to end the processes that have left its process group.
+_GRACE_SECONDS = 2
+# This shell prefix kills the job's process group when lab's end of a pipe closes, which happens
+# even if lab is killed with SIGKILL.
+_DIE_WITH_LAB = (
+    f'(trap "" TERM; read _ </dev/fd/"$0"; kill 0; sleep {_GRACE_SECONDS}; kill -9 0) '
     '>/dev/null 2>&1 & exec "$@"'
 )
 
 
 class ProcessSession:
+    """The `Session` of the local runtime: a running job's process and its pipes."""
+
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdin and process.stdout and process.stderr
         self._process = process
@@ -43,7 +46,7 @@ class ProcessSession:
         while self._streams.get_map():
             ready = self._streams.select(timeout=0.5)
             if not ready and self._process.poll() is not None:
-                break  # Only strays hold the pipes open.
+                break  # The job has ended, and only its orphaned children keep the pipes open.
             for stream, _ in ready:
                 if data := os.read(stream.fd, 1 << 16):
                     (stdout if stream.data == "stdout" else stderr)(data)
@@ -60,18 +63,22 @@ class ProcessSession:
 def spawn(
     argv: Sequence[str], env: Mapping[str, str], seconds: float | None = None
 ) -> Iterator[ProcessSession]:
-    theirs, ours = os.pipe()
+    """Start `argv` in a new process group, and kill the group when the block ends.
+
+    The group is also killed after `seconds`, or if lab dies.
+    """
+    read_end, write_end = os.pipe()
     pipe = subprocess.PIPE
     with (
-        open(theirs, "rb"),
-        open(ours, "wb"),
+        open(read_end, "rb"),
+        open(write_end, "wb"),
         subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, str(theirs), *argv],
+            ["/bin/sh", "-c", _DIE_WITH_LAB, str(read_end), *argv],
             env=env,
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            pass_fds=[theirs],
+            pass_fds=[read_end],
             start_new_session=True,
         ) as process,
     ):
@@ -88,5 +95,5 @@ def _stop_group(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_NOTICE_SECONDS)
+            process.wait(_GRACE_SECONDS)
         os.killpg(process.pid, signal.SIGKILL)

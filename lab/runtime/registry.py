@@ -1,4 +1,4 @@
-"""Images from a registry, by way of the engine."""
+"""Pull and look up images in a registry, through the Docker engine."""
 
 import warnings
 from typing import Any
@@ -12,7 +12,7 @@ from lab.runtime.engine import PLATFORM, Engine, check_space, failure_in
 
 
 def pull(engine: Engine, name: str) -> str | None:
-    """Why the pull failed, or None."""
+    """Pull the image `name`. Return the error message if the pull failed, and None on success."""
     failure = None
     options = {"platform": PLATFORM, "auth_config": _login(name), "stream": True, "decode": True}
     with progress.step(f"Pulling {name}") as step, engine.calls() as api:
@@ -28,7 +28,7 @@ def pull(engine: Engine, name: str) -> str | None:
 
 
 def refusal(engine: Engine, name: str) -> str | None:
-    """Why no registry serves the image, or None if one does. Nothing is pulled."""
+    """Return why no registry serves the image `name`, or None if one does. Nothing is pulled."""
     with engine.calls() as api:
         try:
             api.inspect_distribution(name, _login(name))
@@ -38,7 +38,11 @@ def refusal(engine: Engine, name: str) -> str | None:
 
 
 def _login(name: str) -> dict[str, Any]:
-    """A config that was copied from another machine may name a helper that this one lacks."""
+    """Return the registry credentials for the image `name`, or {} to pull without a login.
+
+    A Docker config copied from another machine may name a credential helper that this machine
+    lacks. That gives a notice instead of an error.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             registry = docker.auth.resolve_repository_name(name)[0]

@@ -14,7 +14,7 @@ import pytest
 
 from lab import state
 from lab.errors import InputError
-from lab.runtime.bases import record_of
+from lab.runtime.bases import record_path
 from lab.runtime.docker import DockerRuntime
 from lab.runtime.protocol import Base
 from tests.support import engine, tools
@@ -157,7 +157,7 @@ def test_a_credential_helper_that_is_missing_does_not_stop_a_public_pull(
 def test_a_recorded_digest_that_no_registry_has_gives_way_to_the_tag(own, usual_base, registry):
     name, api = f"{registry}/mine:1", engine.client().api
     api.tag(usual_base, f"{registry}/mine", "1")
-    state.write_json(record_of(own.home, name), {"pinned": f"{registry}/mine@sha256:{'0' * 64}"})
+    state.write_json(record_path(own.home, name), {"pinned": f"{registry}/mine@sha256:{'0' * 64}"})
     try:
         assert DockerRuntime(own).base(name) == Base(usual_base)
     finally:
