@@ -1,6 +1,7 @@
-"""Prints the operator of the first node whose output differs between TVM and onnxruntime.
+"""Print the operator of the first node whose output differs between TVM and onnxruntime.
 
-It runs in a model's case, with onnx_case.py. Every value is made an output, so one build serves.
+This runs in a model's case folder, beside onnx_case.py. The first output of every node is made a
+graph output, so the model is compiled only once.
 """
 
 import os
@@ -23,10 +24,13 @@ def main():
     actual = onnx_case.run_model(function, model, inputs, expected)
     if len(actual) != len(expected) or onnx_case.is_random(model, inputs):
         return
-    for node, ours, theirs in zip(nodes, actual, expected):
-        # TVM may hold a size in another type or rank than ONNX does, to no harm.
-        is_size = theirs.dtype == "int64" and ours.ravel().tolist() == theirs.ravel().tolist()
-        if not is_size and onnx_case.difference(ours, theirs, False):
+    for node, from_tvm, from_reference in zip(nodes, actual, expected):
+        # TVM may represent a size with a different type or rank than ONNX does, which is harmless.
+        is_size = (
+            from_reference.dtype == "int64"
+            and from_tvm.ravel().tolist() == from_reference.ravel().tolist()
+        )
+        if not is_size and onnx_case.difference(from_tvm, from_reference, False):
             print("First to differ:", node.op_type)
             return
 

@@ -1,6 +1,6 @@
 """Compile model.onnx with TVM, run it, and compare its outputs with a reference.
 
-The inputs are the arrays of inputs.npz, or else those of each test_data_set_*, or else seeded.
+The inputs come from inputs.npz, or else each test_data_set_*, or else a seeded random generator.
 The reference is a test data set's own outputs, or else onnxruntime's.
 options.json may give `dims`, `rtol`, `atol` and `frontend`. LAB_DEVICE=gpu compiles for CUDA.
 """
@@ -20,11 +20,13 @@ from onnx import numpy_helper
 
 MODEL = "model.onnx"
 INPUTS = "inputs.npz"
-# Relative, and absolute as a share of the largest value: sums may be taken in another order.
+# The base tolerance of each float type, since TVM may sum in a different order. rtol is 10 times
+# this value, and atol is this value times the largest expected magnitude.
 TOLERANCE = {"bfloat16": 2e-2, "float16": 1e-2, "float32": 1e-4, "float64": 1e-6}
 RANDOM_OPERATORS = ("Random", "Bernoulli", "Multinomial")
-# An integer may be a divisor, an index or a size, and an open dimension may have to broadcast.
-# The first of these (lowest integer, highest integer, open dimension) that onnxruntime takes wins.
+# Settings for random inputs: (lowest integer, highest integer, size of a dynamic dimension). The
+# first that onnxruntime accepts is used. Several are needed because an integer may be a divisor, an
+# index or a size, and a dynamic dimension may have to broadcast.
 ATTEMPTS = ((1, 3, 2), (1, 1, 2), (0, 0, 2), (1, 1, 1), (0, 0, 1))
 
 
@@ -36,12 +38,16 @@ def option(name, default=None):
 
 
 def stop(reason):
-    """An end that says nothing of TVM. Lab knows the reasons by how they start."""
+    """Print `reason` and return a SystemExit to raise, for a problem that is not a TVM failure.
+
+    Lab recognises each reason by its first words.
+    """
     print(" ".join(reason.split())[:450], file=sys.stderr)
     return SystemExit(2)
 
 
 def load_model():
+    """Load the model, and set the named dimensions that options.json gives sizes for."""
     try:
         model = onnx.load(MODEL)
     except Exception as error:
@@ -55,12 +61,13 @@ def load_model():
 
 
 def fed_inputs(model):
+    """Return the graph inputs that the caller must supply, which excludes the weights."""
     weights = {tensor.name for tensor in model.graph.initializer}
     return [value for value in model.graph.input if value.name not in weights]
 
 
 def declared(value):
-    """An input's type, and its shape with -1 for each open dimension."""
+    """Return an input's declared numpy dtype and its shape, with -1 for each dynamic dimension."""
     if not value.type.HasField("tensor_type"):
         raise stop(
             "The inputs do not fit: {!r} is not a tensor, and needs test data.".format(value.name)
@@ -73,7 +80,10 @@ def declared(value):
 
 
 def seeded(value, low, high, open_size):
-    """An array for one input. Its name is the seed, so that it does not depend on the others."""
+    """Return a random array for one graph input.
+
+    The seed comes from the input's name, so the array does not depend on the other inputs.
+    """
     dtype, shape = declared(value)
     shape = [size if size >= 0 else open_size for size in shape]
     random = np.random.RandomState(zlib.crc32(value.name.encode()))
@@ -85,7 +95,10 @@ def seeded(value, low, high, open_size):
 
 
 def fitted(value, array):
-    """A given array in its input's type, since numpy's defaults are wider than most models'."""
+    """Cast a user's array to its graph input's dtype, or exit if its shape or values do not fit.
+
+    The cast is needed because numpy's default types are wider than those of most models.
+    """
     dtype, shape = declared(value)
     fits = len(shape) == array.ndim and all(n < 0 or n == m for n, m in zip(shape, array.shape))
     if fits or not value.type.tensor_type.HasField("shape"):
@@ -97,7 +110,7 @@ def fitted(value, array):
 
 
 def given_inputs(values):
-    """The arrays of inputs.npz: by name, or in the order of the graph's inputs."""
+    """Load inputs.npz, matching its arrays to the graph inputs by name or else by position."""
     try:
         arrays = dict(np.load(INPUTS, allow_pickle=False))
     except Exception as error:
@@ -112,7 +125,7 @@ def given_inputs(values):
 
 
 def read_values(folder, prefix, values):
-    """The files of one test data set, each read as the type of its value."""
+    """Read one test data set's `input_N.pb` or `output_N.pb` files, in the order of `values`."""
     arrays = []
     for index, value in enumerate(values):
         kind = value.type.WhichOneof("value") or "tensor_type"
@@ -136,7 +149,7 @@ def read_values(folder, prefix, values):
 
 
 def test_data(model):
-    """The inputs and outputs of each test data set. Given inputs take their place."""
+    """Yield the inputs and outputs (or None) of each test data set, unless inputs.npz exists."""
     folders = [] if os.path.exists(INPUTS) else glob.glob("test_data_set_*")
     names = [value.name for value in fed_inputs(model)]
     for folder in sorted(folders, key=lambda name: (len(name), name)):
@@ -146,7 +159,10 @@ def test_data(model):
 
 
 def evaluate(model, inputs):
-    """`model` may be a path, which is the only way for one of over 2 GB."""
+    """Run the model on onnxruntime and return its outputs.
+
+    `model` may be a path, which is the only way to pass a model larger than 2 GB.
+    """
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -160,6 +176,10 @@ def evaluate(model, inputs):
 
 
 def candidates(model, stored=True):
+    """Return the sets of inputs to try: inputs.npz, the first test data set, or random sets.
+
+    If `stored` is false, the files are ignored and the inputs are always random.
+    """
     values = fed_inputs(model)
     if stored and os.path.exists(INPUTS):
         return [given_inputs(values)]
@@ -170,6 +190,7 @@ def candidates(model, stored=True):
 
 
 def first_accepted(model, attempts):
+    """Return the first of the input sets `attempts` that onnxruntime runs, and its outputs."""
     errors = []
     for inputs in attempts:
         try:
@@ -180,12 +201,15 @@ def first_accepted(model, attempts):
 
 
 def reference(model, stored=True):
-    """Inputs that onnxruntime accepts, and its outputs for them."""
+    """Return inputs that onnxruntime accepts, and its outputs for them."""
     return first_accepted(model, candidates(model, stored))
 
 
 def checked_reference(attempts):
-    """The reference, from a process of its own: a crash of onnxruntime is not one of TVM."""
+    """Return the first inputs that onnxruntime accepts and its outputs, or exit if none work.
+
+    onnxruntime runs in a child process, so that its crash is not mistaken for a crash of TVM.
+    """
     import onnxruntime  # noqa: F401  If it is missing, that is not the model's fault.
 
     reader, writer = os.pipe()
@@ -207,7 +231,7 @@ def checked_reference(attempts):
 
 
 def examples(model):
-    """Each set of inputs that the model is run on, with the outputs that it should give."""
+    """Return each set of inputs to run the model on, paired with the expected outputs."""
     found = [
         checked_reference([inputs]) if outputs is None else (inputs, outputs)
         for inputs, outputs in test_data(model)
@@ -216,7 +240,10 @@ def examples(model):
 
 
 def frontend_of(tvm):
-    """The one that is asked for, or else Relay on a TVM that has it. This TVM may have neither."""
+    """Return the ONNX front end to use, "relay" or "relax", or exit if this TVM lacks it.
+
+    options.json may choose the front end. The default is Relay if this TVM has it.
+    """
     folder = os.path.dirname(tvm.__file__)
     name = option("frontend", "relay" if os.path.isdir(folder + "/relay") else "relax")
     if not glob.glob("{}/{}/frontend/onnx*".format(glob.escape(folder), name)):
@@ -225,6 +252,7 @@ def frontend_of(tvm):
 
 
 def import_model(tvm, model, inputs):
+    """Convert the model to a TVM module. Return the module and its weights (None for Relax)."""
     frontend = frontend_of(tvm)
     try:
         if frontend == "relay":
@@ -235,7 +263,7 @@ def import_model(tvm, model, inputs):
 
         return from_onnx(model), None
     except Exception as error:
-        # Few of the front ends' errors name the operator, but their loops over the nodes know it.
+        # Few of the front ends' errors name the operator, so read it from their stack frames.
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         loops = ("from_onnx", "_construct_nodes", "_convert_subgraph")
         names = [f.f_locals.get("op_name") for f in frames if f.f_code.co_name in loops]
@@ -245,7 +273,10 @@ def import_model(tvm, model, inputs):
 
 
 def compile_model(tvm, module, weights, target):
-    """A function from arrays by name, in the graph's order, to what the model gives."""
+    """Compile the module, and return a function that runs it.
+
+    The function takes (name, array) pairs in the order of the graph's inputs.
+    """
     device = (getattr(tvm, "device", None) or tvm.context)(target if target == "cuda" else "cpu", 0)
     if weights is not None:
         function = tvm.relay.create_executor("vm", module, device, target).evaluate()
@@ -260,14 +291,17 @@ def compile_model(tvm, module, weights, target):
 
 
 def with_gpu_threads(tvm, module):
-    """Until 2026-04-11 Relax's default pipeline left this to its caller."""
+    """Bind the module's loops to GPU threads.
+
+    Relax's default pipeline leaves this to its caller in TVM versions before 2026-04-11.
+    """
     passes = (getattr(tvm, "s_tir", None) or tvm.tir).transform
     with tvm.target.Target("cuda"):
         return passes.DefaultGPUSchedule()(tvm.relax.transform.LegalizeOps()(module))
 
 
 def run_model(function, model, inputs, outputs):
-    # numpy gives an int4 a byte of its own, and TVM does not.
+    # 4-bit integers cannot be passed: numpy stores each in a whole byte, and TVM does not.
     for array in list(inputs.values()) + flattened(outputs):
         kind = array.dtype.name if isinstance(array, np.ndarray) else type(array).__name__
         if not isinstance(array, np.ndarray) or re.match(r"object|str|bytes|u?int[24]$", kind):
@@ -276,7 +310,7 @@ def run_model(function, model, inputs, outputs):
 
 
 def flattened(value):
-    """The arrays of a result, be it a tensor, a shape, or a tuple or sequence of them."""
+    """Convert a tensor, a shape, or a nested sequence of them to a flat list of numpy arrays."""
     if isinstance(value, (np.ndarray, np.generic, int, float, str)):
         return [np.asarray(value)]
     if hasattr(value, "numpy") or hasattr(value, "asnumpy"):
@@ -287,7 +321,7 @@ def flattened(value):
 
 
 def tolerances(expected):
-    """rtol and atol for np.allclose, or None if the values must be equal."""
+    """Return (rtol, atol) for comparing with `expected`, or None if the values must be equal."""
     share = TOLERANCE.get(expected.dtype.name)
     if share is None:
         return None
@@ -297,7 +331,11 @@ def tolerances(expected):
 
 
 def difference(actual, expected, random):
-    """What differs between two arrays ("shape", "type" or "values") and how, or None."""
+    """Compare two arrays, and return None if they match.
+
+    Otherwise return what differs ("shape", "type" or "values") and a description. If `random` is
+    true, the values are not compared.
+    """
     if actual.shape != expected.shape:
         return "shape", "{} in place of {}".format(list(actual.shape), list(expected.shape))
     if actual.dtype != expected.dtype:
@@ -305,7 +343,7 @@ def difference(actual, expected, random):
     wide = "complex128" if expected.dtype.kind == "c" else "float64"
     ours, theirs, allowed = actual.astype(wide), expected.astype(wide), tolerances(expected)
     if expected.dtype.kind in "iu":
-        wrong = actual != expected  # float64 does not hold every int64
+        wrong = actual != expected  # float64 cannot represent every int64
     else:
         wrong = ~np.isclose(ours, theirs, *(allowed or (0, 0)), equal_nan=True)
     if random or not wrong.any():
@@ -322,7 +360,10 @@ def difference(actual, expected, random):
 
 
 def is_random(model, inputs):
-    """Dropout is random only when an input turns its training mode on."""
+    """Return whether the model has an operator whose output is random.
+
+    Dropout is random only when an input turns its training mode on.
+    """
     return any(
         node.op_type.startswith(RANDOM_OPERATORS)
         or (node.op_type == "Dropout" and any(inputs.get(name) for name in node.input[2:]))
@@ -331,6 +372,7 @@ def is_random(model, inputs):
 
 
 def compare(model, inputs, actual, outputs):
+    """Raise AssertionError if TVM's `actual` arrays differ from the reference `outputs`."""
     whose = "the test data" if not os.path.exists(INPUTS) and glob.glob("*/output_*.pb") else None
     whose = whose or "onnxruntime"
     pairs = zip(model.graph.output, outputs)
@@ -343,7 +385,7 @@ def compare(model, inputs, actual, outputs):
         if found:
             print("Output {} from TVM: {} {}\n{}".format(index, ours.dtype, ours.shape, ours))
             print("From {}: {} {}\n{}".format(whose, theirs.dtype, theirs.shape, theirs))
-            # The first line is the signature, which must hold while the model is reduced.
+            # The first line is the signature, so it must not change as the model is reduced.
             words = "An output differs from {}'s in its {}\nOutput {} ({!r}): {}"
             raise AssertionError(words.format(whose, found[0], index, name, found[1]))
 

@@ -1,10 +1,10 @@
-"""Makes one smaller version of an ONNX model for `lab reduce`. It runs inside the environment.
+"""Apply one shrinking edit to an ONNX model for `lab reduce`. This runs inside the environment.
 
 Usage: onnx_edit.py EDIT, in a case's folder with onnx_case.py.
 EDIT is JSON: `model` (its file), `own_inputs` (true if lab feeds the model, and so may change its
 inputs), and at most one of `nodes` or `outputs` (the indexes to keep) and `size` ([old, new]).
-If the result is a valid model it writes shape.json, which describes it, and after an edit also
-edited.onnx, with its weights inside, and edited.npz.
+If the result is a valid model, shape.json is written with its operators, outputs and axis lengths.
+After an edit, edited.onnx (with inline weights) and edited.npz (the inputs) are written too.
 """
 
 import json
@@ -18,23 +18,25 @@ from onnx import helper, numpy_helper
 MAX_BYTES = 256 << 20
 
 
-def reads(node):
-    """The names that a node takes, with those that its subgraphs take from outside."""
+def names_read_by(node):
+    """Return the names of the values that a node reads, including those that its subgraphs read."""
     names = [name for name in node.input if name]
     for attribute in node.attribute:
         for graph in [attribute.g] + list(attribute.graphs):
-            names += [name for inner in graph.node for name in reads(inner)]
+            names += [name for inner in graph.node for name in names_read_by(inner)]
             names += [value.name for value in graph.output]
     return names
 
 
 def replace(field, items):
+    """Replace the contents of a repeated protobuf field with `items`."""
     items = list(items)
     del field[:]
     field.extend(items)
 
 
-def described(name, array):
+def value_info_for(name, array):
+    """Return the ValueInfoProto of a tensor called `name` with the type and shape of `array`."""
     if not isinstance(array, np.ndarray):
         raise ValueError("{} is not a tensor".format(name))
     element = numpy_helper.from_array(np.zeros(0, array.dtype)).data_type
@@ -42,7 +44,7 @@ def described(name, array):
 
 
 def every_value(model, inputs):
-    """What each node gives for these inputs, by name."""
+    """Run the model on onnxruntime, and return every node's outputs by name."""
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
     names = [name for node in model.graph.node for name in node.output if name]
@@ -51,40 +53,47 @@ def every_value(model, inputs):
 
 
 def keep_nodes(model, inputs, kept, own_inputs):
-    """Drop the other nodes. What they gave is still given, with the very values that it had."""
+    """Remove all nodes except those at the indexes `kept`.
+
+    A removed node's output that is still needed becomes a graph input or an initializer, with the
+    value that it had before.
+    """
     graph, values = model.graph, every_value(model, inputs)
     varying = set(inputs)
     for node in graph.node:
-        if node.op_type not in ("Shape", "Size") and varying.intersection(reads(node)):
+        if node.op_type not in ("Shape", "Size") and varying.intersection(names_read_by(node)):
             varying.update(node.output)
     nodes = [graph.node[index] for index in kept]
-    made = [name for node in nodes for name in node.output if name]
-    taken = {name for node in nodes for name in reads(node)}
-    was_taken = {name for node in graph.node for name in reads(node)}
-    for name in sorted(taken.intersection(values).difference(made)):
+    produced = [name for node in nodes for name in node.output if name]
+    consumed = {name for node in nodes for name in names_read_by(node)}
+    was_consumed = {name for node in graph.node for name in names_read_by(node)}
+    for name in sorted(consumed.intersection(values).difference(produced)):
         if own_inputs and name in varying:
-            graph.input.extend([described(name, values[name])])
+            graph.input.extend([value_info_for(name, values[name])])
             inputs[name] = values[name]
         else:
             graph.initializer.extend([numpy_helper.from_array(values[name], name)])
-    outputs = [value for value in graph.output if value.name in made]
-    loose = (was_taken - taken).difference(value.name for value in outputs)
-    replace(graph.output, outputs + [described(x, values[x]) for x in made if x in loose])
+    outputs = [value for value in graph.output if value.name in produced]
+    unconsumed = (was_consumed - consumed).difference(value.name for value in outputs)
+    replace(
+        graph.output, outputs + [value_info_for(x, values[x]) for x in produced if x in unconsumed]
+    )
     replace(graph.node, nodes)
 
 
 def keep_outputs(graph, kept):
+    """Keep only the graph outputs at the indexes `kept`, and the nodes that compute them."""
     replace(graph.output, [graph.output[index] for index in kept])
     needed, nodes = {value.name for value in graph.output}, []
     for node in reversed(graph.node):
         if needed.intersection(node.output):
-            needed.update(reads(node))
+            needed.update(names_read_by(node))
             nodes.append(node)
     replace(graph.node, reversed(nodes))
 
 
 def resize(model, inputs, old, new):
-    """Cut every axis of length `old` down to `new`, in data and in the constants that name it."""
+    """Shorten every axis of length `old` to `new`, in inputs, weights and shape constants."""
 
     def cut(array):
         return np.array(array[tuple(slice(new if n == old else n) for n in array.shape)])
@@ -102,19 +111,22 @@ def resize(model, inputs, old, new):
     inputs.update({name: cut(array) for name, array in inputs.items()})
     del graph.value_info[:]
     values = dict(inputs, **every_value(model, inputs))
-    replace(graph.output, [described(value.name, values[value.name]) for value in graph.output])
+    replace(
+        graph.output, [value_info_for(value.name, values[value.name]) for value in graph.output]
+    )
 
 
 def drop_unused(graph, own_inputs):
-    used = {name for node in graph.node for name in reads(node)}
+    """Remove the initializers, inputs and type annotations that nothing in the graph uses."""
+    used = {name for node in graph.node for name in names_read_by(node)}
     used.update(value.name for value in graph.output)
     unused_weights = {tensor.name for tensor in graph.initializer} - used
     replace(graph.initializer, [tensor for tensor in graph.initializer if tensor.name in used])
-    # A script of the reporter's feeds every input by name, so those stay.
+    # A reporter's own script feeds every input by name, so in that case unused inputs must stay.
     inputs = [value for value in graph.input if value.name not in unused_weights]
     replace(graph.input, [value for value in inputs if value.name in used or not own_inputs])
-    made = {name for node in graph.node for name in node.output}
-    replace(graph.value_info, [value for value in graph.value_info if value.name in made])
+    produced = {name for node in graph.node for name in node.output}
+    replace(graph.value_info, [value for value in graph.value_info if value.name in produced])
 
 
 def main(edit):
@@ -131,7 +143,7 @@ def main(edit):
     if is_edit:
         drop_unused(model.graph, edit["own_inputs"])
         if model.ir_version < 4:
-            # Until then every weight had to be listed as an input as well.
+            # Before IR version 4, every weight must also be listed as an input.
             model.ir_version = 4
         onnx.checker.check_model(model)
     names = [value.name for value in onnx_case.fed_inputs(model)]

@@ -1,8 +1,9 @@
-"""Writes, for `lab export`, the few lines that do to this model on this TVM what onnx_case.py does.
+"""Generate a short script for `lab export` that runs this model on this TVM as onnx_case.py does.
 
-Usage: onnx_export.py WISH, in a model's case with onnx_case.py. WISH is JSON: `stage` (import,
-compile, run or compare: where to stop), `inline` (put a small model in the script), `example` and
-`output` (indexes), and `target`. It writes standalone.py, and data.npz if the script needs that.
+Usage: onnx_export.py REQUEST, in a model's case folder with onnx_case.py. REQUEST is JSON: `stage`
+(where to stop: import, compile, run or compare), `inline` (embed a small model in the script),
+`example` and `output` (the indexes of the input set and of the output to compare), and `target`.
+This writes standalone.py, and data.npz if the script needs stored arrays.
 """
 
 import glob
@@ -22,6 +23,7 @@ STAGES = ("import", "compile", "run", "compare")
 
 
 def model_lines(model, inline):
+    """Return the lines that define `model`: ONNX text if `inline` and small, else a file load."""
     try:
         from onnx import parser, printer
 
@@ -47,7 +49,11 @@ def model_lines(model, inline):
 
 
 def expression(name, array, stored):
-    """Python for exactly this array: its values, its seed, or else its place in data.npz."""
+    """Return a Python expression that recreates `array` exactly.
+
+    The expression uses a seeded random generator or literal values if it can. Otherwise the array
+    is added to `stored`, and the expression loads it from data.npz.
+    """
     dtype, shape = json.dumps(array.dtype.name), list(array.shape)
     seeded = "np.random.RandomState({})".format(zlib.crc32(name.encode()))
     forms = [
@@ -74,7 +80,7 @@ def expression(name, array, stored):
 
 
 def tvm_lines(target):
-    """The import of the front end, and then the lines of the stages import, compile and run."""
+    """Return the front end's import line, and the code to import, compile and run the model."""
     import tvm
 
     device = "tvm.cuda(0)" if target == "cuda" else "tvm.cpu(0)"
@@ -96,7 +102,10 @@ def tvm_lines(target):
 
 
 def reference_lines(model, inputs, index, expected):
-    """onnxruntime's defaults will do unless its optimisations change the result."""
+    """Return the lines that compute the expected output with onnxruntime.
+
+    They use onnxruntime's default options, unless its graph optimisations change the result.
+    """
     import onnxruntime
 
     line = "expected = ort.InferenceSession(model.SerializeToString(){}).run(None, inputs)[{}]"
@@ -114,6 +123,7 @@ def reference_lines(model, inputs, index, expected):
 
 
 def compare_lines(model, inputs, outputs, index, stored, relay):
+    """Return the lines that compare TVM's output number `index` with the expected array."""
     expected = outputs[index]
     if not os.path.exists(onnx_case.INPUTS) and glob.glob("test_data_set_*/output_*.pb"):
         lines = ["expected = " + expression("", expected, stored)]
@@ -136,20 +146,20 @@ def compare_lines(model, inputs, outputs, index, stored, relay):
     return lines + [same, check + ")"]
 
 
-def main(wish):
-    model, stored, depth = onnx_case.load_model(), {}, STAGES.index(wish["stage"])
-    front_end, stages = tvm_lines(wish["target"])
+def main(request):
+    model, stored, depth = onnx_case.load_model(), {}, STAGES.index(request["stage"])
+    front_end, stages = tvm_lines(request["target"])
     relay = "relay" in front_end
-    parts = [model_lines(model, wish["inline"]), stages[: depth + 1]]
+    parts = [model_lines(model, request["inline"]), stages[: depth + 1]]
     if depth > 1 or relay:
-        inputs, outputs = onnx_case.examples(model)[wish["example"]]
+        inputs, outputs = onnx_case.examples(model)[request["example"]]
         names = [value.name for value in onnx_case.fed_inputs(model)]
         pairs = ((json.dumps(name), expression(name, inputs[name], stored)) for name in names)
         items = ["{}: {}".format(*pair) for pair in pairs]
         listed = "".join("\n    {},".format(item) for item in items) + "\n"
         parts[0].append("inputs = {" + (listed if items[1:] else "".join(items)) + "}")
     if depth > 2:
-        parts.append(compare_lines(model, inputs, outputs, wish["output"], stored, relay))
+        parts.append(compare_lines(model, inputs, outputs, request["output"], stored, relay))
     body = "\n\n".join("\n".join(part) for part in parts)
     imports = (
         ("np.", "import numpy as np"),
