@@ -4,7 +4,7 @@
 
     result = lab.run_trial(lab.Trial(lab.find_case("case-20117"), tvm="0.26.0"))
 
-Each name is imported when it is first used, so that `import lab` takes no time.
+Each public name is imported on first use, which keeps `import lab` fast.
 """
 
 import importlib
@@ -86,10 +86,10 @@ __all__ = [
     "with_extras",
 ]
 
-if not TYPE_CHECKING:  # A type checker would take any name to exist.
+if not TYPE_CHECKING:  # With a module `__getattr__`, a type checker would accept any name.
 
     def __getattr__(name: str) -> object:
-        if name == "bisect":  # the package, which can be called like its function
+        if name == "bisect":  # `lab.bisect` is a package that can also be called as a function.
             return importlib.import_module("lab.bisect")
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:

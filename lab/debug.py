@@ -1,4 +1,4 @@
-"""A case's environment by hand: a shell in it, or its script under gdb."""
+"""Open an interactive shell in a case's environment, or run the case's script under gdb."""
 
 import datetime
 import os
@@ -14,42 +14,56 @@ from lab.folders import copy_command
 from lab.runtime.protocol import Base, Layer
 from lab.trial import Prepared
 
-# The Python is gdb's own. No wheel is asked for, so the date only keeps the lock's key fixed.
-_REQUEST = LockRequest(
+# This Python is the one that gdb embeds, not the script's. No wheel is requested, so the date has
+# no effect other than keeping the lock's key constant.
+_GDB_LOCK_REQUEST = LockRequest(
     python="3.13", conda=("gdb>=16",), packages=(), date=datetime.date(2026, 1, 1)
 )
-_INSTALL = f"""\
+_GDB_INSTALL_SCRIPT = f"""\
 {conda_prefix("$LAB_GDB", "--no-pyc")}\
 mkdir "$LAB_GDB/bin"
 ln -s ../prefix/bin/gdb "$LAB_GDB/bin/gdb"
 """
 
 
-def open_shell(prepared: Prepared, line: str | None) -> int:
-    """bash, which runs `line` and leaves if there is one. Gives its exit code."""
-    argv = ["bash", "-c", line] if line else ["bash", "--norc"]
-    return _enter(prepared, prepared.installed.layer, argv)
+def open_shell(prepared: Prepared, command: str | None) -> int:
+    """Start bash in the case's environment and return its exit code.
+
+    If `command` is given, bash runs that command and exits. Otherwise the shell is interactive.
+    """
+    argv = ["bash", "-c", command] if command else ["bash", "--norc"]
+    return _run_on_terminal(prepared, prepared.installed.layer, argv)
 
 
-def open_gdb(prepared: Prepared, line: str | None) -> int:
-    """The script under gdb. Where it stops, gdb takes `line`, or else the user's commands."""
+def open_gdb(prepared: Prepared, command: str | None) -> int:
+    """Run the case's script under gdb until it crashes, and return gdb's exit code.
+
+    If `command` is given, gdb then runs each of its lines and exits. Otherwise gdb waits for the
+    user's commands.
+    """
     setup, settings = prepared.setup, prepared.settings
-    own = toolchain_layer(settings, Base(""), lock_for(settings, _REQUEST))
-    top = prepared.installed.layer  # gdb has a prefix of its own, so nothing else moves.
-    layer = replace(own, name="gdb", parent=top, script=_INSTALL, title="gdb", env={})
+    toolchain = toolchain_layer(settings, Base(""), lock_for(settings, _GDB_LOCK_REQUEST))
+    top = prepared.installed.layer  # gdb gets its own conda prefix, so no other package changes.
+    layer = replace(
+        toolchain, name="gdb", parent=top, script=_GDB_INSTALL_SCRIPT, title="gdb", env={}
+    )
     prepared.runtime.ensure(layer)
     # PYTHONPATH is for the script, and holds packages that gdb's own Python cannot load.
     argv = ["-quiet", "-nx", "-eiex", "set python ignore-environment on", "-ex", "run-to-crash"]
-    argv += ["-batch", *(x for each in line.splitlines() for x in ("-ex", each))] if line else []
+    argv += (
+        ["-batch", *(x for each in command.splitlines() for x in ("-ex", each))] if command else []
+    )
     argv += ["--args", *plain_command(setup.trial.case, setup.variant)]
-    sources = '-iex "set substitute-path /opt/lab/tvm $LAB_TVM"'  # where a debug build puts them
+    # A debug build records its source files as being under /opt/lab/tvm.
+    sources = '-iex "set substitute-path /opt/lab/tvm $LAB_TVM"'
     gdb = f'gdb -ix "$LAB_INPUT/gdbinit" {sources} {shlex.join(argv)}'
-    # As a job of its own it gets the terminal, and Ctrl-C does not reach lab or the sandbox.
+    # Job control (`set -m`) gives gdb the terminal, so Ctrl-C does not reach lab or the sandbox.
     job = f'if [ -t 0 ] && [ -t 2 ]; then set -m; fi; {gdb}; exit "$?"'
-    return _enter(prepared, layer, ["bash", "-c", job])
+    return _run_on_terminal(prepared, layer, ["bash", "-c", job])
 
 
-def _enter(prepared: Prepared, layer: Layer, argv: list[str]) -> int:
+def _run_on_terminal(prepared: Prepared, layer: Layer, argv: list[str]) -> int:
+    """Run `argv` on the user's terminal, in a copy of the case's folder; return the exit code."""
     copy = copy_command(prepared.setup.trial.case, "$LAB_INPUT/case")
     with prepared.card() as card:
         job = prepared.job(f"{copy}\nexec {shlex.join(argv)}\n", [card.uuid] if card else [])

@@ -1,4 +1,4 @@
-"""One family of errors. Each has an exit code and advice, and the CLI catches them once."""
+"""Lab's exception classes. Each has an exit code and advice, which the CLI prints in one place."""
 
 import difflib
 import errno
@@ -12,13 +12,13 @@ _DISK_FULL = re.compile(r"no space left|disk quota exceeded|quota exceeded \(os 
 
 
 class LabError(Exception):
-    """Something lab can explain: `message` names the cause and `advice` the next step."""
+    """The base class of lab's errors: `message` gives the cause and `advice` the next step."""
 
     kind = "error"
     exit_code = 4
 
     def __init__(self, message: str, advice: str | None = None) -> None:
-        # Both go to Exception so that the error survives pickling between machines.
+        # Both are passed to Exception so that the error survives pickling between machines.
         super().__init__(message, advice)
         self.message = message
         self.advice = advice
@@ -35,32 +35,35 @@ class InputError(LabError):
 
 
 class ConflictError(InputError):
-    """Pins that cannot be met together."""
+    """The pinned versions cannot all be satisfied together."""
 
     kind = "conflict"
 
 
 class NoAnswer(LabError):
-    """Nothing is wrong with the input or the machine, but there is no answer."""
+    """The input and the machine are fine, but lab cannot answer the question that was asked."""
 
     kind = "no-answer"
     exit_code = 3
 
 
 class Unbuildable(NoAnswer):
-    """This TVM does not build. A trial turns it into the verdict of the same name."""
+    """The requested TVM does not build. A trial reports this as the verdict `unbuildable`."""
 
     kind = "unbuildable"
 
 
 class Skipped(NoAnswer):
-    """The machine lacks what the case needs. A trial turns it into the verdict."""
+    """The machine lacks something that the case needs, such as a GPU.
+
+    A trial reports this as the verdict `skipped`.
+    """
 
     kind = "skipped"
 
 
 class MachineError(LabError):
-    """A fault of the machine. It is never a verdict and is never cached."""
+    """A problem with the machine, such as a full disk. It is never a verdict and never cached."""
 
     kind = "machine"
 
@@ -70,25 +73,26 @@ class NetworkError(MachineError):
 
 
 class EngineError(MachineError):
-    """The Docker engine is out of reach, or refused a request."""
+    """The Docker engine is unreachable, or it refused a request."""
 
     kind = "engine"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest of `known`, or nothing when none is near."""
+    """Return "Did you mean ...? " with the entries of `known` closest to `word`, or "" if none."""
     nearest = difflib.get_close_matches(word, list(known), n=3, cutoff=0.5)
     return f"Did you mean {', '.join(nearest)}? " if nearest else ""
 
 
-def is_disk_full(said: object) -> bool:
-    """Whether an error or a tool's output says so. A used-up quota counts."""
-    if isinstance(said, OSError):
-        return said.errno in (errno.ENOSPC, errno.EDQUOT)
-    return _DISK_FULL.search(str(said)) is not None
+def is_disk_full(problem: object) -> bool:
+    """Return whether an error, or a tool's output, reports a full disk or an exceeded quota."""
+    if isinstance(problem, OSError):
+        return problem.errno in (errno.ENOSPC, errno.EDQUOT)
+    return _DISK_FULL.search(str(problem)) is not None
 
 
 def explained(error: LabError | OSError) -> LabError:
+    """Convert an OSError to a MachineError with advice. A LabError is returned unchanged."""
     if isinstance(error, LabError):
         return error
     where = f": {error.filename}" if error.filename else ""
@@ -103,14 +107,14 @@ def explained(error: LabError | OSError) -> LabError:
 
 
 def root_cause(error: BaseException) -> BaseException:
-    """The first fault in a chain. HTTP libraries wrap it several times over."""
+    """Return the innermost exception of a chain. HTTP libraries wrap errors several times."""
     while deeper := error.__cause__ or error.__context__:
         error = deeper
     return error
 
 
 def require_type(name: str, value: object, wanted: type | UnionType) -> None:
-    """Refuse an argument of the Python interface that has the wrong type."""
+    """Raise InputError if an argument passed to lab's Python interface has the wrong type."""
     if not isinstance(value, wanted):
         names = (getattr(each, "__name__", "") for each in get_args(wanted) or [wanted])
         kinds = " or ".join(names).replace("NoneType", "None")
@@ -123,5 +127,6 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
 
 
 def require_count(name: str, value: object) -> None:
+    """Raise InputError unless the argument called `name` is a positive integer."""
     if not isinstance(value, int) or value < 1:
         raise InputError(f"`{name}` is {value!r}.", "Give a whole number above 0.")

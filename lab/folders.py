@@ -1,4 +1,4 @@
-"""Folders that lab makes for the user: whole or not at all, and never over another."""
+"""Create output folders for the user atomically, without ever overwriting existing files."""
 
 import io
 import shlex
@@ -22,16 +22,18 @@ def default_folder(case: Case, suffix: str) -> Path:
 
 
 def short_name(case: Case) -> str:
+    """Return the name of the case's folder, or of its script or model without the extension."""
     return case.path.name if case.path.is_dir() else case.path.stem
 
 
 def require_new(folder: Path) -> None:
+    """Raise InputError unless `folder` is missing or is an empty directory."""
     if folder.is_symlink() or (folder.exists() and (folder.is_file() or any(folder.iterdir()))):
         raise InputError(f"{folder} already exists.", _ADVICE)
 
 
-def own_files(case: Case, variant: ResolvedVariant) -> dict[str, Path | bytes]:
-    """The files to copy for one variant of a case: all but the scripts of its other variants."""
+def files_of_variant(case: Case, variant: ResolvedVariant) -> dict[str, Path | bytes]:
+    """Return the case's files, without the scripts that only variants other than `variant` use."""
     scripts = {case.spec.script, *(variant.script for variant in case.spec.variants.values())}
     text = case.read(variant.script)
     # A variant may import or run the case's own script.
@@ -40,12 +42,12 @@ def own_files(case: Case, variant: ResolvedVariant) -> dict[str, Path | bytes]:
 
 
 def encode_script(text: str) -> bytes:
-    """In the encoding that its own first lines declare."""
+    """Encode Python source in the encoding that its `coding:` line declares, by default UTF-8."""
     return text.encode(tokenize.detect_encoding(io.BytesIO(text.encode()).readline)[0])
 
 
 def write_case(folder: Path, case: Case) -> None:
-    """Its files, empty folders and links."""
+    """Write the case's files, empty folders and symbolic links into `folder`."""
     write_files(folder, case.files)
     for name in (*case.folders, *(str(Path(link).parent) for link in case.links)):
         (folder / name).mkdir(parents=True, exist_ok=True)
@@ -54,7 +56,10 @@ def write_case(folder: Path, case: Case) -> None:
 
 
 def copy_command(case: Case, source: str) -> str:
-    """Shell lines that do the same in the current folder, from the files under `source`."""
+    """Return shell commands that recreate the case's folder in the current directory.
+
+    They copy the files from `source`, and then create the empty folders and symbolic links.
+    """
     folders = (*case.folders, *(str(Path(link).parent) for link in case.links))
     lines = [f'cp -R "{source}/." .', *(shlex.join(["mkdir", "-p", "--", x]) for x in folders)]
     lines += [shlex.join(["ln", "-s", "--", to, name]) for name, to in case.links.items()]
@@ -63,14 +68,14 @@ def copy_command(case: Case, source: str) -> str:
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """A hidden folder to fill, which becomes `folder` if the block ends well."""
+    """Yield a hidden staging folder, and rename it to `folder` if the block raises no error."""
     require_new(folder)
     target = folder.resolve()
     staging = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         staging.mkdir(parents=True)
         yield staging
-        # It fails if another lab has filled the folder since the check above.
+        # The rename fails if another lab process has filled the folder since the check above.
         staging.rename(target)
     except OSError as error:
         if is_disk_full(error):

@@ -1,4 +1,4 @@
-"""What lab is doing now, on stderr: live lines on a terminal, plain lines in a pipe."""
+"""Show progress on stderr: live progress bars on a terminal, and plain lines in a pipe."""
 
 import sys
 import threading
@@ -12,7 +12,7 @@ from lab.text import plain, redact
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-# Often enough that a CI log shows life, and seldom enough that it stays readable.
+# Seconds between progress lines in a pipe: a CI log shows that lab is alive but stays readable.
 _PLAIN_INTERVAL = 60.0
 _SECONDS_TO_ESTIMATE, _SHARE_TO_ESTIMATE = 30.0, 0.05
 
@@ -23,7 +23,7 @@ _last_title = ""
 
 
 class Activity:
-    """A piece of long work. With a total it shows the share done, and later the time left."""
+    """The progress of one long task. Given a total, it shows a percentage and the time left."""
 
     def __init__(self, title: str, total: float | None, task: "TaskID | None") -> None:
         self._title = title
@@ -32,8 +32,9 @@ class Activity:
         self._done = 0.0
         self._detail = ""
         self._started = time.monotonic()
-        # The time and the amount of the first report. What came before it was setting up.
-        self._first: tuple[float, float] | None = None
+        # The time and amount of the first progress update. Earlier time is setup, so the estimate
+        # of the time left ignores it.
+        self._first_update: tuple[float, float] | None = None
 
     def advance(self, amount: float = 1) -> None:
         with _mutex:
@@ -48,7 +49,7 @@ class Activity:
             self._done = self._done if done is None else done
             self._total = self._total if total is None else total
             self._detail = self._detail if detail is None else plain(redact(detail))
-            self._first = self._first or ((now, self._done) if self._done else None)
+            self._first_update = self._first_update or ((now, self._done) if self._done else None)
             text, left = f"{self._title} {self._detail}".strip(), self._time_left(now)
             if _display is not None and self._task is not None:
                 _display.update(
@@ -61,10 +62,10 @@ class Activity:
                 notice(f"{text}: {', '.join(filter(None, (share, left or so_far)))}")
 
     def _time_left(self, now: float) -> str:
-        """Empty until enough of the work has been timed to judge the rest by."""
-        if not (self._total and self._first):
+        """Return the estimated time left as text, or "" until enough work has been timed."""
+        if not (self._total and self._first_update):
             return ""
-        seconds, amount = now - self._first[0], self._done - self._first[1]
+        seconds, amount = now - self._first_update[0], self._done - self._first_update[1]
         if seconds < _SECONDS_TO_ESTIMATE or amount < _SHARE_TO_ESTIMATE * self._total:
             return ""
         minutes = round(max(self._total - self._done, 0) * seconds / amount / 60)
@@ -72,7 +73,7 @@ class Activity:
 
 
 def notice(text: str) -> None:
-    """A line that stays on the screen."""
+    """Print a permanent line on stderr, above any progress bars, with passwords redacted."""
     text = plain(redact(text))
     with _mutex:
         if _display is not None:
@@ -87,7 +88,7 @@ def step(title: str, total: float | None = None) -> Iterator[Activity]:
     global _display, _last_title
     title = plain(redact(title))
     if not sys.stderr.isatty():
-        if title != _last_title:  # A bisect runs one probe many times over.
+        if title != _last_title:  # Skip repeats, since a bisect runs one probe many times.
             notice(title)
         _last_title = title
         yield Activity(title, total, None)

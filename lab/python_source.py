@@ -1,4 +1,4 @@
-"""What can be told of Python source without running it."""
+"""Inspect Python source code without running it."""
 
 import ast
 import re
@@ -12,11 +12,11 @@ from importlib.util import decode_source
 from lab.errors import InputError
 from lab.text import decode
 
-_LARGEST_PARSED = 500_000  # A tree takes 200 times the memory of its text.
+_LARGEST_PARSED = 500_000  # An AST takes 200 times the memory of its source text.
 
 
 def decode_script(content: bytes, name: object = "The script") -> str:
-    """The text that Python itself reads from `content`."""
+    """Decode a script's bytes as Python would, or raise an InputError that mentions `name`."""
     try:
         return decode_source(content)
     except (SyntaxError, UnicodeError, LookupError):
@@ -24,7 +24,7 @@ def decode_script(content: bytes, name: object = "The script") -> str:
 
 
 def runnable(content: bytes) -> bytes:
-    """A script as Python can read it. One that it cannot, such as UTF-16, becomes UTF-8."""
+    """Return a script's bytes, converted to UTF-8 if Python cannot decode them (as for UTF-16)."""
     try:
         decode_source(content)
     except (SyntaxError, UnicodeError, LookupError):
@@ -33,7 +33,7 @@ def runnable(content: bytes) -> bytes:
 
 
 def parse(source: str | bytes) -> ast.Module | None:
-    """The tree of `source`, or None. Nothing is run."""
+    """Return the AST of `source`, or None if it does not parse. No code is run."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
@@ -43,7 +43,7 @@ def parse(source: str | bytes) -> ast.Module | None:
 
 @lru_cache(maxsize=8)
 def imports_of(source: str) -> frozenset[str]:
-    """The dotted names that `source` imports. A relative one starts with its dots."""
+    """Return the dotted names that `source` imports. Relative imports keep their leading dots."""
     # The environment's Python may be newer than lab's, and accept what this one cannot parse.
     tree = parse(source) if len(source) < _LARGEST_PARSED else None
     if tree is None:
@@ -59,12 +59,12 @@ def imports_of(source: str) -> frozenset[str]:
 
 
 def body_of(source: str) -> list[ast.stmt]:
-    """Its top-level statements; none if it does not parse."""
+    """Return the top-level statements of `source`, or an empty list if it does not parse."""
     return tree.body if (tree := parse(source)) else []
 
 
 def opening_imports(source: str) -> list[ast.Import | ast.ImportFrom]:
-    """Those that come before anything else but a docstring."""
+    """Return the imports at the top of `source`, before any statement other than a docstring."""
     imports = []
     for node in body_of(source):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -75,6 +75,7 @@ def opening_imports(source: str) -> list[ast.Import | ast.ImportFrom]:
 
 
 def bound_names(node: ast.AST) -> Iterator[str]:
+    """Yield the names that a statement defines, imports or assigns."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         yield node.name
     elif isinstance(node, ast.alias):
@@ -87,17 +88,22 @@ def bound_names(node: ast.AST) -> Iterator[str]:
 
 
 def statement_at(content: bytes, line: int) -> str | None:
-    """The whole statement that `line` is part of, without comments. Of a block, its first line."""
+    """Return the whole statement that contains line number `line` of a script, without comments.
+
+    For a compound statement such as `if`, only the header is returned. Return None if the script
+    has no such line or cannot be decoded.
+    """
     return _statements(content).get(line)
 
 
 @lru_cache(maxsize=8)
 def _statements(content: bytes) -> dict[int, str]:
+    """Map each line number of a script to the text of the statement that contains the line."""
     try:
         lines = decode_script(content).split("\n")
     except InputError:
         return {}
-    # A line stands for itself past anything that lab's own Python cannot read.
+    # If lab's own Python cannot tokenize the rest, each remaining line falls back to its own text.
     found = {number: text.strip() for number, text in enumerate(lines, 1)}
     start = 0
     with suppress(SyntaxError, tokenize.TokenError):
@@ -115,7 +121,10 @@ def _statements(content: bytes) -> dict[int, str]:
 
 
 def syntax_error(source: str) -> SyntaxError | None:
-    """Why `source` does not compile. Unlike `parse`, this sees a `return` outside a function."""
+    """Return the error from compiling `source`, or None if it compiles.
+
+    Unlike `parse`, this catches errors such as a `return` outside a function.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(source, "repro.py", "exec", dont_inherit=True)
@@ -127,14 +136,14 @@ def syntax_error(source: str) -> SyntaxError | None:
 
 
 def undefined_names(source: str) -> dict[str, int]:
-    """Each name that is used and never defined, with the line of its first use."""
+    """Map each name that `source` uses but never defines to the line of its first use."""
     from pyflakes.checker import Checker
     from pyflakes.messages import UndefinedName
 
     tree = parse(source)
     if tree is None:
         return {}
-    # TVMScript writes shapes as strings in annotations, which pyflakes takes for names.
+    # TVMScript writes shapes as strings in annotations, which pyflakes mistakes for names.
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     try:
         messages = Checker(tree, "repro.py").messages

@@ -1,4 +1,4 @@
-"""What one trial gave. Its JSON is that of `lab run --json`."""
+"""The result of running one case on one TVM, which `lab run --json` prints."""
 
 import datetime
 from pathlib import Path
@@ -16,13 +16,17 @@ from lab.settings import RuntimeName
 
 
 class TvmFacts(Model):
+    """The version and commit of the TVM that a script ran on."""
+
     version: str | None = None
-    commit: str | None = Field(None, description="The tree that ran.")
-    built_from: str | None = Field(None, description="The commit whose library it used.")
+    commit: str | None = Field(None, description="The commit of the TVM source tree that ran.")
+    built_from: str | None = Field(
+        None, description="The commit that the native library was compiled from."
+    )
 
 
 class EnvironmentFacts(Model):
-    """Read from inside the environment, and not copied from the pins."""
+    """The environment of a run. Versions are read from inside it, not copied from the pins."""
 
     runtime: RuntimeName
     image: str | None = None
@@ -35,17 +39,23 @@ class EnvironmentFacts(Model):
     gpu: Gpu | None = None
     tvm: TvmFacts = Field(default_factory=TvmFacts)
     packages: dict[str, str] = {}
-    toolchain: str | None = Field(None, description="The table's row, for a source build.")
+    toolchain: str | None = Field(
+        None, description="For a source build, the name of its entry in lab's table of toolchains."
+    )
 
 
 class Seconds(Model):
+    """How long it took to prepare the environment and to run the script, in seconds."""
+
     prepare: float = 0
     run: float = 0
-    script: float = Field(0, description="The reported run alone, without the container's start.")
+    script: float = Field(
+        0, description="The time of the reported run alone, without starting the container."
+    )
 
 
 class Tally(Model):
-    """The runs of a repeated trial that ended in one way."""
+    """The number of repeated runs of a script that ended with the same verdict and failure."""
 
     runs: int
     verdict: Verdict
@@ -53,55 +63,77 @@ class Tally(Model):
 
 
 class VerdictChange(Model):
-    """The verdict differs from that of the same case on the nearest other TVM."""
+    """A fix or regression, found by comparing with the case's result on the nearest other TVM."""
 
     kind: Literal["fixed", "regressed"]
-    since: str = Field(description="The older TVM of the two. The change came after it.")
-    bisect: str = Field(description="The command that finds the commit.")
+    since: str = Field(description="The older of the two TVMs. The change came after it.")
+    bisect: str = Field(description="The `lab bisect` command that finds the commit.")
 
     def __str__(self) -> str:
-        words = "Fixed since" if self.kind == "fixed" else "A regression after"
-        return f"{words} TVM {self.since[:12]}"
+        prefix = "Fixed since" if self.kind == "fixed" else "A regression after"
+        return f"{prefix} TVM {self.since[:12]}"
 
 
 class Result(Model):
+    """The result of running one case on one TVM: the verdict, the outcome and the environment."""
+
     format: Literal[1] = 1
     case: str
     variant: str
-    ref: str = Field(description="The TVM, by a name that does not move.")
-    tvm_date: datetime.date | None = Field(None, description="The day of its upload or its commit.")
-    spec: str | None = Field(None, description="The key of the environment that it ran in.")
+    ref: str = Field(description="A fixed name for the TVM, such as a release or commit hash.")
+    tvm_date: datetime.date | None = Field(
+        None, description="The date of the TVM's wheel upload or commit."
+    )
+    spec: str | None = Field(None, description="The hash that identifies the run's environment.")
     verdict: Verdict
     expected: Verdict | None = None
     reason: str | None = None
-    looks_fixed: bool = Field(False, description="A case with no known fix passed on another TVM.")
-    stand_in: bool = Field(False, description="The variant only resembles the report.")
+    looks_fixed: bool = Field(
+        False, description="True if a case with no known fix passed on a TVM other than its own."
+    )
+    stand_in: bool = Field(
+        False, description="True if the variant only resembles the report's own script or files."
+    )
     runs: int = 0
     reproductions: int = 0
-    tallies: tuple[Tally, ...] = Field((), description="The ways in which the runs ended.")
-    kept: tuple[str, ...] = Field((), description="The files that --keep brought back.")
+    tallies: tuple[Tally, ...] = Field((), description="How many runs ended in each way.")
+    kept: tuple[str, ...] = Field((), description="The script's files that --keep saved.")
     outcome: Outcome | None = Field(None, description="Null if nothing ran.")
     tests: tuple[TestResult, ...] = Field((), description="How each test ended, if any ran.")
-    signature: Signature | None = Field(None, description="The one that the run was judged by.")
-    observed: Signature | None = Field(None, description="The one taken from the outcome.")
-    category: Category | None = Field(None, description="The kind of a model's failure.")
+    signature: Signature | None = Field(
+        None,
+        description="The description of the reported failure that the run was matched against.",
+    )
+    observed: Signature | None = Field(
+        None, description="A signature derived from this run's own failure."
+    )
+    category: Category | None = Field(None, description="The kind of failure, for an ONNX model.")
     operator: str | None = Field(None, description="The operator at fault, where it is known.")
-    cause: str | None = Field(None, description="The same for models that fail for one reason.")
+    cause: str | None = Field(
+        None, description="A one-line summary shared by models that fail for the same reason."
+    )
     change: VerdictChange | None = None
     environment: EnvironmentFacts | None = None
     build: BuildKind | None = None
     deviations: tuple[Deviation, ...] = ()
     seconds: Seconds = Field(default_factory=Seconds)
-    peak_memory: int | None = Field(None, description="Bytes, of the script's largest process.")
+    peak_memory: int | None = Field(
+        None, description="The peak memory of the script's largest process, in bytes."
+    )
     coverage: tuple[str, ...] = Field((), exclude=True)
-    build_error: str | None = Field(None, exclude=True)  # the first one alone, for a bisect
+    build_error: str | None = Field(None, exclude=True)  # only the first error, for a bisect
     log: str | None = None
 
     def output(self) -> str:
-        """All that the reported run printed."""
+        """Return everything that the reported run printed, read from its log file."""
         return Path(self.log).read_text(encoding="utf-8") if self.log else ""
 
     def exit_code(self, allow_skips: bool = False) -> int:
+        """Return the exit code of `lab run` for this result.
+
+        The code is 3 for an unexpected `skipped` or `unbuildable`, 1 for any other verdict that
+        differs from an expected verdict, and otherwise 0. With `allow_skips`, `skipped` gives 0.
+        """
         if self.verdict == self.expected or (self.verdict == "skipped" and allow_skips):
             return 0
         if self.verdict in ("skipped", "unbuildable"):

@@ -1,4 +1,4 @@
-"""Settings, from flags, then `LAB_*` variables, then the config file."""
+"""Load lab's settings from flags, `LAB_*` variables and the config file, in that priority."""
 
 import os
 import re
@@ -18,16 +18,16 @@ RuntimeName = Literal["docker", "local"]
 
 @dataclass(frozen=True)
 class Settings:
-    """How lab works on this machine. `load_settings` makes one. See docs/settings.md."""
+    """Lab's configuration on this machine, as `load_settings` returns it. See docs/settings.md."""
 
     home: Path
-    runtime: RuntimeName | None = None  # None: Docker, with the fallback for bundled cases
-    repo: str | None = None  # None: upstream
+    runtime: RuntimeName | None = None  # None: Docker, but bundled cases may fall back to local
+    repo: str | None = None  # None: the upstream apache/tvm repository
     offline: bool = False
     jobs: int = 1
     scheduler: str | None = None
     cache: str | None = None  # the shared build cache: a folder or an fsspec URL
-    cases: tuple[Path, ...] = ()  # folders of cases that can be named, besides the bundled ones
+    cases: tuple[Path, ...] = ()  # folders searched for a case's name, besides the bundled cases
     base: str = "debian:12-slim"
     debian_mirror: str = "https://deb.debian.org/debian"
     image_prefix: str = "tvm-lab"
@@ -38,12 +38,13 @@ class Settings:
     debian_keyring: Path | None = None  # None: Debian's own key
 
     def require_online(self, lack: str) -> None:
+        """Raise NetworkError if offline. `lack` completes the message "Lab is offline and ..."."""
         if self.offline:
             raise NetworkError(f"Lab is offline and {lack}.", "Run it once without --offline.")
 
 
 class SettingFlags(TypedDict, total=False):
-    """What `load_settings` takes. A size may be given as in "4G", or in bytes."""
+    """The keyword arguments of `load_settings`. A size is a number of bytes or text like "4G"."""
 
     home: str | Path | None
     runtime: RuntimeName | None
@@ -72,6 +73,11 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 
 
 def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
+    """Return a parser that accepts only text that matches `pattern`.
+
+    `wanted` describes the accepted text in the error message.
+    """
+
     def parse(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(f"{text!r} is not {wanted}")
@@ -85,6 +91,7 @@ def _seconds(text: str) -> float:
 
 
 def parse_memory(text: str) -> int:
+    """Parse a memory limit such as "4G" into bytes. Raise ValueError if it is below 32 MiB."""
     size = parse_size(text)
     if size < 32 << 20:
         raise ValueError(f"{text!r} is too little to start Python; give a unit, as in 4G")
@@ -121,7 +128,10 @@ def config_path() -> Path:
 
 
 def load_settings(**flags: Unpack[SettingFlags]) -> Settings:
-    """Settle every setting. A flag that is None was not given."""
+    """Return the settings, taking each from a flag, a `LAB_*` variable or the config file.
+
+    The first of these sources that has a value wins. A flag that is None counts as not given.
+    """
     _refuse_unknown(flags, "load_settings")
     stored = _read_config()
     values: dict[str, Any] = {"home": platformdirs.user_data_path("tvm-lab")}
@@ -161,7 +171,7 @@ def _refuse_unknown(names: Iterable[str], source: str) -> None:
 
 
 def _as_text(name: str, value: object) -> str:
-    """A value as its variable would have it."""
+    """Convert a setting's value to the text that its `LAB_*` variable would contain."""
     if isinstance(value, list | tuple) and name in ("cases", "gpus"):
         return (os.pathsep if name == "cases" else ",").join(map(str, value))
     if not isinstance(value, str | int | float | os.PathLike):

@@ -1,4 +1,4 @@
-"""Stored files: written whole or not at all, locked between processes, and versioned."""
+"""Helpers for the files that lab stores: atomic writes, file locks and format versions."""
 
 import hashlib
 import json
@@ -20,14 +20,17 @@ FORMAT = 1
 
 @cache
 def bundled(name: str) -> Path:
-    """The folder `images` or `cases`: inside the package when installed, beside it in a clone."""
+    """Return the path of the `images` or `cases` folder that ships with lab.
+
+    The folder is inside the package when lab is installed, and beside the package in a git clone.
+    """
     package = Path(__file__).resolve().parent
     installed = package / "_data" / name
     return installed if installed.is_dir() else package.parent / name
 
 
 def digest(*parts: object) -> str:
-    """A key for JSON-like inputs, the same on every machine."""
+    """Return a short hash of JSON-like values that is the same on every machine."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
@@ -38,9 +41,9 @@ def file_sha256(path: Path) -> str:
 
 
 def write_atomic(path: Path, data: str | bytes | IO[bytes], private: bool = False) -> None:
-    """Replace `path`, so that a kill or a full disk leaves the old content as it was.
+    """Write `path` atomically, so that a kill or a full disk leaves the old content intact.
 
-    Only its owner can read a `private` file.
+    With `private`, only the file's owner can read it.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
@@ -61,6 +64,7 @@ def write_json(path: Path, document: dict[str, Any], private: bool = False) -> N
 
 
 def check_format(version: object, path: Path) -> None:
+    """Raise InputError if the file at `path` has a newer format `version` than lab can read."""
     if isinstance(version, int) and version > FORMAT:
         raise InputError(
             f"{path} has format {version}, and this lab reads up to format {FORMAT}.",
@@ -69,7 +73,10 @@ def check_format(version: object, path: Path) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
-    """A stored document, or None if it is missing or damaged. A newer format is refused."""
+    """Return the JSON object stored at `path`, or None if the file is missing or damaged.
+
+    Raise InputError if the file's format is newer than this version of lab can read.
+    """
     try:
         document = json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
@@ -82,7 +89,11 @@ def read_json(path: Path) -> dict[str, Any] | None:
 
 @contextmanager
 def locked(home: Path, name: str, waiting_for: str | None = None) -> Iterator[None]:
-    """Hold `name` against other threads and processes. The kernel frees it after a kill."""
+    """Hold the file lock called `name` during the block, excluding other threads and processes.
+
+    `waiting_for` describes the locked work in the progress message. The kernel releases the lock if
+    the process is killed.
+    """
     from filelock import FileLock, Timeout
 
     lock = FileLock(home / "mutex" / f"{name}.lock")
@@ -98,13 +109,13 @@ def locked(home: Path, name: str, waiting_for: str | None = None) -> Iterator[No
 
 
 def mark_used(path: Path) -> None:
-    """Record a use in the time of `path`, which is what `lab prune` orders by."""
+    """Update the modification time of `path`, which `lab prune` treats as its last use."""
     with suppress(OSError):
         os.utime(path)
 
 
 def remove_tree(path: Path) -> None:
-    """Remove a folder if it exists, even one whose owner took away its own permissions."""
+    """Remove a folder if it exists, restoring the owner's permissions first where necessary."""
     shutil.rmtree(path, ignore_errors=True)
     if not path.is_dir():
         return

@@ -1,4 +1,4 @@
-"""Text that people typed or that scripts printed."""
+"""Clean, decode, parse and format text that users typed or that scripts printed."""
 
 import re
 from collections.abc import Sequence
@@ -14,17 +14,20 @@ _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 
 def plain(text: str) -> str:
-    """`text` without anything that a terminal would obey."""
+    """Return `text` without terminal escape sequences and control characters."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
 def redact(text: str) -> str:
-    """`text` without the passwords and tokens of the addresses in it."""
+    """Return `text` with the passwords and tokens in its URLs replaced by `***`."""
     return _SECRET.sub(lambda found: "***@" if found[0].endswith("@") else "***", text)
 
 
 def decode(data: bytes) -> str:
-    """A file as an editor saved it: UTF-8, Windows-1252, or UTF-16 or UTF-32 with a BOM."""
+    """Decode a text file's bytes and normalise its line endings.
+
+    The file may be UTF-8, Windows-1252, or UTF-16 or UTF-32 with a BOM.
+    """
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -32,17 +35,20 @@ def decode(data: bytes) -> str:
 
 
 def from_output(data: bytes | bytearray) -> str:
-    """What a program printed. A byte that is not UTF-8 becomes the replacement character."""
+    """Decode a program's output as UTF-8, with the replacement character for invalid bytes."""
     return data.decode(errors="replace")
 
 
 def is_hash(text: str) -> bool:
-    """Whether it has the shape of a commit's hash, whole or abbreviated."""
+    """Return whether `text` looks like a full or abbreviated git commit hash."""
     return re.fullmatch(r"[0-9a-fA-F]{7,40}", text) is not None
 
 
 def parse_size(text: str) -> int:
-    """Bytes from `512M`, `4g` or `1.5 GiB`. Units are powers of 1024, as Docker's are."""
+    """Parse a size such as `512M`, `4g` or `1.5 GiB` into bytes.
+
+    Units are powers of 1024, as in Docker.
+    """
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", text.strip().lower())
     if not found:
         raise ValueError(f"{text!r} is not a size such as 512M or 4G")
@@ -62,10 +68,11 @@ def last_lines(text: str, count: int = 12) -> str:
 
 
 def listed(lines: Sequence[str], most: int, separator: str = "\n") -> str:
+    """Join the first `most` of `lines`, and add "and N more" if any are left out."""
     more = [f"and {len(lines) - most} more"] if len(lines) > most else []
     return separator.join([*lines[:most], *more])
 
 
 def counted(number: int, noun: str) -> str:
-    """As in "1 run" and "2 runs"."""
+    """Return the number followed by the noun in singular or plural, as in "1 run" or "2 runs"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"

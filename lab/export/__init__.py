@@ -1,1 +1,1 @@
-"""A case becomes a folder that reproduces without lab, and the text of a bug report."""
+"""Export a failing case as a bug report and a folder that reproduces the failure without lab."""

@@ -1,4 +1,4 @@
-"""The one small file to attach to an issue."""
+"""Write the zip file that the user attaches to a GitHub issue."""
 
 import os
 import stat
@@ -6,12 +6,15 @@ import zipfile
 from pathlib import Path
 
 ATTACHMENT = "attachment.zip"
-MAX_BYTES = 25_000_000  # what GitHub takes
+MAX_BYTES = 25_000_000  # GitHub's size limit for an attachment
 _SURELY_FITS = MAX_BYTES - 1_000_000
 
 
 def write_attachment(folder: Path) -> list[str]:
-    """Pack `case/` and the requirements. Gives the files of the case that had to stay out."""
+    """Zip `case/` and requirements.txt from `folder`, within GitHub's size limit.
+
+    Return the names of the case's files that were left out because they did not fit.
+    """
     paths = sorted((folder / "case").rglob("*"), key=lambda path: (path.lstat().st_size, path))
     total, left_out = 0, []
     with zipfile.ZipFile(

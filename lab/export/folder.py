@@ -1,4 +1,4 @@
-"""Writes the exported folder: the issue, its attachment, and what Docker needs with no network."""
+"""Write the folder of `lab export`: the issue text, its attachment and an offline Docker build."""
 
 import os
 import shlex
@@ -16,8 +16,8 @@ from lab.export.attachment import write_attachment
 from lab.export.image import build_context, run_command, shareable_setup
 from lab.export.issue import Failure, Issue, requirements
 from lab.export.regression import RegressionTest, add_test
-from lab.export.standalone import standalone
-from lab.folders import default_folder, new_folder, own_files, require_new, write_case
+from lab.export.standalone import standalone_case
+from lab.folders import default_folder, files_of_variant, new_folder, require_new, write_case
 from lab.outcome.verdict import judge
 from lab.report.bisect.model import BisectReport
 from lab.report.bisect.saved import finished
@@ -33,7 +33,7 @@ from lab.trial.reruns import WarmContainer, warm_container
 from lab.trial.running import run_prepared, stopped
 from lab.trial.single import plan_or_skip
 
-_ASK_SYSTEM = b"""\
+_PRINT_OS_NAME = b"""\
 import re
 print(re.search(r'^PRETTY_NAME="?([^"\\n]*)', open("/etc/os-release").read(), re.M).group(1))
 """
@@ -41,6 +41,8 @@ print(re.search(r'^PRETTY_NAME="?([^"\\n]*)', open("/etc/os-release").read(), re
 
 @dataclass(frozen=True)
 class Exported:
+    """The result of `export_case`: the new folder, and the run that its bug report describes."""
+
     folder: Path
     result: Result
     commands: list[str]
@@ -55,9 +57,10 @@ def export_case(
     folder: str | Path | None = None,
     docker: bool = True,
 ) -> Exported:
-    """Run the case, so that the report tells what was seen, and write a new folder.
+    """Run a failing case, and write a new folder with a bug report of what the run showed.
 
-    By default that is NAME-export. Nothing in it holds a private value.
+    The folder is NAME-export by default. With `docker` it also gets a Dockerfile and the packages
+    to build it. The values of private environment variables appear nowhere in the folder.
     """
     settings = replace(settings or load_settings(), scheduler=None)
     folder = Path(folder or default_folder(trial.case, "export"))
@@ -67,29 +70,32 @@ def export_case(
     failure, under_pytest = _failure_of(result), raw.under_pytest
     case = shareable(trial.case)
     variant = variant_of(case, result.variant)
-    case = replace(case, files=own_files(case, variant))
-    case.files.pop("report.txt", None)  # `lab import` keeps the report that it read.
-    with progress.step("Running what the report will hold"), warm_container(prepared) as box:
-        system = _system(box)
+    case = replace(case, files=files_of_variant(case, variant))
+    case.files.pop("report.txt", None)  # `lab import` stores the original report in this file.
+    with (
+        progress.step("Checking the script and the test for the report"),
+        warm_container(prepared) as container,
+    ):
+        system = _os_name(container)
         if result.category == "wrong result" and not result.operator:
-            result = result.replace(operator=first_wrong_operator(box))
-        if is_model(case) and (found := standalone(box, case, result)):
+            result = result.replace(operator=first_wrong_operator(container))
+        if is_model(case) and (found := standalone_case(container, case, result)):
             case, secrets = found[0], secrets_of(trial.case)
             failure = Failure(
                 hide_in_outcome(found[1].outcome, secrets), secrets.hide(found[1].output)
             )
-        case, test = add_test(box, case, failure.outcome, result.signature, under_pytest)
+        case, test = add_test(container, case, failure.outcome, result.signature, under_pytest)
     with progress.step(f"Writing {folder}"), new_folder(folder) as staging:
         write_case(staging / "case", case)
         write_files(staging, {"requirements.txt": requirements(result).encode()})
         left_out = write_attachment(staging)
         setup = shareable_setup(prepared.setup, case)
-        bisects = _bisects(trial, raw, settings)
+        bisects = _matching_bisects(trial, raw, settings)
         issue = Issue(result, failure, setup, under_pytest, system, test, left_out, bisects)
         write_files(staging, {"issue.md": issue.text().encode(errors="replace")})
         if docker:
             context = build_context(prepared, case, under_pytest)
-            _write_shared(staging, context, settings.home / "downloads")
+            _write_or_link(staging, context, settings.home / "downloads")
     commands = [
         f"docker build -t tvm-repro {shlex.quote(str(folder))}",
         run_command(prepared.setup, "tvm-repro", "--network", "none"),
@@ -99,6 +105,7 @@ def export_case(
 
 
 def _run(trial: Trial, settings: Settings) -> tuple[Prepared, RawResult]:
+    """Prepare and run the trial. Raise NoAnswer if it is skipped or its TVM does not build."""
     planned = plan_or_skip(trial, settings)
     if not isinstance(planned, Plan):
         raise _nothing_to_export(planned)
@@ -110,10 +117,13 @@ def _run(trial: Trial, settings: Settings) -> tuple[Prepared, RawResult]:
 
 
 def _failure_of(result: Result) -> Failure:
+    """Return the failure to report, or raise NoAnswer if the run showed none worth reporting."""
     outcome = result.outcome
-    # A file that it was not given, or a network, is nothing for TVM's maintainers.
-    is_own = outcome and not (result.signature or outcome.missing_file or outcome.network)
-    if outcome and (result.verdict == "reproduced" or (result.verdict == "failed" and is_own)):
+    # A script that fails for lack of a file or of the network does not show a bug in TVM.
+    is_reportable = outcome and not (result.signature or outcome.missing_file or outcome.network)
+    if outcome and (
+        result.verdict == "reproduced" or (result.verdict == "failed" and is_reportable)
+    ):
         return Failure(outcome, result.output())
     raise _nothing_to_export(result)
 
@@ -126,14 +136,20 @@ def _nothing_to_export(result: Result) -> NoAnswer:
     )
 
 
-def _system(box: WarmContainer) -> str:
-    """Asked inside, since another system may stand in for the base that the case names."""
-    run = box.run(Invocation(["./lab_system.py"], {"lab_system.py": _ASK_SYSTEM}))
+def _os_name(container: WarmContainer) -> str:
+    """Return the name of the operating system, read from inside the container.
+
+    The case's base image cannot be trusted for this, since lab may have substituted another.
+    """
+    run = container.run(Invocation(["./lab_system.py"], {"lab_system.py": _PRINT_OS_NAME}))
     return "Linux" if run.ending.code else run.output.strip()
 
 
-def _bisects(trial: Trial, raw: RawResult, settings: Settings) -> list[BisectReport]:
-    """Those that found where this very failure came or went: the newest of each kind."""
+def _matching_bisects(trial: Trial, raw: RawResult, settings: Settings) -> list[BisectReport]:
+    """Return the finished bisects that found where this failure was introduced or fixed.
+
+    Only the newest is kept for each combination of axis and direction (regression or fix).
+    """
     kinds: dict[tuple[str, str], BisectReport] = {}
     assert raw.result.outcome
     for report in finished(settings.home, trial, raw.result.variant):
@@ -143,8 +159,11 @@ def _bisects(trial: Trial, raw: RawResult, settings: Settings) -> list[BisectRep
     return list(kinds.values())
 
 
-def _write_shared(folder: Path, files: Files, downloads: Path) -> None:
-    """Packages are hard links into lab's downloads where they can be, and then take no space."""
+def _write_or_link(folder: Path, files: Files, downloads: Path) -> None:
+    """Write `files` into `folder`, hard-linking packages from `downloads` to save space.
+
+    A file is copied instead where the link fails.
+    """
     for name, content in files.items():
         if isinstance(content, Path) and content.is_relative_to(downloads):
             with suppress(OSError):

@@ -1,4 +1,4 @@
-"""A case and its environment as an image that needs no lab: a layer on top, or a Dockerfile."""
+"""Package a case and its environment as a Docker image, or a Dockerfile, that runs without lab."""
 
 import json
 import shlex
@@ -18,7 +18,10 @@ _NOBODY = "65534:65534"
 
 
 def case_layer(prepared: Prepared) -> Layer:
-    """The layer that makes the environment an image of the case. It holds no private value."""
+    """Return the top layer that adds the case's files and run command to its environment.
+
+    The layer contains no values of private environment variables.
+    """
     case = shareable(prepared.setup.case)
     job = _job(prepared, case, copy_command(case, "$LAB_CASE"))
     env = exports(job.env)
@@ -34,20 +37,26 @@ def case_layer(prepared: Prepared) -> Layer:
 
 
 def run_command(setup: Setup, image: str, *flags: str) -> str:
-    """The command that runs the case's image. It passes on the reader's own private variables."""
+    """Return the `docker run` command that runs the case's image.
+
+    Private environment variables are passed by name, so whoever runs it supplies their values.
+    """
     gpus = ["--gpus", "all"] * (setup.device == "gpu")
     private = (word for name in shareable(setup.case).spec.needs_env for word in ("--env", name))
     return shlex.join(["docker", "run", "--rm", *flags, *gpus, *private, image])
 
 
 def shareable_setup(setup: Setup, case: Case) -> Setup:
-    """The setup with `case`, which others may see, in place of its own."""
+    """Return `setup` with its case replaced by `case`, a copy that is safe to publish."""
     variant = variant_of(case, setup.variant.name)
     return replace(setup, trial=replace(setup.trial, case=case), variant=variant)
 
 
 def build_context(prepared: Prepared, case: Case, under_pytest: bool) -> Files:
-    """A Dockerfile that installs the layers with lab's own scripts, and all but `case/` for it."""
+    """Return the files of a Docker build context, except for the `case/` folder.
+
+    The Dockerfile installs each layer with the same script that lab uses.
+    """
     job = _job(prepared, case, "", under_pytest)
     base = prepared.installed.base.pinned or prepared.setup.pins.base or prepared.settings.base
     files: Files = {
@@ -60,14 +69,18 @@ def build_context(prepared: Prepared, case: Case, under_pytest: bool) -> Files:
     return files
 
 
-def _job(prepared: Prepared, case: Case, first: str, under_pytest: bool | None = None) -> Job:
-    """With `under_pytest` left out, a file in which pytest finds no test runs as a program."""
+def _job(prepared: Prepared, case: Case, preamble: str, under_pytest: bool | None = None) -> Job:
+    """Return the job that runs the shell command `preamble` and then the case's script.
+
+    If `under_pytest` is None and pytest finds no test in the script, the job falls back to running
+    the script as a plain program.
+    """
     setup = shareable_setup(prepared.setup, case)
-    lines = [first, shlex.join(plain_command(case, setup.variant, under_pytest)), 'code="$?"']
+    lines = [preamble, shlex.join(plain_command(case, setup.variant, under_pytest)), 'code="$?"']
     if under_pytest is None and needs_pytest(case, setup.variant) and not setup.variant.test:
         program = shlex.join(plain_command(case, setup.variant, pytest=False))
         lines.append(f'if [ "$code" = {NO_TEST_COLLECTED} ]; then {program}; code="$?"; fi')
-    # The shell stays as process 1, where Python would ignore the signal that ends a crash.
+    # The shell must stay PID 1: as PID 1, Python would ignore the signal that ends a crash.
     command = "\n".join([*lines, 'exit "$code"\n'])
     public = replace(prepared, plan=replace(prepared.plan, setup=setup))
     return public.job(command, ["all"] * (setup.device == "gpu"))
@@ -77,7 +90,7 @@ def _dockerfile(base: str, job: Job) -> str:
     env = {**variables(job.layer), **job.env, "HOME": "/tmp", "USER": "nobody"}
     pairs = (f"{name}={json.dumps(value)}".replace("$", r"\$") for name, value in env.items())
     installs = (f"sh /environment/{layer.name}/install.sh" for layer in job.layer.stack)
-    # Few steps, and the light ones first: some engines compare the whole tree after each.
+    # Use few steps, with the small ones first: some engines diff the whole file system after each.
     lines = [
         f"ARG BASE={base}",
         "FROM ${BASE}",

@@ -1,4 +1,4 @@
-"""The text of a bug report, under the headings of TVM's issue template."""
+"""Write the text of a bug report, under the headings of TVM's issue template."""
 
 import re
 from collections.abc import Sequence
@@ -21,22 +21,24 @@ _OUTPUT_LINES = 40
 _LINE_LENGTH = 400
 _FRAMES = 8
 _TITLE_LENGTH = 120
-_SCRIPT_LENGTH = 30_000  # GitHub takes 65,536 characters in all
-# The rest of an environment is in requirements.txt, and would only bury these.
-_TELLING = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "torch", "torchvision")
-# Words that Markdown or GitHub could take for markup, a link, a mention or a reference.
-_ACTIVE = re.compile(r"[^\w ,.:;'\"()=+/%?!-]|\b_|_\b|://|www\.|\bGH-\d|:\S+:", re.IGNORECASE)
+_SCRIPT_LENGTH = 30_000  # GitHub limits a whole issue to 65,536 characters.
+# The issue lists only these packages and the pinned ones. The rest are in requirements.txt.
+_KEY_PACKAGES = ("apache-tvm-ffi", "numpy", "onnx", "onnxruntime", "torch", "torchvision")
+# Text that Markdown or GitHub could interpret as markup, a link, a mention or a reference.
+_MARKUP = re.compile(r"[^\w ,.:;'\"()=+/%?!-]|\b_|_\b|://|www\.|\bGH-\d|:\S+:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Failure:
+    """How a failing run of a script ended, and what it printed."""
+
     outcome: Outcome
     output: str
 
 
 @dataclass(frozen=True)
 class Issue:
-    """Every fact in it comes from a run."""
+    """The content of a GitHub bug report. Every fact in it comes from an actual run."""
 
     result: Result
     failure: Failure  # of the script that the issue shows
@@ -55,7 +57,9 @@ class Issue:
         imports = self.result.category in ("unsupported operator", "import error")
         sections = {
             "Expected behavior": self._expected(),
-            "Actual behavior": "\n\n".join([*self._actual(), *map(_bisect, self.bisects)]),
+            "Actual behavior": "\n\n".join(
+                [*self._actual(), *map(_bisect_paragraph, self.bisects)]
+            ),
             "Environment": "\n".join(f"- {line}" for line in self._environment()),
             "Steps to reproduce": "\n\n".join(self._steps()),
             "Triage": "* needs-triage" + "\n* frontend:onnx" * imports,
@@ -64,19 +68,20 @@ class Issue:
         return "\n\n".join(parts) + "\n"
 
     def _title(self) -> str:
-        result, words = self.result, self.case.spec.title
-        # A script or a model has only its file's name, and so has what was reduced from one.
-        if not self.case.path.is_dir() or re.fullmatch(r".*\.(py|onnx)|test_\w+", words):
-            words = self._headline()
-        words = re.sub(r"^\[bug\] *", "", " ".join(words.split()), flags=re.IGNORECASE)
-        if len(words) > _TITLE_LENGTH:
-            words = words[:_TITLE_LENGTH].rsplit(" ", 1)[0] + "..."
-        if result.operator and result.operator not in words:
-            words = f"{result.operator}: {words}"
+        result, title = self.result, self.case.spec.title
+        # A bare script or model, or a case reduced from one, has only a file name as its title.
+        if not self.case.path.is_dir() or re.fullmatch(r".*\.(py|onnx)|test_\w+", title):
+            title = self._headline()
+        title = re.sub(r"^\[bug\] *", "", " ".join(title.split()), flags=re.IGNORECASE)
+        if len(title) > _TITLE_LENGTH:
+            title = title[:_TITLE_LENGTH].rsplit(" ", 1)[0] + "..."
+        if result.operator and result.operator not in title:
+            title = f"{result.operator}: {title}"
         tags = "[Bug][ONNX]" if result.category else "[Bug]"
-        return f"{tags} {code(words) if _ACTIVE.search(words) else words}"
+        return f"{tags} {code(title) if _MARKUP.search(title) else title}"
 
     def _headline(self) -> str:
+        """Return a one-line description of the failure, for a case that has no useful title."""
         outcome = self.failure.outcome
         if self.result.category == "wrong result":
             return str(self.result.outcome).removeprefix("AssertionError: ")
@@ -92,10 +97,11 @@ class Issue:
         return "The script below runs to its end and gives the right result."
 
     def _actual(self) -> list[str]:
+        """Return the paragraphs of the "Actual behavior" section."""
         result, outcome = self.result, self.failure.outcome
         if result.category == "wrong result" and result.outcome:
-            said = " ".join(map(code, (result.outcome.message or "").splitlines()[1:2]))
-            ending = f"It gives a wrong result. {said}".strip()
+            detail = " ".join(map(code, (result.outcome.message or "").splitlines()[1:2]))
+            ending = f"It gives a wrong result. {detail}".strip()
             if result.operator:
                 ending += f"\n\nThe first value that differs comes from {code(result.operator)}."
         elif outcome.kind == "ok":
@@ -121,21 +127,22 @@ class Issue:
             tvm = f"{result.ref}, the apache-tvm wheel from PyPI"
         else:
             tvm = f"{facts.tvm.version}, built from commit {facts.tvm.commit}"
-        telling = {*_TELLING, *map(package_name, self.setup.pins.packages)}
+        key_packages = {*_KEY_PACKAGES, *map(package_name, self.setup.pins.packages)}
         stated = {
             "OS": f"{self.system}, x86-64",
             "TVM": tvm,
             "Python": facts.python,
-            # A wheel's LLVM is part of the wheel, and no choice of the reporter's.
+            # A wheel bundles its own LLVM, so the reporter did not choose that version.
             "LLVM": facts.llvm if result.build != "wheel" else None,
             "g++": facts.compiler,
             "CUDA": facts.cuda,
             "GPU": facts.gpu.name if facts.gpu else None,
-            **{name: version for name, version in facts.packages.items() if name in telling},
+            **{name: version for name, version in facts.packages.items() if name in key_packages},
         }
         return [f"{name}: {value}" for name, value in stated.items() if value]
 
     def _steps(self) -> list[str]:
+        """Return the paragraphs of the "Steps to reproduce" section."""
         case, variant = self.case, self.setup.variant
         script = decode_script(case.read(variant.script), variant.script).rstrip()
         shown = len(script) <= _SCRIPT_LENGTH and not is_model(case)
@@ -157,7 +164,8 @@ class Issue:
         return parts
 
 
-def _bisect(report: BisectReport) -> str:
+def _bisect_paragraph(report: BisectReport) -> str:
+    """Return a paragraph that states the answer of a bisect, with links."""
     after, lines = report.after, [f"Bisected: {report.headline}."]
     if report.status == "found" and after.commit:
         link = f"{report.web}/commit/{after.commit}" if report.web else code(after.commit)
@@ -168,7 +176,7 @@ def _bisect(report: BisectReport) -> str:
 
 
 def requirements(result: Result) -> str:
-    """For pip, in a plain virtual environment."""
+    """Return a requirements.txt that installs the run's packages in a plain virtual environment."""
     facts = result.environment
     assert facts is not None
     lines = [f"# It ran on Python {facts.python}."]

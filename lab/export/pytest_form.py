@@ -1,4 +1,4 @@
-"""A script as a pytest file in the style of TVM's own tests. Pure."""
+"""Rewrite a script as a pytest file in the style of TVM's own tests. This module does no I/O."""
 
 import ast
 import re
@@ -15,24 +15,33 @@ _THREADS = '@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExce
 
 @dataclass(frozen=True)
 class TestSetup:
-    """What a test must do besides the script's own statements."""
+    """What a generated pytest test must do in addition to running the script's statements."""
 
-    folder: bool = False  # read files that lie beside it
-    printed: str | None = None  # fail on output that matches, since the script itself ends well
+    folder: bool = False  # change to the test file's folder, to read the files there
+    printed: str | None = None  # fail if the output matches this regex; the script exits with 0
     threads: bool = False  # fail on an exception in a thread
 
 
-def forms_of(name: str, source: str, variant: ResolvedVariant, needs: TestSetup) -> Iterator[str]:
-    """Files that may fail as the script does, the most readable first. Only a run can tell."""
+def pytest_forms(
+    name: str, source: str, variant: ResolvedVariant, needs: TestSetup
+) -> Iterator[str]:
+    """Yield candidate pytest files for a script, the most readable first.
+
+    The first inlines the script in a test function where possible, and the last runs the script
+    with `runpy`. Only running a candidate shows whether it fails as the script does.
+    """
     tree = parse(source)
-    # In a function, `global` would mean other variables, and a worker could not find its task.
+    # Inside a test function, `global` would refer to different variables, and a multiprocessing
+    # worker could not import the function that it must run.
     if tree and not re.search(r"^\s*global\s|multiprocessing|ProcessPool", source, re.MULTILINE):
-        text = _file(name, *_split(source, tree), variant, needs)
+        text = _test_file(name, *_split(source, tree), variant, needs)
         if syntax_error(text) is None:
             yield text
     run = f"runpy.run_path({variant.script!r}, run_name='__main__')"
-    leaves = "  # It may call sys.exit()." * _calls_exit(source)
-    yield _file(name, [], [run + leaves], variant, TestSetup(True, needs.printed, needs.threads))
+    exit_comment = "  # It may call sys.exit()." * _calls_exit(source)
+    yield _test_file(
+        name, [], [run + exit_comment], variant, TestSetup(True, needs.printed, needs.threads)
+    )
 
 
 def _calls_exit(source: str) -> bool:
@@ -40,19 +49,25 @@ def _calls_exit(source: str) -> bool:
 
 
 def _split(source: str, tree: ast.Module) -> tuple[list[str], list[str]]:
-    """The opening imports, and the statements after them with the guard of `__main__` opened."""
-    lines = _lines(source)
+    """Split a script's lines into its opening imports and the rest.
+
+    In the rest, the body of `if __name__ == "__main__":` replaces the `if` statement.
+    """
+    lines = _marked_lines(source)
     end = max((node.end_lineno or 0 for node in opening_imports(source)), default=0)
     for node in reversed(tree.body):
         if isinstance(node, ast.If) and _MAIN.fullmatch(ast.unparse(node.test)) and not node.orelse:
             margin, inside = node.body[0].col_offset, lines[node.lineno : node.end_lineno]
-            opened = [x[:margin].lstrip(" \t") + x[margin:] for x in inside]
-            lines[node.lineno - 1 : node.end_lineno] = opened or [ast.unparse(node.body[0])]
+            dedented = [x[:margin].lstrip(" \t") + x[margin:] for x in inside]
+            lines[node.lineno - 1 : node.end_lineno] = dedented or [ast.unparse(node.body[0])]
     return lines[:end], "\n".join(lines[end:]).strip("\n").split("\n")
 
 
-def _lines(source: str) -> list[str]:
-    """Its lines, where one that goes on inside a string starts with NUL: no indent may enter it."""
+def _marked_lines(source: str) -> list[str]:
+    """Split `source` into lines, with a NUL before each line that continues a string literal.
+
+    The NUL marks a line that must not be indented, since that would change the string.
+    """
     lines = source.split("\n")
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Constant | ast.JoinedStr):
@@ -67,9 +82,10 @@ def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" if line and line[0] != "\0" else line for line in lines]
 
 
-def _file(
+def _test_file(
     name: str, imports: list[str], body: list[str], variant: ResolvedVariant, needs: TestSetup
 ) -> str:
+    """Return the text of a pytest file with one test, called `name`, that runs `body`."""
     source = "\n".join(body)
     if _calls_exit(source):
         check = '    assert not end.code, "exit code {}".format(end.code)'
@@ -87,7 +103,7 @@ def _file(
     wanted |= {"pytest": needs.threads, "tvm": True, "tvm.testing": True}
     head = imports + [f"import {x}" for x in wanted if wanted[x] and f"import {x}" not in imports]
     if variant.env:
-        # Before the imports, since libraries read their variables as they load.
+        # Set the variables before the imports, since libraries read them as they load.
         first = max((i + 1 for i, x in enumerate(head) if "__future__" in x), default=0)
         head[first:first] = ["import os", "", f"os.environ.update({variant.env!r})", ""]
     test = [*[_THREADS] * needs.threads, f"def {name}({fixtures}):", *_indented(body)]

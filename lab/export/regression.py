@@ -1,4 +1,4 @@
-"""Adds to a case the pytest file that fails as it does, found by running each form."""
+"""Add a pytest regression test to a case, and run the test to check that it fails the same way."""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from lab.case.variants import variant_of
 from lab.environment.locks import lock_for
 from lab.environment.stack import packages_layer
 from lab.errors import LabError
-from lab.export.pytest_form import TestSetup, forms_of
+from lab.export.pytest_form import TestSetup, pytest_forms
 from lab.folders import encode_script, short_name
 from lab.outcome.model import Outcome
 from lab.outcome.signature import signature_of
@@ -30,19 +30,25 @@ sys.exit(pytest.main(["-p", "no:cacheprovider", {!r}]))
 
 @dataclass(frozen=True)
 class RegressionTest:
+    """The pytest file of an exported case, and whether lab saw it reproduce the failure."""
+
     file: str
-    checked: bool  # it was run, and failed as the case does
+    checked: bool  # True if the test was run and failed in the same way as the case
 
 
 def add_test(
-    box: WarmContainer,
+    container: WarmContainer,
     case: Case,
     outcome: Outcome,
     signature: Signature | None,
     under_pytest: bool,
 ) -> tuple[Case, RegressionTest]:
-    """`outcome` is how the case's script fails, and `signature` what it was judged by."""
-    variant = variant_of(case, box.prepared.setup.variant.name)
+    """Return the case with a pytest file added that reproduces its failure, and that test.
+
+    `outcome` is how the case's script failed, and `signature` is what that run was matched against.
+    A script that is already a test is used as it is.
+    """
+    variant = variant_of(case, container.prepared.setup.variant.name)
     content = case.read(variant.script)
     if variant.test or outcome.test or under_pytest:
         return case, RegressionTest(variant.script, checked=True)
@@ -52,56 +58,73 @@ def add_test(
         name += "_case"
     source, file = decode_script(content, variant.script), f"{name}.py"
     needs, wanted = _expectation(outcome, signature)
-    reads = any(x.rpartition("/")[2] in source for x in case.files if not x.endswith(".py"))
-    others = any(not x.endswith((".py", ".onnx")) for x in case.files) or case.links
-    needs = replace(needs, folder=reads or bool(others or case.folders))
-    forms = [encode_script(text) for text in forms_of(name, source, variant, needs)]
-    # The container holds the case as it was given.
+    names_data_file = any(
+        x.rpartition("/")[2] in source for x in case.files if not x.endswith(".py")
+    )
+    has_other_files = any(not x.endswith((".py", ".onnx")) for x in case.files) or case.links
+    needs = replace(needs, folder=names_data_file or bool(has_other_files or case.folders))
+    forms = [encode_script(text) for text in pytest_forms(name, source, variant, needs)]
+    # The container already has the case's original files, so only in-memory files are sent.
     files = {name: x for name, x in case.files.items() if isinstance(x, bytes)}
     files[_DRIVER] = _RUN_PYTEST.format(file).encode()
-    # To see a hang once more would take the whole time limit.
-    if outcome.kind != "timeout" and (wheels := _pytest_wheels(box.prepared)) is not None:
+    # The test of a hang is not run, since that would take the whole time limit.
+    if outcome.kind != "timeout" and (wheels := _pytest_wheels(container.prepared)) is not None:
         for form in forms:
-            if _fails(box, case, files | wheels | {file: form}, wanted):
+            if _fails(container, case, files | wheels | {file: form}, wanted):
                 return replace(case, files=case.files | {file: form}), RegressionTest(file, True)
     return replace(case, files=case.files | {file: forms[-1]}), RegressionTest(file, False)
 
 
-def _fails(box: WarmContainer, case: Case, files: dict[str, bytes], wanted: Signature) -> bool:
-    """Whether pytest gives the wanted failure, in as many runs as the trial repeats."""
+def _fails(
+    container: WarmContainer, case: Case, files: dict[str, bytes], wanted: Signature
+) -> bool:
+    """Return whether the test fails under pytest as `wanted` describes.
+
+    It gets as many runs as the trial's `repeat`, and one matching run is enough.
+    """
     tested = replace(case, files=case.files | files)
     invocation = Invocation([f"./{_DRIVER}"], files, signature=wanted)
-    for _ in range(box.prepared.setup.trial.repeat):
-        run = judged(tested, box.run, invocation, under_pytest=True)
+    for _ in range(container.prepared.setup.trial.repeat):
+        run = judged(tested, container.run, invocation, under_pytest=True)
         if run.judgement.verdict == "reproduced" and run.outcome.exit_code in (None, 1):
             return True
     return False
 
 
 def _expectation(outcome: Outcome, signature: Signature | None) -> tuple[TestSetup, Signature]:
-    """What the test needs in order to fail, and how it then fails under pytest."""
-    own = signature_of(outcome)
+    """Return the setup that a test needs in order to fail, and its signature under pytest."""
+    observed = signature_of(outcome)
     if outcome.origin == "thread":
         return TestSetup(threads=True), Signature(output=f"^E +{outcome.type}")
     if outcome.kind == "ok" or outcome.origin:
-        printed = (signature and signature.output) or (own and (own.message or outcome.type))
+        printed = (signature and signature.output) or (
+            observed and (observed.message or outcome.type)
+        )
         needs = TestSetup(printed=(printed or "").removeprefix(r"^\s*"))
         return needs, Signature(type="AssertionError", message="^it printed ")
-    if outcome.kind == "exit" or own is None:
+    if outcome.kind == "exit" or observed is None:
         return TestSetup(), Signature(type="AssertionError", message="^exit code ")
-    # pytest adds its own words to a bare `assert`.
+    # pytest adds its own message to a bare `assert`, so the statement is matched instead.
     is_bare = outcome.type == "AssertionError" and not outcome.message
-    return TestSetup(), own.replace(statement=own.statement if is_bare else None, callers=())
+    return TestSetup(), observed.replace(
+        statement=observed.statement if is_bare else None, callers=()
+    )
 
 
 def _pytest_wheels(prepared: Prepared) -> dict[str, bytes] | None:
-    """pytest is pure Python, so it runs from its wheels and nothing has to be installed."""
+    """Return the wheels of pytest and its dependencies, by file name.
+
+    Pytest is pure Python, so it runs from its wheels without being installed. The result is empty
+    if the environment already has pytest, and None if the wheels cannot be obtained.
+    """
     if prepared.spec.lock.version_of("pytest"):
         return {}
     settings, layer = prepared.settings, prepared.installed.layer
-    wish = prepared.spec.lock.request.replace(packages=("pytest",), tvm_wheel=None, negotiable=())
+    request = prepared.spec.lock.request.replace(
+        packages=("pytest",), tvm_wheel=None, negotiable=()
+    )
     try:
-        inputs = packages_layer(settings, layer, lock_for(settings, wish)).inputs()
+        inputs = packages_layer(settings, layer, lock_for(settings, request)).inputs()
     except LabError as error:
         progress.notice(f"The test cannot be run without pytest. {error.message}")
         return None

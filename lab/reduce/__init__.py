@@ -1,1 +1,1 @@
-"""A failing case becomes a smaller one."""
+"""Shrink a failing case to a smaller one that shows the same bug."""

@@ -1,4 +1,7 @@
-"""Where a case passes. A reduced case must pass there too, or it shows another bug."""
+"""Find candidate controls: other TVMs or variants on which the original case may pass.
+
+A reduced case must still pass on a control. Otherwise it has started to show a different bug.
+"""
 
 import datetime
 from collections.abc import Iterator
@@ -21,17 +24,20 @@ _MOST_BUILDS = 6
 
 
 def other_tvms(failing: Prepared) -> Iterator[Prepared]:
-    """The same trial on each TVM that needs no compile, the likeliest to pass first."""
+    """Yield the failing trial, prepared on each other TVM that needs no compiling.
+
+    The TVMs most likely to pass come first.
+    """
     setup = failing.setup
     if not _uses_tvm(failing):
         return
     trial = replace(setup.trial, variant=setup.variant.name, repeat=1)
     trials = [*_on_builds(trial, failing), *_on_wheels(trial, failing)]
-    yield from filter(None, (_prepared_at_once(each, failing.settings) for each in trials))
+    yield from filter(None, (_prepare_without_compiling(each, failing.settings) for each in trials))
 
 
 def control_variants(failing: Prepared) -> Iterator[Prepared]:
-    """The case's variants that are expected to pass, and that run or import its script."""
+    """Yield the case's variants that should pass and that run or import the failing script."""
     setup, case = failing.setup, failing.setup.case
     stem = PurePosixPath(setup.variant.script).stem.encode()
     for name, variant in case.spec.variants.items():
@@ -40,7 +46,7 @@ def control_variants(failing: Prepared) -> Iterator[Prepared]:
         if variant.expect == "passed" and uses_it and not variant.applies_from:
             tvm = variant.pins.tvm or setup.trial.tvm
             trial = replace(setup.trial, variant=name, tvm=tvm, repeat=1)
-            yield from filter(None, [_prepared_at_once(trial, failing.settings)])
+            yield from filter(None, [_prepare_without_compiling(trial, failing.settings)])
 
 
 def _uses_tvm(failing: Prepared) -> bool:
@@ -51,7 +57,7 @@ def _uses_tvm(failing: Prepared) -> bool:
 
 
 def _on_wheels(trial: Trial, failing: Prepared) -> list[Trial]:
-    """The release with the case's fix, if it names one, and then the others from the newest."""
+    """Return a trial for each other final release: the case's fix first, then newest first."""
     fix = trial.case.spec.fix
     names = [str(wheel.version) for wheel in known_wheels(failing.settings)[::-1] if wheel.is_final]
     names.sort(key=lambda name: not (fix and fix.release == name))
@@ -59,12 +65,15 @@ def _on_wheels(trial: Trial, failing: Prepared) -> list[Trial]:
 
 
 def _on_builds(trial: Trial, failing: Prepared) -> list[Trial]:
-    """The commits of the same repository that have been built here, the nearest in time first."""
+    """Return trials for other commits of the same repository that are already built locally.
+
+    The commits nearest in time to the failing commit come first.
+    """
     tree, settings = failing.spec.tvm, failing.settings
     if not isinstance(tree, Tree):
         return []
     repository = Repository(settings.home, tree.address, offline=True)
-    own = repository.commit(tree.commit).date
+    failing_date = repository.commit(tree.commit).date
     built = {
         record.commit: record.profile
         for record in read_records(settings.home)
@@ -74,9 +83,9 @@ def _on_builds(trial: Trial, failing: Prepared) -> list[Trial]:
     }
 
     def distance(commit: str) -> datetime.timedelta:
-        return abs(repository.commit(commit).date - own)
+        return abs(repository.commit(commit).date - failing_date)
 
-    # The farthest of them is the likeliest to lie beyond the bug's fix or its start.
+    # The farthest commit is included too, as the likeliest to predate the bug or to have its fix.
     ordered = sorted(built, key=distance)
     return [
         replace(trial, tvm=commit, source=SourceOptions(built[commit], mounted=True))
@@ -84,8 +93,8 @@ def _on_builds(trial: Trial, failing: Prepared) -> list[Trial]:
     ]
 
 
-def _prepared_at_once(trial: Trial, settings: Settings) -> Prepared | None:
-    """None if it would need a compile, or cannot be had."""
+def _prepare_without_compiling(trial: Trial, settings: Settings) -> Prepared | None:
+    """Prepare the trial, or return None if its TVM needs compiling or is unavailable."""
     try:
         planned = plan(trial, settings)
         tree, recipe = planned.spec.tvm, planned.spec.recipe

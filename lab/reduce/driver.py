@@ -1,4 +1,4 @@
-"""Shrinks a case into a new folder, which at every moment holds the best result so far."""
+"""Shrink a case into a new folder, which always contains the smallest failing version so far."""
 
 import time
 from contextlib import ExitStack
@@ -18,8 +18,8 @@ from lab.case.variants import variant_of
 from lab.folders import (
     default_folder,
     encode_script,
+    files_of_variant,
     new_folder,
-    own_files,
     require_new,
     write_case,
 )
@@ -32,12 +32,14 @@ from lab.settings import Settings, load_settings
 from lab.trial import Prepared, Trial, prepare_trial
 from lab.trial.reruns import warm_container
 
-# What images/onnx_case.py imports, in its order.
+# The modules that images/onnx_case.py imports, in the order in which it imports them.
 _ONNX_CASE_MODULES = ("numpy", "onnx", "onnxruntime", "tvm", "tvm.relax.frontend.onnx")
 
 
 @dataclass
 class SizeChange:
+    """The size of a script or a model before and after reduction."""
+
     file: str
     unit: str  # "lines" or "nodes"
     before: int
@@ -46,6 +48,8 @@ class SizeChange:
 
 @dataclass
 class Reduction:
+    """The result of `reduce_case`: the new folder, the preserved failure and the size changes."""
+
     folder: Path
     signature: Signature
     changes: list[SizeChange] = field(default_factory=list)
@@ -64,8 +68,8 @@ def reduce_case(
     require_new(folder)
     prepared = prepare_trial(trial, settings)
     started = time.monotonic()
-    with warm_container(prepared) as box, ExitStack() as stack:
-        oracle = Oracle(box, stack)
+    with warm_container(prepared) as container, ExitStack() as stack:
+        oracle = Oracle(container, stack)
         with progress.step(f"Running {trial.case.name} as it is"):
             packages = oracle.confirm()
         progress.notice(f"Keeping this failure: {describe(oracle.signature)}")
@@ -76,7 +80,8 @@ def reduce_case(
             try:
                 shrinker.shrink(can_edit_models={"onnx", "onnxruntime"} <= packages.keys())
             except KeyboardInterrupt:
-                shrinker.save()  # It may have come between the writes of a model and its inputs.
+                # The interrupt may have come between writing a model and writing its inputs.
+                shrinker.save()
                 progress.notice(f"The smallest case so far is in {folder}. Reduce that to go on.")
                 raise
             finally:
@@ -86,6 +91,8 @@ def reduce_case(
 
 
 class _Shrinker:
+    """Shrinks a case's script and models, and saves each smaller version that still fails."""
+
     def __init__(
         self, prepared: Prepared, oracle: Oracle, folder: Path, step: progress.Activity
     ) -> None:
@@ -95,18 +102,24 @@ class _Shrinker:
         self._best: dict[str, bytes] = {}
 
     def shrink(self, can_edit_models: bool) -> None:
-        labs_own = is_model(self._case) and self._script == self._case.spec.script
+        """Shrink the case with its imports preloaded for speed, and then verify it without.
+
+        If the result fails only with the preloading, start again without preloading.
+        """
+        is_onnx_runner = is_model(self._case) and self._script == self._case.spec.script
         text = decode_script(self._case.read(self._script), self._script)
-        preloaded = self._oracle.preload(_ONNX_CASE_MODULES if labs_own else opening_modules(text))
-        smaller = self._shrink_all(text, labs_own, can_edit_models)
+        preloaded = self._oracle.preload(
+            _ONNX_CASE_MODULES if is_onnx_runner else opening_modules(text)
+        )
+        smaller = self._shrink_all(text, is_onnx_runner, can_edit_models)
         if preloaded:
             self._oracle.restart()
             if not self._oracle.shows_the_bug(self._best):
                 progress.notice("The result fails only with its imports preloaded. Starting again.")
                 self._undo()
-                smaller = self._shrink_all(text, labs_own, can_edit_models)
-        if not labs_own:
-            # Last, since an import can be judged only where it was not made beforehand.
+                smaller = self._shrink_all(text, is_onnx_runner, can_edit_models)
+        if not is_onnx_runner:
+            # Imports go last, since removing one can be tested only when nothing is preloaded.
             reduce_imports(smaller, self._try_script)
 
     def save(self) -> None:
@@ -114,7 +127,10 @@ class _Shrinker:
             state.write_atomic(self._folder / name, content)
 
     def drop_unused(self) -> None:
-        """An edited model has its weights inside it, and no test data."""
+        """Delete the external weight files and the test data, if the model was edited.
+
+        An edited model stores its weights inline, and the test data does not apply to it.
+        """
         case, model = self._case, self._case.files.get(MODEL_FILE)
         if is_model(case) and isinstance(model, Path) and MODEL_FILE in self._best:
             for name in read_outline(model).weight_files & case.files.keys():
@@ -123,6 +139,7 @@ class _Shrinker:
                 state.remove_tree(data)
 
     def _undo(self) -> None:
+        """Restore the case's original files in the output folder."""
         undone, self._best = self._best, {}
         for name in undone:
             if name in self._case.files:
@@ -130,15 +147,16 @@ class _Shrinker:
             else:
                 (self._folder / name).unlink()
 
-    def _shrink_all(self, text: str, labs_own: bool, can_edit_models: bool) -> str:
-        if not labs_own:
+    def _shrink_all(self, text: str, is_onnx_runner: bool, can_edit_models: bool) -> str:
+        """Shrink the script and each ONNX model that it names, and return the script's text."""
+        if not is_onnx_runner:
             lines = len(text.splitlines())
             self.changes[self._script] = SizeChange(self._script, "lines", lines, lines)
             text = reduce_script(text, self._try_script)
         for name in self._case.files:
             if name.endswith(".onnx") and Path(name).name in text:
                 if can_edit_models:
-                    self._shrink_model(name, own_inputs=labs_own and name == MODEL_FILE)
+                    self._shrink_model(name, own_inputs=is_onnx_runner and name == MODEL_FILE)
                 else:
                     progress.notice(f"To shrink {name} too, add --with onnx --with onnxruntime.")
         return text
@@ -150,7 +168,7 @@ class _Shrinker:
         mode: dict[str, Any] = {"model": name, "own_inputs": own_inputs}
         start = self._oracle.edited({}, mode)
         if start is None:
-            progress.notice(f"onnxruntime cannot run {name} on seeded inputs, so it stays whole.")
+            progress.notice(f"onnxruntime cannot run {name} on random inputs, so it is not shrunk.")
             return
         self.changes[name] = SizeChange(name, "nodes", len(start.operators), len(start.operators))
         at_fault = self._oracle.operator_at_fault() if own_inputs else None
@@ -164,6 +182,10 @@ class _Shrinker:
         reduce_graph(start, try_edit)
 
     def _try(self, name: str, files: dict[str, bytes], size: int) -> bool:
+        """Return whether the case still shows the bug with `files`, and if so save them.
+
+        `size` is the new number of lines or nodes of the file called `name`.
+        """
         change = self.changes[name]
         if fails := self._oracle.shows_the_bug(self._best | files):
             self._best, change.after = self._best | files, size
@@ -173,10 +195,14 @@ class _Shrinker:
 
 
 def _copy_case(prepared: Prepared, oracle: Oracle, folder: Path) -> None:
-    """The case as it just ran: one variant and its control, pinned to that TVM, with no secret."""
+    """Write the case into `folder` as it just ran, pinned to the same TVM.
+
+    The copy has only the variant that ran and its control variant, and no private values.
+    """
     setup, case = prepared.setup, shareable(prepared.setup.case)
     variant = variant_of(case, setup.variant.name)
-    # A pin that was replaced for this TVM would be binding at the new case's own, and conflict.
+    # Drop the pins that lab overrode for this TVM. The new case is pinned to this TVM, so they
+    # would be enforced there and would conflict.
     replaced = {each.pin for each in (*prepared.spec.deviations, *prepared.spec.lock.deviations)}
     pins = setup.pins.model_dump(exclude=replaced)
     pins["packages"] = [
@@ -202,7 +228,7 @@ def _copy_case(prepared: Prepared, oracle: Oracle, folder: Path) -> None:
         deviations=variant.deviations,
         variants=controls,
     )
-    files = own_files(case, variant)
+    files = files_of_variant(case, variant)
     files |= {x.script: case.files[x.script] for x in controls.values() if x.script}
     if stays_model:
         del files[spec.script]

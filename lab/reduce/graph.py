@@ -1,4 +1,7 @@
-"""The order in which an ONNX graph is shrunk. Pure: images/onnx_edit.py makes the edits."""
+"""Choose the edits that shrink an ONNX graph.
+
+This module does no I/O: images/onnx_edit.py applies the edits.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,23 +11,24 @@ from lab.reduce.minimise import minimise
 
 @dataclass(frozen=True)
 class Graph:
-    """A valid model, the inputs that it is fed, and what there is to shrink in it."""
+    """A valid ONNX model with its input data, and the parts of it that can be shrunk."""
 
-    files: dict[str, bytes]  # those that differ from the case's own, which may be large
+    files: dict[str, bytes]  # only the changed files, since the case's originals may be large
     operators: list[str]
     outputs: int
     sizes: list[int]  # the lengths of the axes of its inputs and weights, longest first
 
 
-# Makes an edit of a graph, and gives the result if it is valid and still fails.
+# Applies an edit to a graph. Returns the result if it is valid and still fails, and otherwise None.
 TryEdit = Callable[[Graph, dict[str, list[int]]], Graph | None]
 
 
 def reduce_graph(graph: Graph, try_edit: TryEdit) -> Graph:
-    graph = _keep_few(graph, "nodes", len(graph.operators), try_edit)
-    graph = _keep_few(graph, "outputs", graph.outputs, try_edit)
+    """Return the smallest failing graph found: remove nodes, then outputs, then shorten axes."""
+    graph = _minimise_part(graph, "nodes", len(graph.operators), try_edit)
+    graph = _minimise_part(graph, "outputs", graph.outputs, try_edit)
     for size in graph.sizes:
-        # 1 is often special, by broadcasting; a bug may also need a remainder or a whole vector.
+        # Length 1 broadcasts and can hide the bug. A bug may also need a remainder or full vector.
         for smaller in (candidate for candidate in (1, 2, 4, 16) if candidate < size):
             if result := try_edit(graph, {"size": [size, smaller]}):
                 graph = result
@@ -32,7 +36,11 @@ def reduce_graph(graph: Graph, try_edit: TryEdit) -> Graph:
     return graph
 
 
-def _keep_few(start: Graph, part: str, count: int, try_edit: TryEdit) -> Graph:
+def _minimise_part(start: Graph, part: str, count: int, try_edit: TryEdit) -> Graph:
+    """Remove as many nodes or outputs as possible while the graph still fails.
+
+    `part` is "nodes" or "outputs", and `count` is how many of them `start` has.
+    """
     best = start
     tried: set[tuple[int, ...]] = {()}
 
@@ -41,7 +49,7 @@ def _keep_few(start: Graph, part: str, count: int, try_edit: TryEdit) -> Graph:
         if tuple(kept) in tried:
             return None
         tried.add(tuple(kept))
-        # Always an edit of `start`, so that the indexes keep their meaning.
+        # Every edit is applied to `start`, so that the indexes keep their meaning.
         result = try_edit(start, {part: kept})
         best = result or best
         return kept if result else None

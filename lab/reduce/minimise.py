@@ -1,4 +1,4 @@
-"""The search for a small part of a list that still fails. Pure."""
+"""Find a small subset of a list that still fails (delta debugging). This module does no I/O."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -7,16 +7,17 @@ T = TypeVar("T")
 
 
 def minimise(items: Sequence[T], attempt: Callable[[list[T]], Sequence[T] | None]) -> list[T]:
-    """Drop halves, then quarters and so on, until no single item can go.
+    """Return a failing subset of `items` from which no single item can be removed.
 
-    `attempt` is given the items to keep. It answers None if the failure is lost, and otherwise
-    the items that it did keep, which may be more: those that the others cannot do without.
+    Halves are removed first, then quarters, and so on. `attempt` receives the items to keep. It
+    returns None if the failure disappears, and otherwise the items that it actually kept, which may
+    include extra items that the requested ones depend on.
     """
     kept = list(items)
     size = (len(kept) + 1) // 2
     while kept:
         before = len(kept)
-        # From the end, since what comes later depends on what comes earlier.
+        # Work backwards, since later items depend on earlier ones.
         end = len(kept)
         while end > 0:
             start = max(end - size, 0)

@@ -1,4 +1,4 @@
-"""Tells whether a case still shows the same bug with some of its files replaced."""
+"""Decide whether a case still shows the same bug after some of its files are replaced."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,58 +24,70 @@ from lab.trial.harness import Invocation
 from lab.trial.publish import hide_in_signature, public_signature
 from lab.trial.reruns import WarmContainer
 
-# Taking a statement away can make a loop endless. A smaller case is not many times slower.
-_SLOWER = 5
-_AT_LEAST_SECONDS = 30
+# Removing a statement can make a loop endless. A smaller case should not be many times slower, so
+# each run's time limit is this multiple of the original's time.
+_MAX_SLOWDOWN = 5
+_MIN_TIME_LIMIT = 30
 
 
 @dataclass(frozen=True)
 class Control:
-    """A TVM or a variant under which the original passes."""
+    """Another TVM or variant on which the original case passes, as the reduced case must."""
 
-    box: WarmContainer
+    container: WarmContainer
     seconds: float | None
     variant: str | None = None  # its name, if it is a variant
 
     def __str__(self) -> str:
-        tvm = self.box.prepared.setup.ref[:12]
+        tvm = self.container.prepared.setup.ref[:12]
         return f"under the variant {self.variant}" if self.variant else f"on TVM {tvm}"
 
 
 class Oracle:
-    """Call `confirm` and then `guard_against_drift` before anything else."""
+    """Runs smaller versions of a case, and decides whether each still shows the original bug.
+
+    Call `confirm` and then `guard_against_drift` before any other method.
+    """
 
     signature: Signature
 
-    def __init__(self, box: WarmContainer, stack: ExitStack) -> None:
+    def __init__(self, container: WarmContainer, stack: ExitStack) -> None:
         self.controls: list[Control] = []
-        self._box, self._setup, self._stack = box, box.prepared.setup, stack
+        self._container, self._setup, self._stack = container, container.prepared.setup, stack
         self._seconds: float | None = None
         self._preload: Sequence[str] = ()
-        # With no control, one of these two must stay as it is in the original.
+        # Without a control, the numbers in the failure, or the statements that feed the failing
+        # check, must stay as they are in the original. None means that they are not compared.
         self._values: list[str] | None = None
         self._statements: list[str] | None = None
 
     @property
     def runs(self) -> int:
-        return self._box.attempts + sum(control.box.attempts for control in self.controls)
+        return self._container.attempts + sum(
+            control.container.attempts for control in self.controls
+        )
 
     def confirm(self) -> dict[str, str]:
-        """Run the case as it is, settle the signature, and give the installed packages."""
+        """Run the unchanged case, set `signature`, and return the installed package versions.
+
+        Raise NoAnswer if the case shows no failure that can be reduced.
+        """
         setup, secrets = self._setup, secrets_of(self._setup.case)
         for _ in range(setup.trial.repeat):
-            run = self._original = self._box.attempt(Invocation((), signature=setup.signature))
+            run = self._original = self._container.attempt(
+                Invocation((), signature=setup.signature)
+            )
             outcome = run.outcome
             check_model_ending(setup.case, outcome, run.output)
             signature = setup.signature or public_signature(outcome, secrets)
             judgement = judge(outcome, run.output, signature, run.tests)
             if signature and judgement.verdict == "reproduced" and not outcome.in_tvm_import:
-                # A part of a model has no test data, and is compared with onnxruntime.
+                # A reduced model has no test data, so it is compared with onnxruntime instead.
                 either = "(?:the test data|onnxruntime)'s"
                 message = signature.message and signature.message.replace("the test data's", either)
                 signature = signature.replace(guess=False, message=message)
                 self.signature = hide_in_signature(signature, secrets)
-                self._seconds = None if outcome.kind == "timeout" else self._limit_after(run)
+                self._seconds = None if outcome.kind == "timeout" else self._time_limit_from(run)
                 return dict(run.execution.facts.get("packages", {}))
         ending = "passes." if outcome.kind == "ok" else f"ends in another failure, {outcome}"
         if outcome.skipped or outcome.missing_file or outcome.network:
@@ -87,40 +99,49 @@ class Oracle:
             "Choose a TVM on which it fails with --tvm, or name the failure with --match.",
         )
 
-    def _limit_after(self, run: Attempt) -> float:
-        slower = max(_AT_LEAST_SECONDS, _SLOWER * run.execution.seconds)
+    def _time_limit_from(self, run: Attempt) -> float:
+        """Return the time limit for smaller cases, based on how long the original `run` took."""
+        slower = max(_MIN_TIME_LIMIT, _MAX_SLOWDOWN * run.execution.seconds)
         return min(slower, self._setup.limits.seconds or slower)
 
     def guard_against_drift(self) -> str:
-        """Find what a smaller case must keep besides its signature. Returns that in words."""
-        prepared = self._box.prepared
+        """Choose extra checks that stop the reduction from drifting to a different bug.
+
+        A smaller case must satisfy them as well as the signature. Return a sentence that describes
+        the checks to the user.
+        """
+        prepared = self._container.prepared
         self._add_control(controls.other_tvms(prepared), is_variant=False)
         self._add_control(controls.control_variants(prepared), is_variant=True)
         if self.controls:
             return f"It must still pass {' and '.join(map(str, self.controls))}."
         if is_model(self._setup.case):
-            return "It passes on no TVM at hand, so the operator at fault must stay."
+            return "The case passes on no available TVM, so the operator at fault must be kept."
         first, source = self._values_of(self._original), self._source({})
-        second = self._box.reproduction(self._invocation({})) if first else None
+        second = self._container.reproduction(self._invocation({})) if first else None
         if second and self._values_of(second) == first:
             self._values = first
-        is_shown = self._values and values.are_computed(self._values, source)
-        if values.is_comparison(self._original.outcome) and not is_shown:
+        shows_computed_values = self._values and values.are_computed(self._values, source)
+        if values.is_comparison(self._original.outcome) and not shows_computed_values:
             self._statements = self._feeding_statements(source)
-            return "It passes on no TVM at hand, so all that the failing check reads must stay."
-        return "It passes on no TVM at hand, so the values in its failure must stay."
+            return "The case passes on no available TVM, so the failing check's inputs are kept."
+        return "The case passes on no available TVM, so the values in its failure must not change."
 
     def _add_control(self, candidates: Iterable[Prepared], is_variant: bool) -> None:
-        """Take the first of the candidates under which the original passes."""
+        """Add the first of `candidates` on which the original case passes to `controls`."""
         for prepared in candidates:
-            box = WarmContainer(prepared, self._box.card, self._stack.enter_context(ExitStack()))
+            container = WarmContainer(
+                prepared, self._container.card, self._stack.enter_context(ExitStack())
+            )
             name = prepared.setup.variant.name if is_variant else None
-            with progress.step(f"Running it {Control(box, None, name)}"):
-                run = box.attempt(Invocation((), signature=self.signature, seconds=self._seconds))
+            with progress.step(f"Running it {Control(container, None, name)}"):
+                run = container.attempt(
+                    Invocation((), signature=self.signature, seconds=self._seconds)
+                )
             if self._is_pass(run):
-                self.controls.append(Control(box, self._limit_after(run), name))
+                self.controls.append(Control(container, self._time_limit_from(run), name))
                 return
-            box.close()
+            container.close()
 
     def _is_pass(self, run: Attempt) -> bool:
         first = self._original
@@ -129,11 +150,13 @@ class Oracle:
         return judgement.verdict == "passed"
 
     def preload(self, modules: Sequence[str]) -> bool:
-        """Import these once for all later runs, unless the case then ends in another way.
+        """Import `modules` once for all later runs, and return whether they stay preloaded.
 
-        Importing TVM takes most of a run. A process that has loaded CUDA cannot fork, though.
+        Importing TVM takes most of a run's time. Preloading is undone if the case then stops
+        showing the bug. It is never used on a GPU, since a process that has loaded CUDA cannot
+        fork.
         """
-        if not modules or self._box.card:
+        if not modules or self._container.card:
             return False
         self._preload = modules
         if not self.shows_the_bug({}):
@@ -141,21 +164,25 @@ class Oracle:
         return bool(self._preload)
 
     def restart(self) -> None:
-        """Go on in new containers, in which nothing is preloaded."""
+        """Close the containers, so that later runs start new ones with nothing preloaded."""
         self._preload = ()
-        for box in (self._box, *(control.box for control in self.controls)):
-            box.close()
+        for container in (self._container, *(control.container for control in self.controls)):
+            container.close()
 
     def shows_the_bug(self, files: Mapping[str, bytes]) -> bool:
-        """Whether the case with `files` fails as the original does, and passes where that does."""
+        """Return whether the case, with `files` replaced, still shows the original bug.
+
+        It must fail in the same way as the original, and still pass on every control.
+        """
         statements = self._statements
         if statements is not None and self._feeding_statements(self._source(files)) != statements:
             return False
-        run = self._box.reproduction(self._invocation(files))
+        run = self._container.reproduction(self._invocation(files))
         if run is None or self._values not in (None, self._values_of(run)):
             return False
         return all(
-            control.box.attempt(self._invocation(files, control)).judgement.verdict == "passed"
+            control.container.attempt(self._invocation(files, control)).judgement.verdict
+            == "passed"
             for control in self.controls
         )
 
@@ -185,15 +212,21 @@ class Oracle:
         return values.feeding_statements(source, failing, printed)
 
     def operator_at_fault(self) -> str | None:
-        """For a model with a wrong result and no control, the operator that has to stay."""
+        """Return the first operator that gives a wrong result, which a reduced model must keep.
+
+        Return None if there is a control, or if the failure is not a wrong result.
+        """
         if self.controls or not values.is_comparison(self._original.outcome):
             return None
-        return first_wrong_operator(self._box)
+        return first_wrong_operator(self._container)
 
     def edited(self, files: Mapping[str, bytes], edit: dict[str, Any]) -> Graph | None:
-        """The model after an edit of the case with `files`, or None if it is then not valid."""
+        """Apply `edit` to the model and return the new graph, or None if the result is invalid.
+
+        `files` replace the case's own files before the edit.
+        """
         made = {"edited.onnx": edit["model"], "edited.npz": INPUTS_FILE}
-        run = self._box.run_model_tool(
+        run = self._container.run_model_tool(
             "onnx_edit.py", json.dumps(edit), files, [*made, "shape.json"], self._preload
         )
         if run.ending.code != 0:

@@ -1,4 +1,7 @@
-"""Shrinks a script by whole statements, and leaves the text of the rest as it was. Pure."""
+"""Shrink a script by removing whole statements, leaving the remaining text unchanged.
+
+This module does no I/O.
+"""
 
 import ast
 import io
@@ -14,7 +17,11 @@ StillFails = Callable[[str], bool]
 
 @dataclass(frozen=True)
 class _Unit:
-    """A statement that has its lines to itself. `block` tells the bodies apart."""
+    """A removable statement, which shares none of its lines with another statement.
+
+    `block` identifies the body that contains it, `block_size` is the number of statements in that
+    body, and `binds` has the names that it defines.
+    """
 
     lines: range
     block: int
@@ -23,7 +30,10 @@ class _Unit:
 
 
 def opening_modules(source: str) -> list[str]:
-    """What the script imports before it does anything else, in order. Some may be no modules."""
+    """Return the dotted names that the script imports before its other statements, in order.
+
+    `from a import b` gives both `a` and `a.b`, so some of the names may not be modules.
+    """
     names = []
     for node in opening_imports(source):
         prefix = [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
@@ -32,79 +42,90 @@ def opening_modules(source: str) -> list[str]:
 
 
 def reduce_imports(source: str, still_fails: StillFails) -> str:
-    """Drop those of the opening imports that the failure does not need."""
+    """Remove the imports at the top of the script that the failure does not need."""
     starts = {node.lineno - 1 for node in opening_imports(source)}
     units = [unit for unit in _units(source, 0) if unit.lines.start in starts] if starts else []
-    return _drop_statements(source, units, _asked_once(source, still_fails))
+    return _drop_statements(source, units, _cached_check(source, still_fails))
 
 
 def reduce_script(source: str, still_fails: StillFails) -> str:
-    """The smallest script found for which `still_fails` holds, with its opening imports intact."""
-    holds = _asked_once(source, still_fails)
+    """Return the smallest script found for which `still_fails` is true.
+
+    The imports at the top of the script are left intact.
+    """
+    fails = _cached_check(source, still_fails)
     opening = len(opening_imports(source))
     if parse(source) is None:
         return source
-    if holds(bare := _without_comments(source)):
+    if fails(bare := _without_comments(source)):
         source = bare
     while True:
         before, depth = source, 0
         while units := list(_units(source, depth)):
             kept = {node.lineno - 1 for node in opening_imports(source)[:opening]}
             units = [unit for unit in units if unit.lines.start not in kept]
-            source, depth = _drop_statements(source, units, holds), depth + 1
-        source = _open_blocks(source, holds)
+            source, depth = _drop_statements(source, units, fails), depth + 1
+        source = _unwrap_blocks(source, fails)
         if source == before:
             return source
 
 
-def _asked_once(source: str, still_fails: StillFails) -> StillFails:
+def _cached_check(source: str, still_fails: StillFails) -> StillFails:
+    """Wrap `still_fails` so that it caches its answers and rejects syntax errors without a run.
+
+    `source` is the original script, which is known to fail.
+    """
     answers = {source: True}
 
-    def holds(text: str) -> bool:
+    def fails(text: str) -> bool:
         if text not in answers:
             answers[text] = syntax_error(text) is None and still_fails(text)
         return answers[text]
 
-    return holds
+    return fails
 
 
-def _drop_statements(source: str, units: list[_Unit], holds: StillFails) -> str:
+def _drop_statements(source: str, units: list[_Unit], fails: StillFails) -> str:
+    """Return `source` with as many of `units` removed as possible while it still fails."""
     tolerated = set(undefined_names(source))
     present = units
 
     def attempt(kept: list[_Unit]) -> list[_Unit] | None:
         nonlocal present
-        # A run costs seconds, so none is spent on a script that must end in a NameError.
+        # A run takes seconds, so restore needed definitions instead of running into a NameError.
         while lost := undefined_names(_render(source, units, kept)).keys() - tolerated:
             needed = [unit for unit in present if unit not in kept and unit.binds & lost]
             if not needed:
                 return None
             kept = [unit for unit in present if unit in kept or unit in needed]
-        if not holds(_render(source, units, kept)):
+        if not fails(_render(source, units, kept)):
             return None
         present = kept
         return kept
 
-    # Often all can go but what the other levels name, and one run shows it.
+    # First try removing everything. Often only the definitions that other nesting levels use are
+    # needed, and a single run shows that.
     needed = attempt([])
     return _render(source, units, minimise(units if needed is None else needed, attempt))
 
 
 def _render(source: str, units: list[_Unit], kept: list[_Unit]) -> str:
+    """Return `source` without the `units` that are not in `kept`. An emptied block gets `pass`."""
     lines = _lines(source)
     dropped: dict[int, list[_Unit]] = {}
     for unit in set(units).difference(kept):
         dropped.setdefault(unit.block, []).append(unit)
     for block in dropped.values():
-        margin = _margin(lines[block[0].lines.start])
+        indent = _indent_of(lines[block[0].lines.start])
         for unit in block:
             lines[unit.lines.start : unit.lines.stop] = [""] * len(unit.lines)
-        if margin and len(block) == block[0].block_size:
-            lines[block[0].lines.start] = f"{margin}pass\n"
+        if indent and len(block) == block[0].block_size:
+            lines[block[0].lines.start] = f"{indent}pass\n"
     return "".join(lines)
 
 
 def _units(source: str, depth: int) -> Iterator[_Unit]:
+    """Yield the removable statements at nesting level `depth`, where 0 is the top level."""
     lines = _lines(source)
     blocks = [ast.parse(source).body]
     for _ in range(depth):
@@ -127,34 +148,38 @@ def _span(node: ast.stmt) -> range:
 
 
 def _stands_alone(node: ast.stmt, lines: list[str]) -> bool:
+    """Return whether a statement shares its first and last lines with no other code."""
     # The parser counts columns in bytes.
     before = lines[node.lineno - 1].encode()[: node.col_offset]
     after = lines[_span(node).stop - 1].encode()[node.end_col_offset :].strip(b" \t\r\n;")
     return not before.strip() and after[:1] in (b"", b"#")
 
 
-def _open_blocks(source: str, holds: StillFails) -> str:
-    """Put the body of an `if`, `with`, `try` or loop in its place, where the failure stays."""
+def _unwrap_blocks(source: str, fails: StillFails) -> str:
+    """Replace each `if`, `with`, `try` or loop with its body, if the script then still fails."""
     tolerated = undefined_names(source).keys()
     while True:
-        texts = (text for text in _opened(source) if undefined_names(text).keys() <= tolerated)
-        smaller = next(filter(holds, texts), None)
+        texts = (
+            text for text in _unwrapped_scripts(source) if undefined_names(text).keys() <= tolerated
+        )
+        smaller = next(filter(fails, texts), None)
         if smaller is None:
             return source
         source = smaller
 
 
-def _opened(source: str) -> Iterator[str]:
+def _unwrapped_scripts(source: str) -> Iterator[str]:
+    """Yield each script that results from replacing one compound statement with one body of it."""
     lines = _lines(source)
     for node in ast.walk(ast.parse(source)):
         if not isinstance(node, ast.If | ast.With | ast.Try | ast.For | ast.While):
             continue
-        span, margin = _span(node), _margin(lines[node.lineno - 1])
+        span, indent = _span(node), _indent_of(lines[node.lineno - 1])
         for body in _bodies(node):
             if _stands_alone(body[0], lines):
                 inside = lines[_span(body[0]).start : _span(body[-1]).stop]
-                deeper = _margin(inside[0])
-                moved = [margin + x[len(deeper) :] if x.startswith(deeper) else x for x in inside]
+                deeper = _indent_of(inside[0])
+                moved = [indent + x[len(deeper) :] if x.startswith(deeper) else x for x in inside]
                 yield "".join(lines[: span.start] + moved + lines[span.stop :])
 
 
@@ -172,5 +197,5 @@ def _lines(source: str) -> list[str]:
     return io.StringIO(source).readlines()
 
 
-def _margin(line: str) -> str:
+def _indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]

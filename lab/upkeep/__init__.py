@@ -1,1 +1,1 @@
-"""Looking after the machine: what lab needs of it, and what lab keeps on it."""
+"""Machine maintenance: check what lab needs (`lab doctor`) and free disk space (`lab prune`)."""

@@ -1,4 +1,4 @@
-"""Everything that lab keeps and could make again."""
+"""List and measure what lab stores on disk and in the Docker engine."""
 
 import os
 import re
@@ -24,10 +24,10 @@ _CACHES = {
     "local/layers": "local layers",
     "local/volumes": "build trees and ccache",
 }
-# These cannot be made again, or only from a place that may be gone.
+# These cannot be recreated, or only from a source that may be gone, so no budget removes them.
 _RECORDS = {"results": "results", "logs": "logs", "bisects": "bisects", "git": "git mirrors"}
-# The records that may be aged out: where they lie, and how lab names them.
-_AGEING = {
+# The records that `--older-than` may remove: a glob for their paths, and a regex for their names.
+_EXPIRABLE = {
     "logs": ("*/*.log", r"\d{8}-\d{6}-[0-9a-f]{6}"),
     "results": ("*/*/*.json", r"\d+_[0-9a-f]+_[a-z]+_[\w-]+"),
 }
@@ -35,12 +35,14 @@ _AGEING = {
 
 @dataclass(frozen=True)
 class CacheEntry:
+    """A file, folder, image or volume that `lab prune` can remove, with its size and last use."""
+
     kind: str
     name: str
     size: int
     used: float
-    remove: Callable[[], bool]  # False: something still needs it
-    depth: int = 0  # of an image in its stack; those on top must go first
+    remove: Callable[[], bool]  # returns False if the entry is still in use
+    depth: int = 0  # an image's height in its stack; images on top must be removed first
 
 
 def bytes_by_kind(entries: Iterable[CacheEntry]) -> Counter[str]:
@@ -51,42 +53,45 @@ def bytes_by_kind(entries: Iterable[CacheEntry]) -> Counter[str]:
 
 
 def size_of(path: Path) -> int:
+    """Return the size in bytes of a file or folder, counting hard-linked files once."""
     total, seen = 0, set()
     paths = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     for file in paths if path.is_dir() else [path]:
         with suppress(OSError):
-            facts = file.lstat()
-            if facts.st_ino not in seen:
-                seen.add(facts.st_ino)
-                total += facts.st_size
+            stat = file.lstat()
+            if stat.st_ino not in seen:
+                seen.add(stat.st_ino)
+                total += stat.st_size
     return total
 
 
-def records(home: Path) -> dict[str, int]:
-    """The size of each kind of thing that no budget removes."""
+def record_sizes(home: Path) -> dict[str, int]:
+    """Return the bytes used by each kind of data that no budget removes, such as logs."""
     return {kind: size_of(home / name) for name, kind in _RECORDS.items()}
 
 
 def written_before(home: Path, moment: float) -> Iterator[CacheEntry]:
-    """The logs and results that are older."""
-    for kind, (place, name) in _AGEING.items():
+    """Yield the logs and results that were last modified before the timestamp `moment`."""
+    for kind, (place, name) in _EXPIRABLE.items():
         for path in (home / kind).glob(place):
             with suppress(FileNotFoundError):
-                if re.fullmatch(name, path.stem) and (facts := path.lstat()).st_mtime < moment:
+                if re.fullmatch(name, path.stem) and (stat := path.lstat()).st_mtime < moment:
                     remove, shown = partial(_remove_path, path), str(path.relative_to(home))
-                    yield CacheEntry(kind, shown, facts.st_size, facts.st_mtime, remove)
+                    yield CacheEntry(kind, shown, stat.st_size, stat.st_mtime, remove)
 
 
 def on_disk(home: Path) -> Iterator[CacheEntry]:
+    """Yield the cache entries that are files or folders under `home`."""
     for folder, kind in _CACHES.items():
         for path in (home / folder).glob("*"):
-            # LAB_HOME may be a folder with other things in it, even ones called `downloads`.
+            # Match only lab's names: LAB_HOME may contain the user's files, even in `downloads`.
             if re.fullmatch(r"uv|conda|([\w-]+-)?[0-9a-f]{20,64}(\.part)?", path.name):
                 used = _last_use(home, path.name, path.lstat().st_mtime)
                 yield CacheEntry(kind, path.name, size_of(path), used, partial(_remove_path, path))
 
 
 def in_engine(engine: Engine, settings: Settings) -> Iterator[CacheEntry]:
+    """Yield lab's removable images and its unused volumes in the Docker engine."""
     with engine.calls() as api:
         label = {"label": f"{MADE_BY_LAB}={settings.image_prefix}"}
         ours = {volume["Name"] for volume in api.volumes(filters=label)["Volumes"] or []}
@@ -103,7 +108,7 @@ def in_engine(engine: Engine, settings: Settings) -> Iterator[CacheEntry]:
 
 
 def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Iterator[CacheEntry]:
-    """Lab's layers, but for those under an image that someone has named or built on them."""
+    """Yield lab's layer images, except those under an image that someone else named or built."""
     prefix = settings.image_prefix
     own_name = re.compile(
         r"(?:docker\.io/|localhost/)?"  # as Podman lists them
@@ -114,7 +119,7 @@ def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Itera
         return [tag for tag in image["RepoTags"] or [] if tag != "<none>:<none>"]
 
     def parent(image: Any) -> Any:
-        # Podman leaves the prefix out.
+        # Podman omits the `sha256:` prefix.
         return images.get(f"sha256:{image['ParentId'].removeprefix('sha256:')}")
 
     def stack(image: Any) -> list[str]:
@@ -139,6 +144,7 @@ def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Itera
 
 
 def _last_use(home: Path, key: str, otherwise: float) -> float:
+    """Return when the layer or volume `key` was last used, or `otherwise` if that is unknown."""
     try:
         return usage_record(home, key).stat().st_mtime
     except OSError:
@@ -149,7 +155,7 @@ def _remove_path(path: Path) -> bool:
     if path.is_file() or path.is_symlink():
         path.unlink(missing_ok=True)
     else:
-        # Out of the way first, so that an interrupted removal leaves nothing that looks whole.
+        # Rename it first, so that an interrupted removal leaves nothing that looks complete.
         doomed = path.with_name(f"removing-{state.digest(path.name)}")
         state.remove_tree(doomed)
         with suppress(FileNotFoundError):
@@ -159,6 +165,7 @@ def _remove_path(path: Path) -> bool:
 
 
 def _remove_from_engine(engine: Engine, request: str, name: str) -> bool:
+    """Remove an image or volume with the API method `request`. Return False if it is in use."""
     with engine.calls() as api:
         try:
             getattr(api, request)(name)

@@ -1,4 +1,4 @@
-"""Keeping the cache under its budget."""
+"""Remove the least recently used cache entries until the cache fits its budget."""
 
 import math
 import time
@@ -15,15 +15,20 @@ from lab.upkeep.disk_usage import CacheEntry, in_engine, on_disk, written_before
 
 @dataclass(frozen=True)
 class Pruned:
+    """All the cache entries that `prune` found, and what it removed (or would, in a dry run)."""
+
     cached: list[CacheEntry]
     removed: list[CacheEntry]
-    aged: list[CacheEntry]  # the logs and results that went
+    expired: list[CacheEntry]  # the logs and results removed for their age
 
 
 def over_budget(
     cached: Sequence[CacheEntry], budget: int, busy_since: float = math.inf
 ) -> list[CacheEntry]:
-    """The least recently used that must go. What a running lab may be using stays."""
+    """Return the least recently used entries that must be removed to fit `budget`.
+
+    Entries used at or after the time `busy_since` are kept, since a running lab may need them.
+    """
     excess = sum(entry.size for entry in cached) - budget
     chosen = []
     for entry in sorted(cached, key=lambda entry: (entry.used, -entry.depth)):
@@ -35,7 +40,10 @@ def over_budget(
 
 
 def prune(settings: Settings, dry_run: bool, older_than: float | None = None) -> Pruned:
-    """Logs and results go only with `older_than`, in seconds."""
+    """Remove cache entries until the cache fits the budget, or with `dry_run` only list them.
+
+    Logs and results are removed only if `older_than`, an age in seconds, is given.
+    """
     with progress.step("Measuring what lab keeps"):
         cached = list(on_disk(settings.home))
         owner.clear_dead(settings.home)
@@ -46,8 +54,10 @@ def prune(settings: Settings, dry_run: bool, older_than: float | None = None) ->
             progress.notice(f"{error.message}\nImages and volumes are left out.")
     busy_since = owner.busy_since(settings.home)
     chosen = over_budget(cached, settings.cache_budget, busy_since)
-    aged: list[CacheEntry] = []
+    expired: list[CacheEntry] = []
     if older_than is not None:
-        aged += written_before(settings.home, min(time.time() - older_than, busy_since))
-    removed, aged = ([e for e in going if dry_run or e.remove()] for going in (chosen, aged))
-    return Pruned(cached, removed, aged)
+        expired += written_before(settings.home, min(time.time() - older_than, busy_since))
+    removed, expired = (
+        [e for e in entries if dry_run or e.remove()] for entries in (chosen, expired)
+    )
+    return Pruned(cached, removed, expired)
