@@ -38,7 +38,7 @@ from lab.bisect.search.graph import chain
 from lab.bisect.search.line import Costs
 from lab.bisect.search.narrow import Search
 from lab.bisect.spaces.diffs import ScriptFiles, diff_of, short
-from lab.project.layout import Role, reach, role
+from lab.project.layout import Role, recompile_fraction, role
 
 OBJECTS, OBJECT_SECONDS, LINK_SECONDS, RUN_SECONDS = 600, 3, 60, 5
 ALL_OBJECTS = (1 << OBJECTS) - 1
@@ -61,7 +61,7 @@ def read_history(file):
 
 @cache
 def objects_fed_by(path):
-    count = max(1, round(OBJECTS * reach(path)))
+    count = max(1, round(OBJECTS * recompile_fraction(path)))
     return sum(1 << index for index in random.Random(path).sample(range(OBJECTS), count))
 
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from benchmarks.costly_tree import CostlyRepo, compiled, install_tools, lab
-from lab.case.script import import_only
+from lab.case.script import import_tvm_case
 from lab.environment.stack import toolchain_layer
 from lab.runtime.choose import open_runtime
 from lab.settings import load_settings
@@ -58,7 +58,7 @@ def with_git(folder, repo, good, bad, toolchain):
 
 def toolchain_folder(repo):
     settings = load_settings(repo=str(repo.path), runtime="local")
-    spec = draft_spec(Trial(import_only(), tvm=repo.head), settings)
+    spec = draft_spec(Trial(import_tvm_case(), tvm=repo.head), settings)
     runtime = open_runtime(settings, trusted=False)
     layer = toolchain_layer(settings, runtime.base(spec.base), spec.lock)
     runtime.ensure(layer)

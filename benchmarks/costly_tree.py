@@ -14,7 +14,7 @@ import zipfile
 
 from lab.case.lookup import find_case
 from lab.net.download import Download, fetch
-from lab.net.index import address_of
+from lab.net.index import wheel_url
 from lab.settings import load_settings
 from lab.trial import Trial
 from lab.trial.planning import draft_spec
@@ -117,7 +117,7 @@ def headers():
     settings = load_settings()
     spec = draft_spec(Trial(find_case("case-20117", settings), tvm=RELEASE), settings)
     downloads = [
-        Download(f.filename, f.sha256, f.size, lambda f=f: address_of(settings, f.name, f.filename))
+        Download(f.filename, f.sha256, f.size, lambda f=f: wheel_url(settings, f.name, f.filename))
         for f in spec.lock.tvm
     ]
     found = {}

@@ -19,7 +19,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from lab import Pins, Result, Settings, Trial, find_case, load_settings, run_trial
-from lab.case.script import import_only
+from lab.case.script import import_tvm_case
 from lab.folders import copy_command
 from lab.runtime.protocol import execute
 from lab.trial import prepare_trial
@@ -31,7 +31,7 @@ _VERDICTS = {0: "passed", 5: "skipped", 124: "timeout", 137: "timeout"}
 
 
 def suites(settings: Settings) -> dict[str, list[Path]]:
-    prepared = prepare_trial(Trial(import_only(), TVM, pins=PINS), settings)
+    prepared = prepare_trial(Trial(import_tvm_case(), TVM, pins=PINS), settings)
     packages = Path(prepared.runtime.locate(prepared.installed.layer.stack[1]), "python")
     return {
         "Python": sorted(Path(sysconfig.get_path("stdlib"), "test").glob("test_*.py")),

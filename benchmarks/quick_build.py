@@ -14,8 +14,8 @@ from pathlib import Path
 from benchmarks.costly_tree import CostlyRepo, header, install_tools, lab, unit, unit_path
 from lab.build.cache import read_records
 from lab.build.inventory import Inventory
-from lab.build.timing import forecast
-from lab.case.script import import_only
+from lab.build.timing import estimate_build_time
+from lab.case.script import import_tvm_case
 from lab.environment.source.options import SourceOptions
 from lab.project.repository import Repository
 from lab.runtime.choose import open_runtime
@@ -34,10 +34,10 @@ def foretold(settings, commit, paths):
     """The price that a bisect would put on this build."""
     repository = Repository(settings.home, settings.repo)
     recipe = draft_spec(
-        Trial(import_only(), tvm=commit, source=SourceOptions("quick")), settings
+        Trial(import_tvm_case(), tvm=commit, source=SourceOptions("quick")), settings
     ).recipe
     capacity = open_runtime(settings, trusted=False).capacity()
-    time = forecast(settings.home, repository, commit, "quick", capacity)
+    time = estimate_build_time(settings.home, repository, commit, "quick", capacity)
     share = Inventory(settings, repository).includes(recipe).share(paths)
     return time.least + share * (time.full - time.least)
 

@@ -24,7 +24,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from lab.intake.draft import Draft
-from lab.intake.facts.frames import native_functions, python_frames
+from lab.intake.facts.frames import cpp_function_names, python_frames
 from lab.intake.importer import import_report
 from lab.intake.remote import Sites
 from lab.intake.report import Line
@@ -102,7 +102,7 @@ def outcome_in(run: dict, script: str) -> Outcome:
     pasted = python_frames(lines)[:: -1 if "most recent call first" in printed else 1]
     frames = [Frame(function=frame.function) for frame in pasted]
     if run["kind"] == "signal":
-        frames += [Frame(function=name, native=True) for name in native_functions(lines)[::-1]]
+        frames += [Frame(function=name, native=True) for name in cpp_function_names(lines)[::-1]]
         fields["message"] = abort_message(printed) if run["type"] == "SIGABRT" else None
     own = [x.source.partition("  #")[0] for x in pasted if not (x.path or is_library(x.file))]
     statement = own[-1] if own else None

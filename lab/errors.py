@@ -91,7 +91,7 @@ def is_disk_full(problem: object) -> bool:
     return _DISK_FULL.search(str(problem)) is not None
 
 
-def explained(error: LabError | OSError) -> LabError:
+def as_lab_error(error: LabError | OSError) -> LabError:
     """Convert an OSError to a MachineError with advice. A LabError is returned unchanged."""
     if isinstance(error, LabError):
         return error

@@ -12,7 +12,7 @@ from lab import state
 from lab.case.model import Case
 from lab.case.variants import ResolvedVariant
 from lab.errors import InputError, MachineError, is_disk_full
-from lab.runtime.archive import write_files
+from lab.runtime.tar import write_files
 
 _ADVICE = "Lab overwrites nothing. Name another folder with --output."
 

@@ -19,7 +19,7 @@ from lab.runtime.choose import open_runtime
 from lab.settings import Settings
 from lab.text import redact
 from lab.trial import Trial
-from lab.trial.cluster import spread
+from lab.trial.cluster import map_on_workers
 from lab.trial.planning import draft_spec
 
 
@@ -35,13 +35,13 @@ class Prebuilt:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class CommitRange:
     """A sequence of neighbouring commits, oldest first, for one machine to build in order."""
 
     trial: Trial  # supplies the pins and the profile
     commits: Sequence[str]
 
-    def part(self, index: int, count: int) -> "Stretch":
+    def part(self, index: int, count: int) -> "CommitRange":
         """Split the commits into `count` parts, and return the part at `index`, counted from 0.
 
         Each part is contiguous, because a build is cheap only after the build of a nearby commit.
@@ -50,7 +50,7 @@ class Stretch:
         return replace(self, commits=self.commits[first:last])
 
 
-def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stretch:
+def select_commits(trial: Trial, span: str, every: int, settings: Settings) -> CommitRange:
     """Select the commits to prebuild from the first-parent history of `span`, given as `A..B`.
 
     Both ends are in the range. Only one commit in `every` is considered, and commits that would
@@ -60,7 +60,7 @@ def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stret
     if not (old and dots and new) or new.startswith("."):
         raise InputError(f"{span!r} is not a range.", "Give two refs, as in v0.26.0..main.")
     _writable_archive(settings)
-    repository = Repository.holding(settings, old, new)
+    repository = Repository.for_refs(settings, old, new)
     first, last = (repository.resolve(ref).hash for ref in (old, new))
     # A release's tag may be on a side branch. The range then starts where that branch forks.
     base = repository.merge_base(first, last)
@@ -81,12 +81,12 @@ def stretch_of(trial: Trial, span: str, every: int, settings: Settings) -> Stret
     # The date only selects Python packages, which do not affect a build. Using one date avoids
     # resolving a lock for every day.
     day = repository.commit(last).date.date()
-    return Stretch(
+    return CommitRange(
         replace(trial, pins=trial.pins.overlaid(Pins(date=day))), [*by_fingerprint.values()]
     )
 
 
-def prebuild(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
+def prebuild(stretch: CommitRange, settings: Settings) -> Iterator[Prebuilt]:
     """Build each commit into the archive, and yield its result when it finishes.
 
     Builds that the archive already contains are skipped, so running again resumes the work.
@@ -97,15 +97,17 @@ def prebuild(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
     if not settings.scheduler:
         yield from _build_each(stretch, settings)
         return
-    for part in spread(settings, _build_all, lambda n: [stretch.part(at, n) for at in range(n)]):
+    for part in map_on_workers(
+        settings, _build_all, lambda n: [stretch.part(at, n) for at in range(n)]
+    ):
         yield from part
 
 
-def _build_all(stretch: Stretch, settings: Settings) -> list[Prebuilt]:
+def _build_all(stretch: CommitRange, settings: Settings) -> list[Prebuilt]:
     return list(_build_each(stretch, settings))
 
 
-def _build_each(stretch: Stretch, settings: Settings) -> Iterator[Prebuilt]:
+def _build_each(stretch: CommitRange, settings: Settings) -> Iterator[Prebuilt]:
     archive, neighbour = _writable_archive(settings), None
     archived = archive.records()
     for commit in stretch.commits:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from lab.text import plain, redact
+from lab.text import redact, strip_escapes
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -48,7 +48,7 @@ class Activity:
             now = time.monotonic()
             self._done = self._done if done is None else done
             self._total = self._total if total is None else total
-            self._detail = self._detail if detail is None else plain(redact(detail))
+            self._detail = self._detail if detail is None else strip_escapes(redact(detail))
             self._first_update = self._first_update or ((now, self._done) if self._done else None)
             text, left = f"{self._title} {self._detail}".strip(), self._time_left(now)
             if _display is not None and self._task is not None:
@@ -74,7 +74,7 @@ class Activity:
 
 def notice(text: str) -> None:
     """Print a permanent line on stderr, above any progress bars, with passwords redacted."""
-    text = plain(redact(text))
+    text = strip_escapes(redact(text))
     with _mutex:
         if _display is not None:
             _display.console.print(text, markup=False, highlight=False, soft_wrap=True)
@@ -86,7 +86,7 @@ def notice(text: str) -> None:
 def step(title: str, total: float | None = None) -> Iterator[Activity]:
     """Show `title` while the block runs. Steps may nest, and may run in several threads."""
     global _display, _last_title
-    title = plain(redact(title))
+    title = strip_escapes(redact(title))
     if not sys.stderr.isatty():
         if title != _last_title:  # Skip repeats, since a bisect runs one probe many times.
             notice(title)

@@ -13,7 +13,7 @@ _SECRET = re.compile(r"(?<=://)[^/\s]+@|(?<=/t/)[\w-]{8,}(?=/)")
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 
-def plain(text: str) -> str:
+def strip_escapes(text: str) -> str:
     """Return `text` without terminal escape sequences and control characters."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
@@ -34,7 +34,7 @@ def decode(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def from_output(data: bytes | bytearray) -> str:
+def decode_output(data: bytes | bytearray) -> str:
     """Decode a program's output as UTF-8, with the replacement character for invalid bytes."""
     return data.decode(errors="replace")
 
@@ -64,7 +64,7 @@ def format_size(size: float) -> str:
 
 
 def last_lines(text: str, count: int = 12) -> str:
-    return "\n".join(plain(text).strip().splitlines()[-count:])
+    return "\n".join(strip_escapes(text).strip().splitlines()[-count:])
 
 
 def listed(lines: Sequence[str], most: int, separator: str = "\n") -> str:

@@ -9,7 +9,7 @@ from lab.case.load import load_case
 from lab.case.variants import variant_names, variant_of
 from lab.project.releases import wheel_table
 from lab.trial.model import Trial
-from lab.trial.planning import own_locks
+from lab.trial.planning import stored_locks
 from lab.trial.resolving import resolve_trial
 from tests.support.cli import ROOT
 
@@ -61,7 +61,7 @@ def test_a_signature_is_a_guess_until_the_case_is_confirmed(case):
 def test_a_wheel_case_ships_a_current_lock(case, variant, settings):
     trial = Trial(case, variant=variant)
     resolved = resolve_trial(trial, settings)
-    locked = [lock.request for lock in own_locks(case)]
+    locked = [lock.request for lock in stored_locks(case)]
     assert resolved.requirements().request in locked, f"run `lab lock {case.name}`"
 
 

@@ -4,9 +4,9 @@ import uuid
 
 import pytest
 
-from lab.case.script import import_only
+from lab.case.script import import_tvm_case
 from lab.errors import InputError
-from lab.prebuild import stretch_of
+from lab.prebuild import select_commits
 from lab.settings import Settings
 from lab.trial import Trial
 from tests.support import tvm_trees
@@ -17,7 +17,7 @@ from tests.support.tvm_repo import BUILD_BREAK, BUILD_FIX, CPP_BUG, SCRIPT
 def stretch(tvm, span, every=1, cache="archive"):
     home = tvm.path.parent
     settings = Settings(home / "home", repo=str(tvm.path), cache=cache and str(cache))
-    return stretch_of(Trial(import_only()), span, every, settings)
+    return select_commits(Trial(import_tvm_case()), span, every, settings)
 
 
 def native(revision):

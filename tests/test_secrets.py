@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.case.private import Secrets, is_private, public_words
+from lab.case.private import Secrets, is_private, redact_command_line
 from lab.outcome.model import Outcome
 from lab.outcome.signature import mismatch
 from lab.trial.publish import public_signature
@@ -102,7 +102,7 @@ def test_only_settings_of_tvm_and_its_toolchain_are_public(name, value, private)
 
 def test_a_command_line_names_a_private_variable_and_keeps_a_setting():
     words = ["lab", "bisect", "a.py", "--env", "T=abcd", "--env", "CC=gcc", "--arg", "key=abcd"]
-    assert public_words(words)[3:] == ["--env", "T", "--env", "CC=gcc", "--arg", "key=${T}"]
+    assert redact_command_line(words)[3:] == ["--env", "T", "--env", "CC=gcc", "--arg", "key=${T}"]
 
 
 @given(st.text("abcXYZ019-_./+=\\'(", min_size=8, max_size=30).map(lambda text: f"q{text}"))

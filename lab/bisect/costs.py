@@ -6,7 +6,7 @@ from statistics import median
 from lab.bisect.runner import Runner
 from lab.bisect.search.line import Costs
 from lab.build.inventory import Includes
-from lab.build.timing import forecast
+from lab.build.timing import estimate_build_time
 
 # This is the assumed duration of a run until one has been timed.
 _DEFAULT_RUN_SECONDS = 5.0
@@ -27,7 +27,9 @@ def estimate_costs(runner: Runner) -> Costs:
     profile = runner.profile
     if not (profile and space.repository):
         return Costs(run)
-    time = forecast(space.settings.home, space.repository, space.bad, profile, space.capacity)
+    time = estimate_build_time(
+        space.settings.home, space.repository, space.bad, profile, space.capacity
+    )
     built = _refs_with_builds(runner) | {run.library or run.ref for run in runs}
     return Costs(run, time.least, time.full - time.least, frozenset(built), space.depths)
 

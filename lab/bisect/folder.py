@@ -26,7 +26,7 @@ _RunnerAndRef = tuple[Runner, str]
 
 
 @dataclass(frozen=True)
-class Group:
+class FailureGroup:
     """Cases that have the same failure at the bad end and the same bisect answer.
 
     Only the first case in `cases` was bisected.
@@ -54,7 +54,7 @@ class FolderBisect:
     # The cases that do not fail at the bad end, and therefore belong to no group.
     others: list[Item] = field(default_factory=list)
 
-    def groups(self) -> Iterator[Group]:
+    def groups(self) -> Iterator[FailureGroup]:
         """Group the cases by failure, and bisect and yield each group, largest first."""
         runners: dict[str, Runner] = {}
         environments: dict[Path, str] = {}
@@ -94,16 +94,20 @@ class FolderBisect:
             by_failure.items(), key=lambda pair: -len(pair[1])
         ):
             if cause == at_good:
-                yield Group(str(cause), [item.name for item in items], fails_at_both_ends=True)
+                yield FailureGroup(
+                    str(cause), [item.name for item in items], fails_at_both_ends=True
+                )
                 continue
             while items:
                 group, items = self._bisect(items, fails_at_good=at_good is not None)
                 yield group
 
-    def _bisect(self, items: Sequence[Item], fails_at_good: bool) -> tuple[Group, list[Item]]:
+    def _bisect(
+        self, items: Sequence[Item], fails_at_good: bool
+    ) -> tuple[FailureGroup, list[Item]]:
         """Bisect the first item, and return its group and the items left to bisect separately."""
         first, *rest = items
-        group = Group(str(first.cause), [first.name])
+        group = FailureGroup(str(first.cause), [first.name])
         progress.notice(f"Bisecting {first.name}: {first.cause}")
         try:
             finding, report, file = run_bisect(

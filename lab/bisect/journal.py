@@ -21,7 +21,7 @@ from lab.case.fields import Model
 from lab.case.model import Signature
 from lab.outcome.model import Outcome, TestResult
 from lab.result import EnvironmentFacts
-from lab.text import from_output
+from lab.text import decode_output
 
 # Increase this number when a change to lab would give the same run a different outcome. `legacy.py`
 # then decides which of the runs saved earlier are still valid.
@@ -109,7 +109,7 @@ class Journal:
         return self.generation / "runs" / f"{run.number:05}.log"
 
     def output(self, run: SavedRun) -> str:
-        return from_output(self.log(run).read_bytes())
+        return decode_output(self.log(run).read_bytes())
 
     def remember(self, name: str, resolve: Callable[[], Any]) -> Any:
         """Return the value saved under `name`. The first time, call `resolve` and save its result.

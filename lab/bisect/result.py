@@ -10,7 +10,7 @@ from lab.bisect.journal import SavedRun
 from lab.bisect.spaces import Space
 from lab.bisect.steps import steps_of
 from lab.case.model import Signature
-from lab.case.private import public_words
+from lab.case.private import redact_command_line
 from lab.errors import NetworkError, Unbuildable
 from lab.outcome.excerpt import excerpt, matched_lines
 from lab.project.quirks import is_lockstep
@@ -64,7 +64,7 @@ def make_report(finding: Finding, requested: Space) -> BisectReport:
         confidence=round(answer.confidence, 6),
         before=points[0],
         after=points[1],
-        command=shlex.join(public_words([*request.command, *good, "--bad", requested.bad])),
+        command=shlex.join(redact_command_line([*request.command, *good, "--bad", requested.bad])),
         failure=failure,
         reason=reason and hide(reason),
         notes=[*map(hide, _notes(finding, rest)), *[_QUICK_ONLY] * is_quick_only],

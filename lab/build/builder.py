@@ -11,8 +11,8 @@ from lab.build.compile import Compilation, Compiled, How, Tools
 from lab.build.failures import BuildFailed
 from lab.build.recipe import Recipe
 from lab.build.trust import private_scope
-from lab.history.archive import write_archive
-from lab.history.submodules import parts
+from lab.history.submodules import source_parts
+from lab.history.tar import write_archive
 from lab.project.needs import read_needs
 from lab.project.repository import Repository
 from lab.runtime import owner
@@ -139,7 +139,7 @@ class Builder:
 
     def _compile(self, commit: str, entry: BuildEntry, scope: str | None) -> tuple[Compiled, float]:
         with owner.scratch(self.settings.home) as scratch:
-            sources = parts(self.repository, commit, self.recipe.needs_submodule)
+            sources = source_parts(self.repository, commit, self.recipe.needs_submodule)
             recipe = self.tools.install_for(self.recipe)
             started, source = time.monotonic(), scratch / "source.tar"
             with source.open("wb") as file:

@@ -12,7 +12,7 @@ from lab.build.cache import INCLUDES, READ, BuildEntry, Timing
 from lab.build.recipe import Profile, Recipe, scripts
 from lab.errors import FREE_SPACE, MachineError, NetworkError, is_disk_full
 from lab.runtime.protocol import Capacity, Exit, Job, Layer, Runtime, execute
-from lab.text import from_output, last_lines
+from lab.text import decode_output, last_lines
 
 How = Literal["reused", "incremental", "full"]
 # These are estimates for TVM's larger files. A build that still runs out of memory is retried with
@@ -87,7 +87,7 @@ class Compilation:
         jobs = jobs_for(self.tools.runtime.capacity(), self.recipe.profile)
         while True:
             ended = self._execute(jobs)
-            log = from_output(self.entry.log.read_bytes())
+            log = decode_output(self.entry.log.read_bytes())
             out_of_memory = ended.code != 0 and (ended.oom or failures.ran_out_of_memory(log))
             if not out_of_memory or jobs == 1:
                 break

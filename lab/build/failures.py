@@ -3,7 +3,7 @@
 import re
 
 from lab.errors import Unbuildable
-from lab.text import plain
+from lab.text import strip_escapes
 
 _OUT_OF_MEMORY = re.compile(
     r"Killed signal terminated program|internal compiler error: Killed|terminated with signal 9"
@@ -46,7 +46,7 @@ def machine_fault(log: str) -> str | None:
 
 def first_error(log: str) -> str:
     """Return the first error of the log's last build, with paths relative to TVM's repository."""
-    attempt = plain(log).rpartition("lab: tree is ")[2]
+    attempt = strip_escapes(log).rpartition("lab: tree is ")[2]
     found = next(filter(None, (re.search(cause, attempt, re.M) for cause in _CAUSES)), None)
     line = found[0] if found else attempt.strip().rpartition("\n")[2]
     line = re.sub(r"\S*/work/tvm/|(?<!\S)(\.\./)+|^lab: error: ", "", line)

@@ -32,7 +32,7 @@ class BuildTime:
     least: float  # seconds, with nothing to compile
 
 
-def forecast(
+def estimate_build_time(
     home: Path, repository: Repository, commit: str, profile: Profile, capacity: Capacity | None
 ) -> BuildTime:
     """Estimate the time to build `commit`, calibrated by earlier builds on this machine."""

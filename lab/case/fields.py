@@ -32,7 +32,7 @@ class Model(BaseModel):
         return self.model_validate({**vars(self), **fields})
 
 
-def added(default: Any, description: str | None = None) -> Any:
+def optional_field(default: Any, description: str | None = None) -> Any:
     """Declare a field that is left out of dumps and of `repr` while it has its default value.
 
     Use this for every field that is added to format 1, so that cache keys computed from dumps

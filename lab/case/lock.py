@@ -51,7 +51,7 @@ class LockRequest(Model):
     negotiable: tuple[str, ...] = ()
     # Upper bounds that exclude package versions which this TVM cannot use. A ceiling does not cause
     # its package to be installed.
-    ceilings: tuple[fields.Package, ...] = fields.added(())
+    ceilings: tuple[fields.Package, ...] = fields.optional_field(())
 
 
 class Lock(Model):

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from pydantic import Field, model_validator
 
 from lab.case import fields
-from lab.case.fields import Device, Model, Origin, OutcomeKind, Verdict, added
+from lab.case.fields import Device, Model, Origin, OutcomeKind, Verdict, optional_field
 
 DEFAULT_VARIANT = "default"
 
@@ -86,9 +86,11 @@ class Signature(Model):
         (), description="Functions that must be on the stack, outermost first."
     )
     statement: str | None = Field(None, description="The script's statement that fails.")
-    callers: tuple[str, ...] = added((), "The script's statements that lead to the failing one.")
-    test: str | None = added(None, "The test that fails, as in Class::test_name[1].")
-    origin: Origin | None = added(
+    callers: tuple[str, ...] = optional_field(
+        (), "The script's statements that lead to the failing one."
+    )
+    test: str | None = optional_field(None, "The test that fails, as in Class::test_name[1].")
+    origin: Origin | None = optional_field(
         None, "Where the failure occurs, if it is not an uncaught one in the main thread."
     )
     guess: bool = Field(
@@ -172,9 +174,9 @@ class Variant(Model):
 
     description: str | None = None
     script: fields.CasePath | None = None
-    test: fields.Word | None = added(None)
-    arguments: tuple[fields.Word, ...] | None = added(None)
-    env: dict[fields.VariableName, fields.Word] = added({})
+    test: fields.Word | None = optional_field(None)
+    arguments: tuple[fields.Word, ...] | None = optional_field(None)
+    env: dict[fields.VariableName, fields.Word] = optional_field({})
     device: Device | None = None
     expect: Verdict | None = None
     applies_from: fields.ReleaseName | None = Field(
@@ -185,7 +187,7 @@ class Variant(Model):
     stand_in: bool = Field(
         False, description="The variant only approximates the report, so cannot confirm it."
     )
-    without_needs: bool = added(
+    without_needs: bool = optional_field(
         False, "Run this variant instead of the case while a file under `needs` is missing."
     )
     pins: Pins = Field(default_factory=Pins)
@@ -202,13 +204,15 @@ class CaseFile(Model):
     report: str | None = Field(None, description="The URL of the bug report.")
     description: str | None = None
     script: fields.CasePath = "repro.py"
-    model: Literal["model.onnx"] | None = added(
+    model: Literal["model.onnx"] | None = optional_field(
         None, "An ONNX model for lab's own script to compile, run and compare with onnxruntime."
     )
-    test: fields.Word | None = added(None, "Run only this test of the script.")
-    arguments: tuple[fields.Word, ...] = added((), "The script's command-line arguments.")
-    env: dict[fields.VariableName, fields.Word] = added({}, "Environment variables for the script.")
-    needs_env: tuple[fields.VariableName, ...] = added(
+    test: fields.Word | None = optional_field(None, "Run only this test of the script.")
+    arguments: tuple[fields.Word, ...] = optional_field((), "The script's command-line arguments.")
+    env: dict[fields.VariableName, fields.Word] = optional_field(
+        {}, "Environment variables for the script."
+    )
+    needs_env: tuple[fields.VariableName, ...] = optional_field(
         (), "Variables that must be given with --env, since their values are private."
     )
     device: Device = "cpu"

@@ -74,7 +74,7 @@ def _with_word_boundaries(value: str, escaped: str) -> str:
     return escaped if len(value) >= _SHORTEST_INSIDE_WORDS else rf"(?<![^\W_]){escaped}(?![^\W_])"
 
 
-def public_words(words: Sequence[str]) -> list[str]:
+def redact_command_line(words: Sequence[str]) -> list[str]:
     """Return a lab command line with its private values removed.
 
     A private `--env NAME=VALUE` becomes `--env NAME`, which takes the value from the shell of

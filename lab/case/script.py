@@ -114,7 +114,7 @@ def _python_for(allowed: SpecifierSet) -> str | None:
     raise ValueError(f"lab has no Python for requires-python {allowed}")
 
 
-def import_only() -> Case:
+def import_tvm_case() -> Case:
     """Return a case that only imports TVM, for commands on TVM itself that are given no case."""
     files: dict[str, Path | bytes] = {"repro.py": b"import tvm\n"}
     return Case("import-tvm", Path("import tvm"), CaseFile(title="Import TVM"), files)

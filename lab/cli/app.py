@@ -15,7 +15,7 @@ from lab import __version__
 from lab.cli import options, streams
 from lab.cli.help import EXAMPLES, HelpGroup
 from lab.cli.output import error_document, print_error, print_json
-from lab.errors import InputError, LabError, MachineError, explained
+from lab.errors import InputError, LabError, MachineError, as_lab_error
 
 
 def make_app(only: str | None = None) -> typer.Typer:
@@ -78,7 +78,7 @@ def main() -> NoReturn:
         command = getattr(getattr(error, "ctx", None), "command_path", "lab")
         _fail(InputError(error.format_message(), f"See `{command} --help`."))
     except (LabError, OSError) as error:
-        _fail(explained(error))
+        _fail(as_lab_error(error))
     except Exception as error:
         # An uncaught exception would exit with 1, which lab reserves for an unexpected verdict.
         if os.environ.get("LAB_DEBUG"):

@@ -12,7 +12,7 @@ from lab.settings import Settings
 from lab.text import listed
 from lab.trial import batch
 from lab.trial.batch import Item
-from lab.trial.changes import steps
+from lab.trial.changes import changes_between_versions
 
 _WIDEST_STATE = len("unbuildable")
 
@@ -34,7 +34,7 @@ def show_summary(items: Sequence[Item]) -> None:
     """Print a batch's failures in groups, its deviations, its changed verdicts and its totals."""
     results = [(item.name, item.answer) for item in items if isinstance(item.answer, Result)]
     categories = Counter(result.category for _, result in results if result.category)
-    if groups := batch.groups(items):
+    if groups := batch.group_by_cause(items):
         say(f"\nFailures by {'cause' if categories else 'signature'}:")
     for group in groups:
         first = group[0].answer
@@ -76,7 +76,7 @@ def show_changes(columns: Sequence[Sequence[Item]], settings: Settings, err: boo
 
     Each of the `columns` contains the results of all targets on one TVM.
     """
-    for old, new, found in steps(columns, settings):
+    for old, new, found in changes_between_versions(columns, settings):
         say(f"\nFrom {old[:12]} to {new[:12]}:" + ("" if found else " no change"), err=err)
         for kind, by_cause in found.items():
             say(f"  {kind} in {new[:12]} ({sum(map(len, by_cause.values()))}):", err=err)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Target = Annotated[
     str | None,
     typer.Argument(
-        metavar="[TARGET]",
+        metavar="TARGET",
         help="A case, a script, an ONNX model, or a folder of these.  "
         "[default: the case in the current folder, or else the last case that was run]",
         autocompletion=options.complete_case,
@@ -186,7 +186,7 @@ def _resumable(settings: "Settings", arguments: list[str]) -> Iterator[None]:
 
     The arguments may contain private values, so only the user can read the file.
     """
-    from lab.case.private import public_words
+    from lab.case.private import redact_command_line
 
     state.write_json(_last_bisect_file(settings), {"arguments": arguments}, private=True)
     # Files written by earlier releases of lab may be readable by everyone.
@@ -196,7 +196,7 @@ def _resumable(settings: "Settings", arguments: list[str]) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        shown = arguments if public_words(arguments) == arguments else []
+        shown = arguments if redact_command_line(arguments) == arguments else []
         progress.notice(f"To carry on: {shlex.join(['lab', 'bisect', *shown, '--resume'])}")
         raise
 
@@ -208,14 +208,14 @@ def _case_to_bisect(target: str | None, settings: "Settings", case_optional: boo
     """
     from lab.case.load import CASE_FILE
     from lab.case.lookup import find_case, last_run
-    from lab.case.script import import_only
+    from lab.case.script import import_tvm_case
 
     if target:
         return find_case(target, settings)
     if Path(CASE_FILE).is_file():
         case, origin = find_case(".", settings), "the case in this folder"
     elif case_optional:
-        return import_only()
+        return import_tvm_case()
     elif found := last_run(settings):
         case, origin = found, "the case last run"
     else:
@@ -246,14 +246,14 @@ def _last_bisect_file(settings: "Settings") -> Path:
 
 def _resume_last(context: typer.Context, settings: "Settings") -> None:
     """Run the last bisect started in this directory again, with `--resume` added."""
-    from lab.case.private import public_words
+    from lab.case.private import redact_command_line
 
     last = state.read_json(_last_bisect_file(settings))
     if last is None or "arguments" not in last:
         raise InputError(
             "No bisect was started in this folder.", "Start one with --good and --bad."
         )
-    progress.notice(f"Resuming lab bisect {shlex.join(public_words(last['arguments']))}")
+    progress.notice(f"Resuming lab bisect {shlex.join(redact_command_line(last['arguments']))}")
     # Options on this command line come last, so that they override the saved options.
     given = [*_given_flags(context), "--resume"]
     given += ["--json"] * context.params["as_json"] + ["--dry-run"] * context.params["dry_run"]

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from lab.bisect.folder import FolderBisect, Group
+from lab.bisect.folder import FailureGroup, FolderBisect
 from lab.bisect.search.estimate import Estimate
 from lab.cli.output import error_document, print_document, print_json, say, say_fields
-from lab.report.bisect.model import BisectReport, Point, duration
+from lab.report.bisect.model import BisectReport, Point, format_duration
 from lab.text import counted, listed
 
 _MOST_CANDIDATES = 12
@@ -35,7 +35,7 @@ def _document(report: BisectReport, file: Path) -> dict[str, object]:
     return {**report.to_json(), "report": file, "html": file.with_suffix(".html")}
 
 
-def run_and_show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
+def run_and_show_folder(folder: FolderBisect, as_json: bool) -> list[FailureGroup]:
     """Bisect a folder of cases, print the results, and return the groups that fail alike.
 
     Text is printed as each group's bisect finishes. JSON is printed once, at the end.
@@ -58,7 +58,7 @@ def run_and_show_folder(folder: FolderBisect, as_json: bool) -> list[Group]:
     return groups
 
 
-def _show_group(group: Group) -> None:
+def _show_group(group: FailureGroup) -> None:
     report, (first, *rest) = group.report, group.cases
     if group.fails_at_both_ends:
         say(f"{first} fails at both ends.")
@@ -74,7 +74,7 @@ def _show_group(group: Group) -> None:
     say()
 
 
-def _group_document(group: Group) -> dict[str, object]:
+def _group_document(group: FailureGroup) -> dict[str, object]:
     return {
         "cause": group.cause,
         "cases": list(group.cases),
@@ -102,7 +102,7 @@ def show_estimate(expected: Estimate, as_json: bool) -> None:
     builds = f"{counted(round(expected.builds), 'build')} (up to {expected.most_builds})"
     say(
         f"{counted(expected.candidates, 'candidate')}. Expect about {expected.runs:.0f} runs and "
-        f"{builds if expected.unbuilt else 'no build'}, in {duration(expected.seconds)}."
+        f"{builds if expected.unbuilt else 'no build'}, in {format_duration(expected.seconds)}."
     )
     hints = (
         "Cheap runs on existing builds may avoid some of these builds. " if expected.unbuilt else ""

@@ -10,9 +10,9 @@ from lab.errors import MachineError
 @options.grouped
 def command(machine: options.MachineOptions, as_json: options.Json = False) -> None:
     """Check Docker, disk, memory, download sources and GPU, and say how to fix any problem."""
-    from lab.upkeep.doctor import examine
+    from lab.upkeep.doctor import run_checks
 
-    checks = examine(machine.settings())
+    checks = run_checks(machine.settings())
     if as_json:
         print_document(checks=list(map(vars, checks)))
     for check in [] if as_json else checks:

@@ -71,6 +71,7 @@ class HelpCommand(TyperCommand):
                 if parameter.opts[0] in flags.split()
             )
             if row := parameter.get_help_record(ctx):
+                row = (parameter.metavar or row[0], row[1]) if is_argument else row  # no type
                 sections["Arguments" if is_argument else next(titles, "Options")].append(row)
         _write_sections(formatter, sections)
         _write_examples(formatter, EXAMPLES[str(self.name)])

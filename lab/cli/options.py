@@ -39,7 +39,7 @@ Target = Annotated[str, Argument(metavar="TARGET", help=_TARGET, autocompletion=
 Targets = Annotated[
     list[str] | None,
     Argument(
-        metavar="[TARGET]...", help=f"{_TARGET} Or a folder of these.", autocompletion=complete_case
+        metavar="TARGET", help=f"{_TARGET} Or a folder of these.", autocompletion=complete_case
     ),
 ]
 All = Annotated[bool, option("--all", "Use every case that `lab list` shows.")]

@@ -9,7 +9,7 @@ import typer
 
 from lab.errors import LabError
 from lab.state import FORMAT
-from lab.text import plain, redact
+from lab.text import redact, strip_escapes
 
 _COLOURS = {
     "passed": "green",
@@ -40,7 +40,7 @@ def error_document(error: LabError) -> dict[str, object]:
 
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text without terminal escape sequences, since it may come from a script or a case."""
-    print(plain(text), file=sys.stderr if err else sys.stdout, flush=True)
+    print(strip_escapes(text), file=sys.stderr if err else sys.stdout, flush=True)
 
 
 def say_marked(word: str, rest: str, *, width: int = 0, err: bool = False) -> None:
@@ -49,7 +49,7 @@ def say_marked(word: str, rest: str, *, width: int = 0, err: bool = False) -> No
     shown = word.ljust(width)
     if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
         shown = typer.style(shown, fg=_COLOURS.get(word.rstrip(":")), bold=True)
-    print(f"{shown} {plain(rest)}", file=stream, flush=True)
+    print(f"{shown} {strip_escapes(rest)}", file=stream, flush=True)
 
 
 def print_error(error: LabError) -> None:

@@ -35,18 +35,18 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Build a range of commits into the shared cache (LAB_CACHE), for later bisects to reuse."""
-    from lab.case.script import import_only
+    from lab.case.script import import_tvm_case
     from lab.cli.inputs import parse_shard
     from lab.cli.trials import TrialFactory
-    from lab.prebuild import prebuild, stretch_of
+    from lab.prebuild import prebuild, select_commits
     from lab.settings import load_settings
     from lab.text import format_size
 
     settings = load_settings(**vars(machine), scheduler=scheduler)
     tools = options.EnvironmentOptions(python=python, llvm=llvm, cuda=cuda, profile=profile)
     part = parse_shard(shard)
-    stretch = stretch_of(
-        TrialFactory.of(tools).for_case(import_only()), span, every, settings
+    stretch = select_commits(
+        TrialFactory.of(tools).for_case(import_tvm_case()), span, every, settings
     ).part(*part)
     builds = []
     for build in prebuild(stretch, settings):

@@ -64,7 +64,7 @@ def command(
 
     index, count = parse_shard(shard)
     paths = paths[index::count]
-    with _files_for_ci(batch.names_of(paths).values(), junit, allow_skips) as save:
+    with _files_for_ci(batch.display_names(paths).values(), junit, allow_skips) as save:
 
         def on_item(item: "Item") -> None:
             save(item)  # Save before printing, which fails if stdout is closed.

@@ -15,7 +15,7 @@ def command(
     from lab.outcome.describe import describe
     from lab.python_source import decode_script
     from lab.settings import load_settings
-    from lab.trial.record import signature_now
+    from lab.trial.record import current_signature
 
     settings = load_settings()
     case = find_case(target, settings)
@@ -30,7 +30,7 @@ def command(
         print_json(spec.model_dump(mode="json") | extra)
         return
     pins = shown.pins.model_dump(mode="json", exclude_defaults=True)
-    seen, fix, signature = spec.confirmed, spec.fix, signature_now(settings, case, shown)
+    seen, fix, signature = spec.confirmed, spec.fix, current_signature(settings, case, shown)
     confirmed = f"{seen.date}, TVM {seen.tvm}, {seen.where}" if seen else "not yet confirmed"
     variants = (f"{name}: {other.description or ''}" for name, other in spec.variants.items())
     say(f"{case.name}: {spec.title}")

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from lab.case.lock import LockRequest
 from lab.case.model import package_name
-from lab.environment.solve_python import fitting
+from lab.environment.solve_python import compatible_wheels
 from lab.net.index import wheels_of
 from lab.settings import Settings
 
@@ -47,7 +47,11 @@ def find_substitutes(settings: Settings, request: LockRequest) -> Substitutes:
     names = [spec for spec in request.packages if spec == package_name(spec)]
     names += filter(None, (_IMPLIED.get(package_name(spec)) for spec in request.packages))
     for name in names:
-        files = [f for f in fitting(settings, name, request.python) if not f.version.is_prerelease]
+        files = [
+            f
+            for f in compatible_wheels(settings, name, request.python)
+            if not f.version.is_prerelease
+        ]
         first = min((file.uploaded or request.date for file in files), default=None)
         if first is None and wheels_of(settings, name):
             found.conda.append(name)

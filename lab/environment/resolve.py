@@ -15,7 +15,7 @@ from lab import progress
 from lab.case.lock import Artifact, Lock, LockRequest
 from lab.case.model import Deviation, package_name
 from lab.environment import missing_wheels, torch_builds
-from lab.environment.solve_python import fitting, solve_python
+from lab.environment.solve_python import compatible_wheels, solve_python
 from lab.environment.torch_builds import CONDA_NAMES
 from lab.errors import ConflictError, did_you_mean
 from lab.net.index import wheels_of
@@ -174,7 +174,7 @@ def _ceiling_deviations(
     for name in sorted(set(map(package_name, request.ceilings))):
         if quirks.is_lockstep(name) or not (used := lock.version_of(name)):
             continue
-        files = fitting(settings, name, request.python)
+        files = compatible_wheels(settings, name, request.python)
         available = (
             file.version for file in files if file.uploaded and file.uploaded <= request.date
         )

@@ -118,7 +118,9 @@ def _artifact(settings: Settings, package: Mapping[str, Any], python: str) -> Ar
     if Version(python) < _UV_OLDEST:
         # uv cannot resolve for this Python and used a later one. Take the newest version that
         # supports this Python and is no newer than uv's choice.
-        files = [f for f in fitting(settings, name, python) if f.version <= Version(version)]
+        files = [
+            f for f in compatible_wheels(settings, name, python) if f.version <= Version(version)
+        ]
         candidates = [
             Artifact(name=name, version=str(f.version), filename=f.filename, sha256=f.sha256)
             for f in files
@@ -137,7 +139,7 @@ def _local_hash(place: str) -> str | None:
     return state.file_sha256(Path(place)) if Path(place).is_file() else None
 
 
-def fitting(settings: Settings, name: str, python: str) -> list[WheelFile]:
+def compatible_wheels(settings: Settings, name: str, python: str) -> list[WheelFile]:
     """Return the package's wheels that this Python version can install, oldest version first."""
     patched = python if python.count(".") > 1 else f"{python}.99"
     files = [

@@ -95,7 +95,7 @@ class EnvironmentSpec:
                 found.append(Difference(name, first, second, is_tvm))
         return found
 
-    def moves_only_tvm(self, other: "EnvironmentSpec") -> bool:
+    def differs_only_in_tvm(self, other: "EnvironmentSpec") -> bool:
         """Return whether the two specs differ only in TVM and the packages that change with it."""
         return all(difference.is_tvm for difference in self.differences(other))
 

@@ -129,13 +129,13 @@ def _wheels(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
 
 def _fetch(settings: Settings, files: Sequence[Artifact], title: str) -> dict[str, Path]:
     from lab.net.download import Download, fetch
-    from lab.net.index import address_of
+    from lab.net.index import wheel_url
     from lab.net.sources import sources
 
     def address(file: Artifact) -> str:
         if file.subdir:
             return f"{sources().channel}/{file.subdir}/{file.filename}"
-        return address_of(settings, file.name, file.filename)
+        return wheel_url(settings, file.name, file.filename)
 
     downloads = [Download(f.filename, f.sha256, f.size, partial(address, f)) for f in files]
     paths = fetch(settings, downloads, title)

@@ -9,7 +9,7 @@ from packaging.version import Version
 from lab.case.lock import Artifact, Lock, LockRequest
 from lab.case.model import Deviation, package_name
 from lab.environment import cuda
-from lab.environment.solve_python import fitting
+from lab.environment.solve_python import compatible_wheels
 from lab.errors import ConflictError
 from lab.settings import Settings
 
@@ -66,7 +66,11 @@ def conda_cpu_specs(
     newest = {}
     for name in asked.keys() & CONDA_NAMES.keys():
         day = package_dates.get(name, request.date)
-        files = [f for f in fitting(settings, name, request.python) if (f.uploaded or day) <= day]
+        files = [
+            f
+            for f in compatible_wheels(settings, name, request.python)
+            if (f.uploaded or day) <= day
+        ]
         versions = list(asked[name].specifier.filter(file.version for file in files))
         if not versions:
             return None

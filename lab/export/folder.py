@@ -20,17 +20,17 @@ from lab.export.standalone import standalone_case
 from lab.folders import default_folder, files_of_variant, new_folder, require_new, write_case
 from lab.outcome.verdict import judge
 from lab.report.bisect.model import BisectReport
-from lab.report.bisect.saved import finished
+from lab.report.bisect.saved import find_matching_reports
 from lab.result import Result
-from lab.runtime.archive import write_files
 from lab.runtime.protocol import Files
+from lab.runtime.tar import write_files
 from lab.settings import Settings, load_settings
 from lab.trial import Plan, Prepared, Trial, prepare
 from lab.trial.blame import first_wrong_operator
 from lab.trial.harness import Invocation
 from lab.trial.publish import RawResult, hide_in_outcome, publish
 from lab.trial.reruns import WarmContainer, warm_container
-from lab.trial.running import run_prepared, stopped
+from lab.trial.running import result_without_run, run_prepared
 from lab.trial.single import plan_or_skip
 
 _PRINT_OS_NAME = b"""\
@@ -113,7 +113,7 @@ def _run(trial: Trial, settings: Settings) -> tuple[Prepared, RawResult]:
         prepared = prepare(planned, settings)
         return prepared, run_prepared(prepared)
     except (Skipped, Unbuildable) as stop:
-        raise _nothing_to_export(stopped(planned.setup, stop)) from None
+        raise _nothing_to_export(result_without_run(planned.setup, stop)) from None
 
 
 def _failure_of(result: Result) -> Failure:
@@ -152,7 +152,7 @@ def _matching_bisects(trial: Trial, raw: RawResult, settings: Settings) -> list[
     """
     kinds: dict[tuple[str, str], BisectReport] = {}
     assert raw.result.outcome
-    for report in finished(settings.home, trial, raw.result.variant):
+    for report in find_matching_reports(settings.home, trial, raw.result.variant):
         verdict = judge(raw.result.outcome, raw.output, report.signature).verdict
         if verdict == "reproduced" and report.status != "no-change":
             kinds.setdefault((report.axis, report.looking_for), report)

@@ -15,7 +15,7 @@ from lab.outcome.model import Outcome
 from lab.outcome.signature import signature_of
 from lab.python_source import decode_script
 from lab.trial import Prepared
-from lab.trial.attempt import judged
+from lab.trial.attempt import run_and_judge
 from lab.trial.harness import Invocation
 from lab.trial.reruns import WarmContainer
 
@@ -85,7 +85,7 @@ def _fails(
     tested = replace(case, files=case.files | files)
     invocation = Invocation([f"./{_DRIVER}"], files, signature=wanted)
     for _ in range(container.prepared.setup.trial.repeat):
-        run = judged(tested, container.run, invocation, under_pytest=True)
+        run = run_and_judge(tested, container.run, invocation, under_pytest=True)
         if run.judgement.verdict == "reproduced" and run.outcome.exit_code in (None, 1):
             return True
     return False

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.errors import MachineError
-from lab.text import from_output, redact
+from lab.text import decode_output, redact
 
 _SETTINGS = (
     # Garbage collection must not delete commits that were fetched by hash or made from a checkout's
@@ -139,6 +139,6 @@ class Git:
 
 def _error_line(stderr: bytes) -> str:
     """Return the most relevant line of git's error output, with credentials redacted."""
-    lines = redact(from_output(stderr)).strip().splitlines()
+    lines = redact(decode_output(stderr)).strip().splitlines()
     errors = [line for line in lines if line.startswith(("fatal:", "error:", "ssh:"))]
     return re.sub(r"^(fatal|error): ", "", (errors or lines or [""])[0])

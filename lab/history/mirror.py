@@ -12,7 +12,7 @@ from lab.history.git import Git, GitError
 from lab.text import redact
 
 # Without this timeout, a host that drops packets would block git for minutes.
-REACH_SECONDS = 20
+CONNECT_TIMEOUT_SECONDS = 20
 # The ref that stores the source repository's HEAD. If it were called HEAD, git would confuse it
 # with the mirror's own HEAD.
 HEAD = "refs/lab/head"
@@ -116,7 +116,7 @@ class Mirror:
         """Return whether the source repository has `ref`, according to `git ls-remote`."""
         with self.writing() as git:
             try:
-                listed = git("ls-remote", "--", self.address, ref, timeout=REACH_SECONDS)
+                listed = git("ls-remote", "--", self.address, ref, timeout=CONNECT_TIMEOUT_SECONDS)
             except GitError as error:
                 raise self._explain_error(error) from None
         return ref in listed.split()

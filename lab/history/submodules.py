@@ -15,7 +15,7 @@ from lab.text import redact
 
 
 @dataclass(frozen=True)
-class Part:
+class SourcePart:
     """One of the repositories that make up a source tree: TVM itself, or a submodule at `path`."""
 
     path: str
@@ -27,18 +27,22 @@ class Part:
     clone: Path | None
 
 
-def parts(repository: GitRepository, commit: str, needed: Callable[[str], bool]) -> list[Part]:
+def source_parts(
+    repository: GitRepository, commit: str, needed: Callable[[str], bool]
+) -> list[SourcePart]:
     """Return the repository at `commit` and its submodules at any depth, fetching them if needed.
 
     A submodule is included only if `needed` returns true for its path.
     """
     clone, mirror = repository.clone, repository.mirror
     origin = (clone and clone.ask("config", "remote.origin.url")) or mirror.address
-    top = Part("", mirror, commit, origin, clone.folder if clone else None)
+    top = SourcePart("", mirror, commit, origin, clone.folder if clone else None)
     return list(_walk(repository, top, needed))
 
 
-def _walk(repository: GitRepository, parent: Part, needed: Callable[[str], bool]) -> Iterator[Part]:
+def _walk(
+    repository: GitRepository, parent: SourcePart, needed: Callable[[str], bool]
+) -> Iterator[SourcePart]:
     yield parent
     git = parent.mirror.git
     declared = _declared(git, parent.commit)
@@ -49,7 +53,7 @@ def _walk(repository: GitRepository, parent: Part, needed: Callable[[str], bool]
             name, url = declared[entry.path]
             address = _address(parent, name, url)
             clone = _users_copy(parent.clone, name, entry.path)
-            child = Part(path, Mirror(repository.home, address), entry.id, address, clone)
+            child = SourcePart(path, Mirror(repository.home, address), entry.id, address, clone)
             yield from _walk(
                 repository, replace(child, mirror=_fetch(repository, parent, child)), needed
             )
@@ -67,7 +71,7 @@ def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def _address(parent: Part, name: str, url: str) -> str:
+def _address(parent: SourcePart, name: str, url: str) -> str:
     """Return the address from which to fetch a submodule whose URL in .gitmodules is `url`.
 
     The user's `submodule.NAME.url` setting overrides `url`. Raise Unbuildable if a remote
@@ -87,7 +91,7 @@ def _address(parent: Part, name: str, url: str) -> str:
     return url
 
 
-def _redirected(repository: GitRepository, parent: Part, address: str) -> str:
+def _redirected(repository: GitRepository, parent: SourcePart, address: str) -> str:
     """Return `address` after applying git's `url.<base>.insteadOf` settings.
 
     The first configuration that rewrites the address wins: that of the submodule's parent, then
@@ -113,7 +117,7 @@ def _users_copy(clone: Path | None, name: str, path: str) -> Path | None:
     return kept if (kept / "HEAD").exists() else None
 
 
-def _fetch(repository: GitRepository, parent: Part, part: Part) -> Mirror:
+def _fetch(repository: GitRepository, parent: SourcePart, part: SourcePart) -> Mirror:
     """Return a mirror that contains the submodule's commit, fetching the commit if necessary."""
     path, own, commit, clone = part.path, part.mirror, part.commit, part.clone
     if clone:

@@ -63,7 +63,7 @@ def _runs_on_linux(filename: str) -> bool:
     return platform == "any" or ("manylinux" in platform and "x86_64" in platform)
 
 
-def address_of(settings: Settings, project: str, filename: str) -> str:
+def wheel_url(settings: Settings, project: str, filename: str) -> str:
     """Return the URL of a wheel, looking in the find-links locations before the indexes."""
     for place in sources().find_links:
         if address := _linked(settings, place, filename):

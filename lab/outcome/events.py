@@ -9,7 +9,7 @@ from typing import Any
 
 from lab.outcome.frames import exception_of, frames_of, signal_name
 from lab.outcome.model import Frame, Outcome, TestEnding, TestResult
-from lab.text import plain
+from lab.text import strip_escapes
 
 # TVM's tuners run candidates that may crash or hang, and carry on when they do.
 _TUNERS = re.compile(
@@ -59,7 +59,7 @@ def read_events(text: str) -> Events:
 
 
 def _add(events: Events, event: dict[str, Any]) -> None:
-    kind, test = event["event"], plain(event.get("test") or "") or None
+    kind, test = event["event"], strip_escapes(event.get("test") or "") or None
     if kind == "tests":
         events.has_test_runner = True
     elif kind == "running":
@@ -73,7 +73,7 @@ def _add(events: Events, event: dict[str, Any]) -> None:
     elif kind == "finished":
         events.finished = True
     elif kind == "network":
-        events.addresses.setdefault(plain(event["address"]), frames_of(event["frames"]))
+        events.addresses.setdefault(strip_escapes(event["address"]), frames_of(event["frames"]))
     elif kind == "worker":
         frames = frames_of(event["frames"])
         events.side_failures.append(dead_worker(event["signal"], frames, events.running))
@@ -95,7 +95,7 @@ def _add_test(events: Events, test: str | None, event: dict[str, Any]) -> None:
     if test and events.endings.get(test) not in _FAILING:
         events.endings[test] = ending
     if ending == "skipped":
-        events.skip_reasons.append(plain(event["why"]).removeprefix("Skipped: "))
+        events.skip_reasons.append(strip_escapes(event["why"]).removeprefix("Skipped: "))
     if event["error"]:
         failure = _exception(event["error"]).replace(test=test, tolerated=ending not in _FAILING)
         events.test_failures.append(failure)

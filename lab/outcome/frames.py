@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from lab.outcome.model import Frame, Outcome
-from lab.text import plain
+from lab.text import strip_escapes
 
 # These are in the order of Linux's signal numbers, whatever system lab itself runs on.
 _SIGNALS = (
@@ -78,9 +78,9 @@ def is_library(path: str) -> bool:
 
 def exception_of(name: str, message: str, rows: Iterable[Sequence[Any]]) -> Outcome:
     """Build an exception's outcome, moving any TVM backtrace from its message to its frames."""
-    text, inner = split_message(plain(message))
+    text, inner = split_message(strip_escapes(message))
     frames = (*frames_of(rows), *inner)
-    return Outcome(kind="exception", type=plain(name), message=text, frames=frames)
+    return Outcome(kind="exception", type=strip_escapes(name), message=text, frames=frames)
 
 
 def signal_name(number: int) -> str:

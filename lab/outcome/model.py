@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from lab.case.fields import Model, Origin, OutcomeKind, added
+from lab.case.fields import Model, Origin, OutcomeKind, optional_field
 
 _TVM_PYTHON = re.compile(r"(tvm|tvm_ffi|topi)/.*\.py")
 _TEST_HELPER = re.compile(r"/(testing|pytest_plugin)(/|\.py)")
@@ -72,10 +72,10 @@ class Outcome(Model):
     origin: Origin | None = None  # set for a failure in a thread or worker, or a caught one
     # Whether the script or TVM expects this failure, as a tuner expects workers to die.
     tolerated: bool = False
-    at_exit: bool = added(
+    at_exit: bool = optional_field(
         False, "The process died during Python's shutdown, after the script ended."
     )
-    from_tvm: bool = added(False, "The script caught this error, and it came from TVM.")
+    from_tvm: bool = optional_field(False, "The script caught this error, and it came from TVM.")
     others: tuple["Outcome", ...] = ()  # the run's other failures; a signature may match any
     skipped: str | None = None  # the reason why no test ran, if the script has tests
     skipped_tests: tuple[str, ...] = ()

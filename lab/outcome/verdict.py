@@ -93,7 +93,7 @@ def matching_parts(outcome: Outcome, output: str, signature: Signature) -> list[
 _OK_OUTCOME = Outcome(kind="ok")
 
 
-def showing_tests(
+def reproducing_tests(
     outcome: Outcome, output: str, signature: Signature, tests: Sequence[TestResult]
 ) -> set[str]:
     """Return the IDs of the tests that show the failure in a run that reproduced it.

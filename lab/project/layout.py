@@ -93,7 +93,7 @@ def role(path: str) -> Role:
     return Role.NATIVE
 
 
-def reach(path: str) -> float:
+def recompile_fraction(path: str) -> float:
     """Estimate the fraction of TVM's object files that a change to this native file recompiles."""
     if path in _INCLUDED_EVERYWHERE:
         return 1.0

@@ -47,7 +47,7 @@ def _is_older_commit(settings: Settings, one: str, other: str, given: str | None
     """Return whether commit `one` is older than `other`, or None if lab's mirror lacks either."""
     from lab.project.repository import Repository
 
-    repository = Repository.holding(settings, *filter(None, [given]))
+    repository = Repository.for_refs(settings, *filter(None, [given]))
 
     def commit_of(ref: str) -> str | None:
         release = _release(ref)

@@ -27,14 +27,14 @@ def address_for(repo: str | None, *named: str) -> str:
 
 
 @dataclass(frozen=True)
-class Reporter:
+class ReportClues:
     """Clues about which commit a bug's reporter had: a date, and whether the script uses Relax."""
 
     day: datetime.date | None = None
     uses_relax: bool = False
 
     @classmethod
-    def of(cls, day: datetime.date | None, modules: Iterable[str]) -> "Reporter":
+    def of(cls, day: datetime.date | None, modules: Iterable[str]) -> "ReportClues":
         return cls(day, any(re.match(r"tvm\.(script\.)?relax\b", module) for module in modules))
 
 
@@ -62,14 +62,14 @@ class Repository(GitRepository):
         self._fingerprints: dict[str, Fingerprint] = {}
 
     @classmethod
-    def holding(cls, settings: Settings, *named: str) -> "Repository":
+    def for_refs(cls, settings: Settings, *named: str) -> "Repository":
         """Open the repository to resolve these refs in: a checkout among them, or the default."""
         return cls(settings.home, address_for(settings.repo, *named), offline=settings.offline)
 
     def resolve(self, text: str) -> Commit:
-        return self.choose(text, Reporter()).commit
+        return self.choose(text, ReportClues()).commit
 
-    def choose(self, text: str, reporter: Reporter) -> Choice:
+    def choose(self, text: str, reporter: ReportClues) -> Choice:
         """Resolve `text` to one commit, with a deviation if the choice was not exact.
 
         A name such as 0.8.dev0 covers many commits. Choose the latest as of the reporter's date, or
@@ -91,7 +91,7 @@ class Repository(GitRepository):
             return Choice(commit)
         return Choice(commit, (Deviation.of("tvm", text, commit.hash[:10], reason),))
 
-    def _has_relax(self, span: _Candidates, reporter: Reporter) -> bool:
+    def _has_relax(self, span: _Candidates, reporter: ReportClues) -> bool:
         return lines.has_relax(self._git, _pick(span.commits, reporter))
 
     def span(self, text: str, uses_relax: bool = False) -> Line:
@@ -177,5 +177,5 @@ class Repository(GitRepository):
         return self.tagged(tag for tag in tags.split() if re.fullmatch(r"v[\d.]+(post\d+)?", tag))
 
 
-def _pick(span: Line, reporter: Reporter) -> str:
+def _pick(span: Line, reporter: ReportClues) -> str:
     return lines.on_day(span, reporter.day or datetime.date.max) or next(iter(span))

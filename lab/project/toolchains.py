@@ -110,7 +110,7 @@ def toolchain_for(repository: Repository, commit: str) -> Toolchain:
     return _toolchain(tree.row, [tree], tree.needs)
 
 
-def toolchain_serving(repository: Repository, ends: Sequence[str]) -> Toolchain | None:
+def shared_toolchain(repository: Repository, ends: Sequence[str]) -> Toolchain | None:
     """Return one toolchain that builds the commits `ends` and every commit between them.
 
     The newest of the commits' own toolchains is preferred. Return None if no toolchain suits them

@@ -13,7 +13,7 @@ from lab.case.private import secrets_of
 from lab.errors import NoAnswer
 from lab.outcome.excerpt import matched_lines
 from lab.outcome.triage import check_model_ending
-from lab.outcome.verdict import judge, showing_tests
+from lab.outcome.verdict import judge, reproducing_tests
 from lab.python_source import decode_script
 from lab.reduce import controls, values
 from lab.reduce.graph import Graph
@@ -145,7 +145,7 @@ class Oracle:
 
     def _is_pass(self, run: Attempt) -> bool:
         first = self._original
-        showing = showing_tests(first.outcome, first.output, self.signature, first.tests)
+        showing = reproducing_tests(first.outcome, first.output, self.signature, first.tests)
         judgement = judge(run.outcome, run.output, self.signature, run.tests, showing)
         return judgement.verdict == "passed"
 

@@ -13,7 +13,7 @@ from lab import state
 from lab.errors import LabError
 from lab.report.markdown import table
 from lab.result import Result
-from lab.text import plain, redact
+from lab.text import redact, strip_escapes
 from lab.trial import batch
 from lab.trial.batch import Item
 
@@ -100,7 +100,7 @@ def _testcase(name: str, item: Item | None, allow_skips: bool) -> _Test:
 
 def _clean_for_xml(text: str) -> str:
     """Return `text` without credentials, terminal escapes or characters that XML forbids."""
-    return re.sub("[\ufffe\uffff]", "", plain(redact(text)))
+    return re.sub("[\ufffe\uffff]", "", strip_escapes(redact(text)))
 
 
 def step_summary(items: Sequence[Item], allow_skips: bool, not_run: int = 0) -> str:
@@ -112,7 +112,7 @@ def step_summary(items: Sequence[Item], allow_skips: bool, not_run: int = 0) -> 
                 f"**{_escaped(item.name)}: {_escaped(str(change))}.** To find the commit:",
                 "",
             ]
-            lines += ["    " + " ".join(plain(change.bisect).splitlines()), ""]
+            lines += ["    " + " ".join(strip_escapes(change.bisect).splitlines()), ""]
     rows = []
     for item in sorted(items, key=lambda item: not item.exit_code(allow_skips))[:_MAX_ROWS]:
         result = item.answer if isinstance(item.answer, Result) else None
@@ -135,5 +135,5 @@ def step_summary(items: Sequence[Item], allow_skips: bool, not_run: int = 0) -> 
 
 def _escaped(text: str) -> str:
     """Escape text so that it renders on one line, and never as Markdown, HTML or a link."""
-    line = " ".join(plain(redact(text)).split())
+    line = " ".join(strip_escapes(redact(text)).split())
     return re.sub(r"[\\`*_\[\]<>|&~$#@!]|:(?=//)|(?<=www)\.", lambda c: f"&#{ord(c[0])};", line)

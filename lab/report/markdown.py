@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from lab.text import plain, redact
+from lab.text import redact, strip_escapes
 
 
 def code(text: str) -> str:
     """Return `text` as a one-line Markdown code span, with credentials redacted."""
-    text = " ".join(plain(redact(text)).split())
+    text = " ".join(strip_escapes(redact(text)).split())
     ticks = _fence(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else text and f"`{text}`"
 
@@ -19,7 +19,7 @@ def block(text: str, language: str = "text") -> str:
     Credentials and terminal escapes are removed if `language` is "text". Source code in any other
     language is kept exactly as it is.
     """
-    text = plain(redact(text)) if language == "text" else text
+    text = strip_escapes(redact(text)) if language == "text" else text
     return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
 
 

@@ -25,7 +25,7 @@ _RETRY_SECONDS = 24 * 3600
 _UNREACHABLE = "No registry answered."
 
 
-def provide(engine: Engine, settings: Settings, name: str) -> Base:
+def resolve_base_image(engine: Engine, settings: Settings, name: str) -> Base:
     """Return the base image called `name`, or a substitute with a deviation that says why.
 
     The name keeps the digest that it had when lab first saw it, so a moved tag changes nothing.
@@ -41,7 +41,7 @@ def provide(engine: Engine, settings: Settings, name: str) -> Base:
     if name == Settings.base:
         raise InputError(f"The image {name} is not Debian's. {reason}", "Remove that tag.")
     other = Settings.base if name == settings.base else settings.base
-    base = provide(engine, settings, other)
+    base = resolve_base_image(engine, settings, other)
     return _with_deviation(
         base, name, base.deviations[0].used if base.deviations else other, reason
     )
@@ -87,7 +87,7 @@ class _BaseImage:
         if digest and digest.endswith(image["Id"]) and not pulled and "@" not in self._name:
             if self._settings.offline:
                 return None
-            if registry.refusal(self._engine, digest):
+            if registry.why_unavailable(self._engine, digest):
                 self._update_record(local=image["Id"])
                 return None
         if digest:

@@ -17,7 +17,7 @@ from lab import progress, state
 from lab.errors import MachineError
 from lab.net import debian
 from lab.runtime import container, layers, owner
-from lab.runtime.engine import MADE_BY_LAB, Engine, check_space, failure_in
+from lab.runtime.engine import MADE_BY_LAB, Engine, failure_in, raise_if_disk_full
 from lab.runtime.session import run_installer
 from lab.settings import Settings
 
@@ -97,6 +97,6 @@ def _load(engine: Engine, settings: Settings, folder: Path) -> str:
     with engine.calls() as api, (folder / "image.tar").open("rb") as file:
         for event in api.load_image(file):
             if failure := failure_in(event):
-                check_space(failure)
+                raise_if_disk_full(failure)
                 raise MachineError(f"Docker could not load Debian: {failure}", "Try `lab doctor`.")
     return name

@@ -44,7 +44,7 @@ def _local(settings: Settings, fault: EngineError | None = None) -> Runtime:
     return runtime
 
 
-def forget() -> None:
+def clear_cached_runtimes() -> None:
     """Clear the cached runtimes, for a process that outlives a command, such as a Dask worker.
 
     The next `open_runtime` reconnects, and cleans up after lab processes that were killed.

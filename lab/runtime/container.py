@@ -14,9 +14,9 @@ from docker.utils import parse_repository_tag
 
 from lab.errors import MachineError, Skipped
 from lab.runtime import owner
-from lab.runtime.archive import stream_tar, unpack_tar
 from lab.runtime.engine import MADE_BY_LAB, OWNER, PLATFORM, Engine
 from lab.runtime.protocol import Exit, Files
+from lab.runtime.tar import stream_tar, unpack_tar
 from lab.settings import Settings
 
 # Where files go in and out. It is a volume, so it is writable although the root is read-only, and

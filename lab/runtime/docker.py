@@ -13,12 +13,12 @@ from docker.types import DeviceRequest, Mount, Ulimit
 from lab import progress
 from lab.errors import InputError, Skipped
 from lab.runtime import base_image, container, gpu, layers, owner
-from lab.runtime.archive import small_tar
 from lab.runtime.container import EXCHANGE, Container
 from lab.runtime.engine import MADE_BY_LAB, Engine
 from lab.runtime.mounted import MountedLayers, image_under
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
 from lab.runtime.session import run_for_output, run_installer, running
+from lab.runtime.tar import small_tar
 from lab.settings import RuntimeName, Settings
 
 _NOBODY = 65534
@@ -40,11 +40,15 @@ class DockerRuntime:
                 f"The engine runs on {arch}, so it will emulate linux/amd64: "
                 "expect runs and builds to be several times slower."
             )
-        owner.clear_dead(settings.home, partial(container.remove_owned_by, self.engine))
+        owner.clean_up_dead_processes(
+            settings.home, partial(container.remove_owned_by, self.engine)
+        )
 
     def base(self, image: str) -> Base:
         # A substitute image is kept for the whole command, even if the registry answers later.
-        base = self._substitutes.get(image) or base_image.provide(self.engine, self.settings, image)
+        base = self._substitutes.get(image) or base_image.resolve_base_image(
+            self.engine, self.settings, image
+        )
         return self._substitutes.setdefault(image, base) if base.deviations else base
 
     def locate(self, layer: Layer) -> str:

@@ -68,7 +68,7 @@ class Engine:
         try:
             yield self.api
         except docker.errors.APIError as error:
-            check_space(error.explanation)
+            raise_if_disk_full(error.explanation)
             raise EngineError(
                 f"Docker refused: {error.explanation}", "Run it again, or try `lab doctor`."
             ) from None
@@ -153,7 +153,7 @@ def _unreachable_error(error: BaseException) -> EngineError:
     )
 
 
-def check_space(refusal: object) -> None:
+def raise_if_disk_full(refusal: object) -> None:
     """Raise MachineError if the engine's error message `refusal` reports a full disk."""
     if is_disk_full(refusal):
         raise MachineError(

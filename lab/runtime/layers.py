@@ -7,7 +7,7 @@ from string import Template
 from lab import progress, state
 from lab.errors import FREE_SPACE, MachineError, is_disk_full
 from lab.runtime.protocol import Files, Layer, Session
-from lab.text import from_output, last_lines
+from lab.text import decode_output, last_lines
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -72,7 +72,7 @@ def finish_build(title: str, session: Session) -> None:
     ended = session.wait()
     if ended.code == 0:
         return
-    text = last_lines(from_output(output))
+    text = last_lines(decode_output(output))
     if is_disk_full(text):
         advice = f"The disk is full. {FREE_SPACE}, and run again."
     elif ended.oom or ended.code == 137:

@@ -14,10 +14,10 @@ from lab import progress, state
 from lab.case.model import Deviation
 from lab.errors import MachineError
 from lab.runtime import bubblewrap, gpu, layers, owner, seal
-from lab.runtime.archive import write_files
 from lab.runtime.bases import libc_problem
 from lab.runtime.process import spawn
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
+from lab.runtime.tar import write_files
 from lab.settings import RuntimeName, Settings
 
 
@@ -40,7 +40,7 @@ class LocalRuntime:
             )
         self.settings = settings
         self._root = settings.home / "local"
-        owner.clear_dead(settings.home)
+        owner.clean_up_dead_processes(settings.home)
 
     def base(self, image: str) -> Base:
         system = "this machine's system"

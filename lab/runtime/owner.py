@@ -59,7 +59,9 @@ def note_leftovers(home: Path) -> None:
         (claim(home) / "leftovers").touch()
 
 
-def clear_dead(home: Path, remove_containers: Callable[[str], None] | None = None) -> None:
+def clean_up_dead_processes(
+    home: Path, remove_containers: Callable[[str], None] | None = None
+) -> None:
     """Remove the temporary folders and the containers that killed lab processes left behind.
 
     Without `remove_containers`, the folders of processes that used the engine are kept for later.

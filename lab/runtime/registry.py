@@ -8,7 +8,7 @@ import docker.errors
 
 from lab import progress
 from lab.runtime.container import split_tag
-from lab.runtime.engine import PLATFORM, Engine, check_space, failure_in
+from lab.runtime.engine import PLATFORM, Engine, failure_in, raise_if_disk_full
 
 
 def pull(engine: Engine, name: str) -> str | None:
@@ -23,11 +23,11 @@ def pull(engine: Engine, name: str) -> str | None:
                 step.update(detail.get("current"), detail.get("total"))
         except docker.errors.APIError as error:
             failure = str(error.explanation)
-    check_space(failure)
+    raise_if_disk_full(failure)
     return failure
 
 
-def refusal(engine: Engine, name: str) -> str | None:
+def why_unavailable(engine: Engine, name: str) -> str | None:
     """Return why no registry serves the image `name`, or None if one does. Nothing is pulled."""
     with engine.calls() as api:
         try:

@@ -11,7 +11,7 @@ from docker.utils.socket import STDOUT, read
 from lab.runtime import layers, owner
 from lab.runtime.container import Container
 from lab.runtime.protocol import Exit, Sink
-from lab.text import from_output
+from lab.text import decode_output
 
 _HEADER = struct.Struct(">BxxxL")
 # More than a TLS record holds. The SDK's own reader takes less, and then waits on the descriptor
@@ -63,7 +63,7 @@ def run_for_output(container: Container) -> tuple[int, str]:
     with running(container, 60) as session:
         while session.receive(output.extend, output.extend):
             pass
-        return session.wait().code, from_output(output).strip()
+        return session.wait().code, decode_output(output).strip()
 
 
 def run_installer(container: Container, title: str) -> None:

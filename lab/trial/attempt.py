@@ -52,7 +52,7 @@ def attempt(setup: Setup, execute: Executor, invocation: Invocation) -> Attempt:
 
     def run(under_pytest: bool) -> Attempt:
         command = plain_command(case, variant, under_pytest)[1:]
-        return judged(case, execute, replace(invocation, command=command), under_pytest)
+        return run_and_judge(case, execute, replace(invocation, command=command), under_pytest)
 
     first = run(needs_pytest(case, variant))
     if not first.under_pytest or variant.test or first.judgement.verdict == "reproduced":
@@ -70,7 +70,7 @@ def attempt(setup: Setup, execute: Executor, invocation: Invocation) -> Attempt:
     return second if use_second else first
 
 
-def judged(
+def run_and_judge(
     case: Case, execute: Executor, invocation: Invocation, under_pytest: bool = False
 ) -> Attempt:
     """Run the invocation's command on the case, and judge how it ended."""

@@ -12,7 +12,7 @@ from lab.case.lookup import load_target
 from lab.case.model import Case
 from lab.case.onnx import target_name
 from lab.environment.spec import EnvironmentSpec
-from lab.errors import LabError, explained
+from lab.errors import LabError, as_lab_error
 from lab.outcome.describe import describe
 from lab.outcome.model import Outcome, TestEnding
 from lab.result import Result
@@ -74,7 +74,7 @@ class Item:
         return answer.cause or (describe(signature) if signature else self.headline)
 
 
-def names_of(paths: Sequence[Path]) -> dict[Path, str]:
+def display_names(paths: Sequence[Path]) -> dict[Path, str]:
     """Return each target's display name: its own name, or its path if the name is not unique."""
     names = {path: target_name(path) for path in paths}
     counts = Counter(names.values())
@@ -109,7 +109,7 @@ def run_columns(
     """
     cells = list(product(range(len(columns)), paths))
     items: dict[_Cell, Item] = {}
-    names = names_of(paths)
+    names = display_names(paths)
     warm = sum(path.suffix.lower() == ".onnx" for path in paths) > 1
 
     def finish(cell: _Cell, answer: Result | LabError) -> None:
@@ -126,7 +126,7 @@ def run_columns(
                 return found
             answer: Result | LabError = record.store(settings, trial, found)
         except (LabError, OSError) as error:
-            answer = explained(error)
+            answer = as_lab_error(error)
         finish(cell, answer)
         return None
 
@@ -136,7 +136,7 @@ def run_columns(
             result = publish(with_original_script_name(raw_result(), case), case, settings)
             answer: Result | LabError = record.store(settings, plan.setup.trial, result)
         except (LabError, OSError) as error:
-            answer = explained(error)
+            answer = as_lab_error(error)
         finish(cell, answer)
 
     if not settings.scheduler and (settings.jobs == 1 or len(cells) == 1):
@@ -170,7 +170,7 @@ def tally(items: Iterable[Item]) -> str:
     return ", ".join(f"{count} {state}" for state, count in counts.most_common()) or "nothing ran"
 
 
-def groups(items: Iterable[Item]) -> list[list[Item]]:
+def group_by_cause(items: Iterable[Item]) -> list[list[Item]]:
     """Group the failed items by their cause, with the largest group first."""
     found: dict[str, list[Item]] = {}
     for item in items:

@@ -62,7 +62,7 @@ def _test_changes(old: Item, new: Item) -> Iterator[_Change]:
             yield _Change(DIFFERENT, name, *failures)
 
 
-def steps(
+def changes_between_versions(
     columns: Sequence[Sequence[Item]], settings: Settings
 ) -> Iterator[tuple[str, str, Changes]]:
     """Yield (older TVM, newer TVM, changes) for each adjacent pair of TVMs in historical order.

@@ -51,7 +51,7 @@ def cluster_pool(settings: Settings) -> Iterator[Callable[[Plan], Future[RawResu
 @cache
 def system_of_workers(settings: Settings, base: str, trusted: bool) -> str:
     """Return the system that the base image name `base` resolves to, by asking one Dask worker."""
-    (system,) = spread(settings, _base_system, lambda _: [(base, trusted)])
+    (system,) = map_on_workers(settings, _base_system, lambda _: [(base, trusted)])
     return system
 
 
@@ -60,7 +60,7 @@ def _base_system(request: tuple[str, bool], settings: Settings) -> str:
     return choose.open_runtime(settings, trusted).base(base).system
 
 
-def spread(
+def map_on_workers(
     settings: Settings, work: Callable[[T, Settings], R], parts: Callable[[int], Sequence[T]]
 ) -> Iterator[R]:
     """Run `work` on the Dask workers, and yield each result as it completes.
@@ -95,7 +95,7 @@ class _Task:
                 f"A worker has lab {__version__}, and this is lab {self.version}.",
                 f"Install the same version for its Python, {sys.executable}.",
             )
-        choose.forget()
+        choose.clear_cached_runtimes()
         return self.work(replace(load_settings(), **self.overrides))
 
 

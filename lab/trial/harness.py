@@ -15,7 +15,7 @@ from lab.outcome.excerpt import pattern_parts
 from lab.outcome.frames import signal_name
 from lab.outcome.parse import Ending
 from lab.runtime.protocol import Limits, Session
-from lab.text import from_output, last_lines, plain
+from lab.text import decode_output, last_lines, strip_escapes
 
 # The harness enforces the time limit itself. Lab waits this much longer before it intervenes, in
 # case the script has stopped the harness.
@@ -103,7 +103,7 @@ class Harness:
                         invocation.keep, message["file"], base64.b64decode(message["data"])
                     )
                 elif "end" in message:
-                    execution = _parse_execution(message["end"], plain("".join(printed)))
+                    execution = _parse_execution(message["end"], strip_escapes("".join(printed)))
                     _check_not_killed_externally(execution, self._sandbox.harness_enforces_limits)
                     return execution
                 elif "error" in message.get("gpu", {}):
@@ -111,7 +111,7 @@ class Harness:
                         f"The GPU is not usable inside the environment: {message['gpu']['error']}.",
                         "Install the NVIDIA Container Toolkit, or use --runtime local.",
                     )
-            return self._handle_early_exit(plain("".join(printed)), seconds)
+            return self._handle_early_exit(strip_escapes("".join(printed)), seconds)
 
     def _messages(self) -> Iterator[dict[str, Any]]:
         """Yield the harness's JSON messages until its output ends."""
@@ -136,7 +136,7 @@ class Harness:
         ended = self._session.wait()
         if ended.timed_out or ended.oom:
             return Execution(Ending(limit="time" if ended.timed_out else "memory"), output, seconds)
-        stderr = last_lines(from_output(self._stderr))
+        stderr = last_lines(decode_output(self._stderr))
         raise MachineError(
             f"The run was cut off from outside, with exit code {ended.code}.\n{stderr}".strip(),
             "Run it again. If it repeats, the script may be killing its parent process; "

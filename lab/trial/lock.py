@@ -10,7 +10,7 @@ from lab.environment.locks import lock_for
 from lab.runtime.bases import recorded_digest
 from lab.settings import Settings
 from lab.trial.model import Trial
-from lab.trial.planning import own_locks
+from lab.trial.planning import stored_locks
 from lab.trial.resolving import resolve_trial
 
 
@@ -20,7 +20,7 @@ def lock_case(settings: Settings, case: Case, refresh: bool) -> tuple[Path | Non
     The path is None for a bare script, which has no folder for a lock file. `refresh` resolves the
     pins again instead of reusing the case's existing locks.
     """
-    own = [] if refresh else own_locks(case)
+    own = [] if refresh else stored_locks(case)
     distinct: dict[LockRequest, Lock] = {}
     locks = {}
     for name in variant_names(case):

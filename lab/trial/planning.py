@@ -87,7 +87,7 @@ def shared_environment(
         with suppress(ConflictError):
             spec = _spec(resolved, resolved.requirements(), None)
             others = (draft_spec(replace(trial, tvm=ref), settings, spec) for ref in refs)
-            if all(map(spec.moves_only_tvm, others)):
+            if all(map(spec.differs_only_in_tvm, others)):
                 return spec
     return None
 
@@ -104,12 +104,12 @@ def _shared_candidates(ends: Sequence[ResolvedTrial]) -> Iterator[ResolvedTrial]
         yield from ends
     elif not any(end.tvm.is_wheel for end in ends):
         from lab.project.repository import Repository
-        from lab.project.toolchains import toolchain_serving
+        from lab.project.toolchains import shared_toolchain
 
         trial, settings = newest.trial, newest.settings
-        repository = Repository.holding(settings, *(str(end.trial.tvm) for end in ends))
+        repository = Repository.for_refs(settings, *(str(end.trial.tvm) for end in ends))
         commits = [repository.resolve(end.tvm.ref).hash for end in ends]
-        if toolchain := toolchain_serving(repository, commits):
+        if toolchain := shared_toolchain(repository, commits):
             source = replace(trial.source or SourceOptions(), toolchain=toolchain)
             resolved = resolve_trial(replace(trial, source=source), settings)
             constraints = replace(resolved.constraints, binding=trial.pins)
@@ -145,7 +145,11 @@ def _spec(
 
     shared, request = _shared_if_compatible(shared, resolved), wanted.request
     spec = spec_for(request)
-    if shared and spec.lock.packages != shared.lock.packages and not shared.moves_only_tvm(spec):
+    if (
+        shared
+        and spec.lock.packages != shared.lock.packages
+        and not shared.differs_only_in_tvm(spec)
+    ):
         # This TVM's requirements changed a package's version, perhaps needlessly, so resolve again
         # with the shared versions as bounds.
         exact = [f"{f.name}=={f.version}" for f in shared.lock.packages if not is_lockstep(f.name)]
@@ -153,7 +157,7 @@ def _spec(
     return spec
 
 
-def own_locks(case: Case) -> list[Lock]:
+def stored_locks(case: Case) -> list[Lock]:
     """Return the locks stored in the case's folder. A bare script or model has none."""
     return read_locks(case.path / LOCK_FILE) if case.path.is_dir() else []
 
@@ -171,7 +175,7 @@ def _ceilings(request: LockRequest, lockstep: bool) -> list[str]:
 
 def _lock(resolved: ResolvedTrial, request: LockRequest, shared: EnvironmentSpec | None) -> Lock:
     """Return a lock for `request`, reusing the shared environment's or the case's if one fits."""
-    trial, own = resolved.trial, own_locks(resolved.trial.case)
+    trial, own = resolved.trial, stored_locks(resolved.trial.case)
     is_as_written = resolved.at_pinned_tvm and trial.pins == Pins() and trial.device is None
     if shared:
         own.insert(0, shared.lock)

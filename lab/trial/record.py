@@ -75,7 +75,7 @@ def last_verdict(settings: Settings, case: Case) -> str | None:
     return next((entry.verdict for entry in _entries(settings, case, DEFAULT_VARIANT)), None)
 
 
-def signature_now(settings: Settings, case: Case, variant: ResolvedVariant) -> Signature | None:
+def current_signature(settings: Settings, case: Case, variant: ResolvedVariant) -> Signature | None:
     """Return the variant's signature, with `guess` cleared if a stored run has matched it."""
     if not variant.signature or not variant.signature.guess:
         return variant.signature

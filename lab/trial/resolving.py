@@ -148,11 +148,11 @@ def _find_tvm(
     if wheel := wheel_named(settings, ref):
         return WheelTvm(wheel)
     from lab.environment.source.tvm import SourceTvm
-    from lab.project.repository import Reporter
+    from lab.project.repository import ReportClues
 
     # If `ref` could mean several commits, the case's date and imports choose among them.
     modules = imported_modules(decode_script(trial.case.read(variant.script), variant.script))
-    reporter = Reporter.of(trial.pins.date or variant.pins.date, modules)
+    reporter = ReportClues.of(trial.pins.date or variant.pins.date, modules)
     return SourceTvm(settings, ref, trial.source or SourceOptions(), reporter)
 
 

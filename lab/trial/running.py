@@ -53,11 +53,11 @@ def run_raw(plan: Plan, settings: Settings) -> RawResult:
         prepared = prepare(plan, settings)
         return run_prepared(prepared, time.monotonic() - started)
     except (Skipped, Unbuildable) as stop:
-        result = stopped(plan.setup, stop, time.monotonic() - started)
+        result = result_without_run(plan.setup, stop, time.monotonic() - started)
         return RawResult(result.replace(spec=plan.spec.key, deviations=plan.deviations))
 
 
-def stopped(setup: Setup, stop: Skipped | Unbuildable, seconds: float = 0) -> Result:
+def result_without_run(setup: Setup, stop: Skipped | Unbuildable, seconds: float = 0) -> Result:
     """Return the `skipped` or `unbuildable` result of a trial whose script never started."""
     return _base_result(setup, "skipped" if isinstance(stop, Skipped) else "unbuildable").replace(
         reason=" ".join(filter(None, (stop.message, stop.advice))),

@@ -11,7 +11,7 @@ from lab.trial.model import Plan, Trial
 from lab.trial.planning import plan_resolved
 from lab.trial.prepare import Prepared, prepare
 from lab.trial.resolving import resolve_trial
-from lab.trial.running import run, stopped
+from lab.trial.running import result_without_run, run
 
 
 def run_trial(trial: Trial, settings: Settings | None = None) -> Result:
@@ -33,7 +33,7 @@ def plan_or_skip(
     try:
         return plan_resolved(resolved, shared)
     except Skipped as skip:
-        return stopped(resolved.setup, skip)
+        return result_without_run(resolved.setup, skip)
 
 
 def prepare_trial(trial: Trial, settings: Settings, to_run: bool = True) -> Prepared:

@@ -16,7 +16,7 @@ def case_from_history(target: Case, settings: Settings, ref: str) -> Case:
 
     The test stays the same whichever TVM then runs it.
     """
-    repository = Repository.holding(settings, ref)
+    repository = Repository.for_refs(settings, ref)
     commit, name = repository.resolve(ref).hash, in_tvm_tests(target.path) or ""
 
     def read(path: str) -> bytes | None:

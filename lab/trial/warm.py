@@ -18,7 +18,7 @@ from lab.trial.model import Plan
 from lab.trial.prepare import prepare
 from lab.trial.publish import RawResult
 from lab.trial.reruns import WarmContainer
-from lab.trial.running import run_prepared, run_raw, stopped
+from lab.trial.running import result_without_run, run_prepared, run_raw
 
 # A larger model takes longer to compile than a container takes to start.
 _MAX_MODEL_BYTES = 8 << 20
@@ -51,7 +51,9 @@ class WarmRunner:
                 if raw.result.verdict != "unbuildable" and raw.result.category != "timeout":
                     return raw
             except Skipped as skip:
-                return RawResult(stopped(plan.setup, skip).replace(spec=prepared.spec.key))
+                return RawResult(
+                    result_without_run(plan.setup, skip).replace(spec=prepared.spec.key)
+                )
             except MachineError:
                 pass
             # A TVM that does not import can crash the harness, or fail in a new way after it.

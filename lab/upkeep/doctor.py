@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from lab.errors import LabError, MachineError, explained
+from lab.errors import LabError, MachineError, as_lab_error
 from lab.history.git import Git, GitError
-from lab.history.mirror import REACH_SECONDS, Mirror
+from lab.history.mirror import CONNECT_TIMEOUT_SECONDS, Mirror
 from lab.net import http
 from lab.net.index import wheels_of
 from lab.net.sources import sources
@@ -45,7 +45,7 @@ class _Warning(LabError):
     """A problem that `lab doctor` reports as a warning: lab can work, but not as well."""
 
 
-def examine(settings: Settings) -> list[Check]:
+def run_checks(settings: Settings) -> list[Check]:
     """Run all the checks of `lab doctor` in parallel, and return their results.
 
     A failed check is an error only if it stops lab from running even a TVM wheel. Any other is a
@@ -79,7 +79,7 @@ def _run_check(
     try:
         return Check(name, "ok", redact(check(settings)))
     except (LabError, OSError) as fault:
-        error = explained(fault)
+        error = as_lab_error(fault)
         state = "warning" if isinstance(error, _Warning) else state_on_failure
         return Check(name, state, redact(error.message), error.advice)
 
@@ -194,7 +194,7 @@ def _check_base_image(settings: Settings) -> str:
         for deviation in runtime.base(settings.base).deviations:
             raise _Warning(f"{settings.base} is not used. {deviation.reason}", "Change LAB_BASE.")
         return f"{settings.base} is available locally"
-    if refusal := registry.refusal(runtime.engine, settings.base):
+    if refusal := registry.why_unavailable(runtime.engine, settings.base):
         _head(settings, f"{settings.debian_mirror}/dists/bookworm/InRelease", "Debian")
         raise _Warning(
             f"No registry serves {settings.base}, so lab bootstraps Debian: {refusal}",
@@ -209,7 +209,7 @@ def _check_git(settings: Settings) -> str:
     try:
         # Run git in `/`, so that the config of the repository lab was started in does not apply.
         full_address = Mirror(settings.home, address).address
-        Git(Path("/"))("ls-remote", "--", full_address, "HEAD", timeout=REACH_SECONDS)
+        Git(Path("/"))("ls-remote", "--", full_address, "HEAD", timeout=CONNECT_TIMEOUT_SECONDS)
     except GitError as error:
         raise MachineError(
             f"{address} is out of reach: {error.message}",

@@ -46,7 +46,7 @@ def prune(settings: Settings, dry_run: bool, older_than: float | None = None) ->
     """
     with progress.step("Measuring what lab keeps"):
         cached = list(on_disk(settings.home))
-        owner.clear_dead(settings.home)
+        owner.clean_up_dead_processes(settings.home)
         try:
             if settings.runtime != "local":
                 cached += in_engine(DockerRuntime(settings).engine, settings)

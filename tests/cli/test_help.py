@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -31,3 +32,8 @@ def test_a_commands_help_ends_with_an_example_that_it_takes(name):
 def test_options_are_grouped():
     environment = help_of("run").partition("TVM and its environment:")[2].partition("\n\n")[0]
     assert "--python" in environment and "--json" not in environment
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_arguments_are_shown_without_python_types(name):
+    assert not re.search(r"\[\[|<(list|str)", help_of(name))

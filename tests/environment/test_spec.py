@@ -48,7 +48,7 @@ def test_each_tree_of_a_range_keeps_its_own_synr(trial, settings, tmp_path):
     held = shared_environment(trial, ends, settings)
     old, new = (draft_spec(replace(trial, tvm=end), settings, held) for end in ends)
     assert (old.lock.version_of("synr"), new.lock.version_of("synr")) == ("0.3.1", "0.5.0")
-    assert old.moves_only_tvm(new)
+    assert old.differs_only_in_tvm(new)
 
 
 def test_a_pin_that_one_tree_cannot_meet_gives_way_for_the_whole_range(settings, tmp_path):

@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from lab.errors import MachineError, NetworkError, Unbuildable
-from lab.history.archive import write_archive
-from lab.history.submodules import parts
+from lab.history.submodules import source_parts
+from lab.history.tar import write_archive
 from tests.support.tvm_repo import GitRepo, Link, TvmRepo
 
 DLPACK = "3rdparty/dlpack/include/dlpack/dlpack.h"
@@ -15,7 +15,7 @@ PUBLIC = "https://example.invalid/dlpack"
 
 
 def files_of(repo, ref):
-    found = parts(repo, repo.resolve(str(ref)).hash, lambda path: "flash" not in path)
+    found = source_parts(repo, repo.resolve(str(ref)).hash, lambda path: "flash" not in path)
     with (repo.home / "tree.tar").open("wb") as file:
         write_archive(found, file)
     with tarfile.open(repo.home / "tree.tar") as archive:

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from lab.case.model import Case, CaseFile, Pins
 from lab.project import toolchains
-from lab.project.toolchains import Ceiling, toolchain_for, toolchain_serving
+from lab.project.toolchains import Ceiling, shared_toolchain, toolchain_for
 from lab.settings import Settings
 from lab.trial import Trial
 from lab.trial.resolving import resolve_trial
@@ -72,7 +72,7 @@ def test_a_range_gets_a_cuda_that_its_older_kernels_compile_with(tvm, opened):
     repo = opened(tvm.path)
     repo.resolve("main")
     assert toolchain_for(repo, ends[1]).cuda == "12.8"
-    assert toolchain_serving(repo, ends).cuda == "12.4"
+    assert shared_toolchain(repo, ends).cuda == "12.4"
 
 
 @pytest.mark.parametrize("row", toolchains.table(), ids=lambda row: row.name)

@@ -8,7 +8,7 @@ from packaging.version import Version
 from lab import state
 from lab.errors import InputError
 from lab.project import releases
-from lab.project.repository import Reporter
+from lab.project.repository import ReportClues
 from lab.project.versions import read_version
 from lab.settings import Settings
 from tests.support import tvm_trees
@@ -30,7 +30,7 @@ def daily(tvm, first_day, *changes):
 
 
 def on(day, uses_relax=False):
-    return Reporter(datetime.date.fromisoformat(day), uses_relax)
+    return ReportClues(datetime.date.fromisoformat(day), uses_relax)
 
 
 def test_a_development_version_is_its_last_commit_or_that_of_the_cases_day(tvm, opened):
@@ -40,7 +40,7 @@ def test_a_development_version_is_its_last_commit_or_that_of_the_cases_day(tvm, 
     repo = opened(tvm.path)
     assert list(repo.span("0.8.dev0")) == [tvm.first, commits[0]]
     assert list(repo.span("v0.9.dev")) == commits[1:]
-    reporters = [Reporter(), on("2021-12-03"), on("2019-01-01"), on("2026-01-01")]
+    reporters = [ReportClues(), on("2021-12-03"), on("2019-01-01"), on("2026-01-01")]
     choices = [repo.choose("0.9.dev0", reporter) for reporter in reporters]
     assert [commits.index(choice.commit.hash) for choice in choices] == [4, 2, 1, 4]
     (deviation,) = choices[1].deviations
@@ -58,7 +58,7 @@ def test_a_count_is_from_the_tag_which_sits_on_the_version_before(tvm, opened):
     assert (exact.commit.hash, exact.deviations) == (commits[2], ())
     assert list(repo.span("0.14.dev0")) == commits[1:]
     assert repo.resolve("v0.14.dev0").hash == commits[0]
-    assert repo.choose("0.14.dev999", Reporter()).deviations[0].used == commits[3][:10]
+    assert repo.choose("0.14.dev999", ReportClues()).deviations[0].used == commits[3][:10]
 
 
 def test_a_version_that_a_tree_prints_is_not_a_count(tvm, opened):
@@ -148,7 +148,7 @@ def test_each_version_of_2023_resolves_inside_its_own_span_on_both_lines(tvm, op
         after = merged * (version == "0.16.dev0")
         assert list(repo.span(version)) == commits + after
         assert list(repo.span(version, uses_relax=True)) == unity[version] + after
-        for reporter in (Reporter(), on("2023-09-20"), on("2023-09-20", uses_relax=True)):
+        for reporter in (ReportClues(), on("2023-09-20"), on("2023-09-20", uses_relax=True)):
             choice = repo.choose(version, reporter)
             assert str(read_version(repo.mirror.git, choice.commit.hash)) == version
             assert choice.deviations
@@ -159,9 +159,9 @@ def test_a_name_that_falls_back_to_another_commit_is_a_deviation(tvm, opened):
     (only,) = daily(tvm, "2021-12-01", printing("0.9.dev0"))
     tvm.git("tag", "v0.5.dev0", tvm.first)
     repo = opened(tvm.path)
-    assert repo.choose("0.9.dev0", Reporter()).deviations == ()
+    assert repo.choose("0.9.dev0", ReportClues()).deviations == ()
     for name, commit in (("0.5.dev0", tvm.first), ("0.9.dev77", only), ("v0.9.dev0", only)):
-        (deviation,) = repo.choose(name, Reporter()).deviations
+        (deviation,) = repo.choose(name, ReportClues()).deviations
         assert (deviation.wanted, deviation.used) == (name, commit[:10])
 
 

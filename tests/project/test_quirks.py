@@ -5,7 +5,7 @@ import pytest
 from lab.case.load import load_case
 from lab.project import needs, quirks
 from lab.project.needs import read_needs
-from lab.project.toolchains import toolchain_serving
+from lab.project.toolchains import shared_toolchain
 from lab.settings import Settings
 from lab.trial import Trial
 from lab.trial.resolving import resolve_trial
@@ -63,7 +63,7 @@ def test_a_range_has_what_only_its_middle_or_a_merged_branch_needs(tvm, opened):
     tvm.git("switch", "main")
     tvm.commit({}, merge=side)
     repo = opened(tvm.path)
-    held = toolchain_serving(repo, [tvm.first, repo.resolve("main").hash])
+    held = shared_toolchain(repo, [tvm.first, repo.resolve("main").hash])
     assert (held.packages, held.ceilings) == (("numpy", "typed-ast"), ("numpy<1.24",))
     assert held.tools == ("antlr-python-runtime=4.7.2",)
 
@@ -73,7 +73,7 @@ def test_a_range_up_to_the_ffi_has_its_cython(tmp_path, opened):
     tvm.set_day("2026-08-01")
     tvm.commit(tvm.add_submodules({"3rdparty/tvm-ffi": {"pyproject.toml": ""}}))
     repo = opened(tvm.path)
-    tools = toolchain_serving(repo, [tvm.first, repo.resolve("main").hash]).tools
+    tools = shared_toolchain(repo, [tvm.first, repo.resolve("main").hash]).tools
     assert [tool for tool in tools if "cython" in tool] == ["cython>=3.2.8"]
 
 
@@ -83,7 +83,7 @@ def test_a_release_of_2020_on_a_tree_of_2019_is_never_held_on_llvm_10(tmp_path, 
     tvm.set_day("2020-10-02")
     tvm.commit({"CMakeLists.txt": 'set(CMAKE_CXX_FLAGS "-std=c++14")\n'})
     repo = opened(tvm.path)
-    assert toolchain_serving(repo, [old, repo.resolve("main").hash]).llvm == "8"
+    assert shared_toolchain(repo, [old, repo.resolve("main").hash]).llvm == "8"
 
 
 def test_the_wheels_get_the_ffis_variable_only_beside_torch():

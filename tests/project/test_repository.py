@@ -116,7 +116,7 @@ def test_bad_addresses_are_refused(tvm, opened, tmp_path):
 
 @pytest.mark.parametrize("silent", [False, True], ids=["closed", "silent"])
 def test_upstream_out_of_reach_names_the_repo_flag(opened, git_config, monkeypatch, silent):
-    monkeypatch.setattr(mirror, "REACH_SECONDS", 1)
+    monkeypatch.setattr(mirror, "CONNECT_TIMEOUT_SECONDS", 1)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))

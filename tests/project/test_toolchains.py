@@ -4,7 +4,7 @@ import pytest
 from packaging.version import Version
 
 from lab.project.repository import Repository
-from lab.project.toolchains import table, toolchain_for, toolchain_serving
+from lab.project.toolchains import shared_toolchain, table, toolchain_for
 from lab.project.versions import read_version
 from tests.support import tvm_trees
 from tests.support.tvm_repo import TvmRepo
@@ -97,6 +97,6 @@ def test_one_toolchain_is_held_over_a_range_where_one_serves(tvm):
     newest = commit_on(tvm, "2026-08-01", tvm_trees.files("2026"))
     repository = opened(tvm)
     assert toolchain_for(repository, late).name == "2022"
-    held = toolchain_serving(repository, [tvm.first, late])
+    held = shared_toolchain(repository, [tvm.first, late])
     assert (held.name, held.packages) == ("2020", ("numpy", "psutil"))
-    assert toolchain_serving(repository, [tvm.first, newest]) is None
+    assert shared_toolchain(repository, [tvm.first, newest]) is None

@@ -12,7 +12,7 @@ import requests.certs
 from lab.errors import InputError, Skipped
 from lab.runtime.docker import DockerRuntime
 from lab.runtime.protocol import Base, Job, Limits, discard, execute
-from lab.upkeep.doctor import examine
+from lab.upkeep.doctor import run_checks
 from lab.upkeep.prune import prune
 from tests.support import engine
 from tests.support.cli import USUAL
@@ -128,7 +128,7 @@ def test_limits_that_the_engine_ignores_are_reported_and_still_hold(played, lab,
     rootless = played.real.info() | {"CgroupDriver": "none", "MemoryLimit": False}
     played({r"GET /v[\d.]+/info": lambda _: (200, rootless | {"PidsLimit": False})})
     offline = dataclasses.replace(own, offline=True)
-    (limits,) = (found for found in examine(offline) if found.check == "limits")
+    (limits,) = (found for found in run_checks(offline) if found.check == "limits")
     assert (limits.state, "memory and processes" in limits.detail) == ("warning", True)
 
     played.proxy.edit = lambda data: re.sub(rb'(?<="Memory": )\d+|(?<=Swap": )\d+', blank, data)

@@ -66,7 +66,7 @@ def test_a_change_follows_the_order_of_the_versions_and_not_of_the_runs(
 def test_two_commits_of_one_day_are_ordered_by_their_history(tvm, tmp_path):
     old, new = tvm.grow(2)
     settings = Settings(tmp_path / "home", repo=str(tvm.path))
-    Repository.holding(settings).resolve("main")
+    Repository.for_refs(settings).resolve("main")
     trial = Trial(Case("case-1", tmp_path, CaseFile(title="x"), {"repro.py": b""}, bundled=True))
     record.store(settings, trial, result("reproduced", ref=new))
     change = record.store(settings, trial, result("passed", ref=old)).change

@@ -16,7 +16,7 @@ from lab.case.model import Signature
 from lab.case.variants import variant_of
 from lab.outcome.describe import describe
 from lab.outcome.model import Outcome
-from lab.outcome.verdict import Judgement, judge, showing_tests
+from lab.outcome.verdict import Judgement, judge, reproducing_tests
 from lab.report.bisect.model import abbreviate
 from lab.trial.publish import hide_in_outcome, public_signature
 
@@ -58,7 +58,7 @@ class FailureProber(Prober):
             and judgement.verdict == "reproduced"
             and self.failing_tests is None
         ):
-            self.failing_tests = showing_tests(run.outcome, output, signature, run.tests)
+            self.failing_tests = reproducing_tests(run.outcome, output, signature, run.tests)
         return judgement
 
     def learns_signature(self) -> bool:

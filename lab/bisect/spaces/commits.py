@@ -29,7 +29,7 @@ from lab.trial.resolving import resolve_trial
 def between_commits(request: Request, settings: Settings, journal: Journal) -> Space:
     """Resolve the request's ends to commits, and return their history as the space to bisect."""
     named = [end for end in (request.good, request.bad) if end]
-    repository = Repository.holding(settings, *named)
+    repository = Repository.for_refs(settings, *named)
     mirror = repository.mirror
     # An end may be a local checkout, so every probe must look for its commit in that repository.
     if mirror.local:

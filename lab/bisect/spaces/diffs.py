@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from lab.bisect.search.line import Diff
 from lab.build.inventory import Includes
-from lab.project.layout import Role, reach, role
+from lab.project.layout import Role, recompile_fraction, role
 
 # These factors scale a commit's chance of being the culprit: up if it changed a file in the
 # failure's stack frames, and down if it changed only Python that the script never called.
@@ -50,7 +50,7 @@ def diff_of(
             if includes and path in includes.readers:
                 in_graph.append(path)
             else:
-                unaffected *= 1 - reach(path)
+                unaffected *= 1 - recompile_fraction(path)
         elif role(path) is Role.PYTHON:
             if script_files.called and suspicion == 1 and short(path) not in script_files.called:
                 suspicion = _NOT_CALLED_WEIGHT

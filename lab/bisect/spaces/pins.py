@@ -13,7 +13,7 @@ from lab.bisect.spaces.base import Space, versions_between
 from lab.case.lock import LockRequest
 from lab.case.model import Pins
 from lab.environment.solve_conda import solve_conda
-from lab.environment.solve_python import fitting
+from lab.environment.solve_python import compatible_wheels
 from lab.errors import ConflictError, InputError, did_you_mean
 from lab.settings import Settings
 from lab.trial import Trial
@@ -71,7 +71,11 @@ def _package_versions(
     Raise InputError if either end has no such wheel.
     """
     name = canonicalize_name(request.axis)
-    files = fitting(settings, name, wanted.python) if re.fullmatch(r"[a-z0-9-]+", name) else []
+    files = (
+        compatible_wheels(settings, name, wanted.python)
+        if re.fullmatch(r"[a-z0-9-]+", name)
+        else []
+    )
     versions = sorted({file.version for file in files})
     if not versions:
         raise InputError(

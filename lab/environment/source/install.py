@@ -16,8 +16,8 @@ from lab.build.recipe import Recipe, scripts
 from lab.case.lock import Artifact
 from lab.environment.spec import Tree
 from lab.environment.stack import conda_inputs, conda_prefix
-from lab.history.archive import write_archive
-from lab.history.submodules import parts
+from lab.history.submodules import source_parts
+from lab.history.tar import write_archive
 from lab.project import versions
 from lab.project.layout import PYTHON_ROOTS, Role, role
 from lab.project.repository import Repository
@@ -99,7 +99,7 @@ def _python_layer(library: Layer, repository: Repository, tree: Tree) -> Layer:
 
     def inputs() -> Files:
         archive = io.BytesIO()
-        tvm_alone = parts(repository, tree.commit, needed=lambda path: False)
+        tvm_alone = source_parts(repository, tree.commit, needed=lambda path: False)
         write_archive(tvm_alone, archive, _is_packaged)
         text = f"__version__ = version = '{version}'\n".encode()
         generated = {f"generated/{versions.GENERATED}": text} if version else {}

@@ -17,7 +17,7 @@ from lab.environment.spec import EnvironmentSpec, Tree
 from lab.environment.stack import HOME_FILES
 from lab.history.commits import Commit
 from lab.project.needs import read_needs
-from lab.project.repository import Choice, Reporter, Repository
+from lab.project.repository import Choice, ReportClues, Repository
 from lab.project.toolchains import toolchain_for
 from lab.project.versions import read_version
 from lab.settings import Settings
@@ -33,10 +33,10 @@ class SourceTvm:
     is_wheel = False
 
     def __init__(
-        self, settings: Settings, ref: str, options: SourceOptions, reporter: Reporter
+        self, settings: Settings, ref: str, options: SourceOptions, reporter: ReportClues
     ) -> None:
         self._options, self._named, self._reporter = options, ref, reporter
-        self.repository = Repository.holding(settings, ref)
+        self.repository = Repository.for_refs(settings, ref)
         self.ref = ref if re.fullmatch(r"[0-9a-f]{40}", ref) else self._commit.hash
 
     @cached_property

@@ -88,7 +88,7 @@ def failed_checks(lines: list[Line]) -> list[PastedFrame]:
     ]
 
 
-def native_functions(lines: list[Line]) -> list[str]:
+def cpp_function_names(lines: list[Line]) -> list[str]:
     """Return the names of the C++ functions in a crash's backtrace, innermost first."""
     found = (_NATIVE_FRAME.match(line.text) for line in lines)
     names = (function_name(_AFTER_SYMBOL.split(frame[1])[0]) for frame in found if frame)

@@ -3,7 +3,7 @@
 import re
 
 from lab.intake.report import Line
-from lab.text import plain as without_escapes
+from lab.text import strip_escapes as without_escapes
 
 # Nobody writes a longer line by hand. Cutting lines to this length keeps regular expressions fast
 # on a pasted data dump.

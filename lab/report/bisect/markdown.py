@@ -6,7 +6,7 @@ cannot be interpreted as markup.
 
 from collections.abc import Iterator, Sequence
 
-from lab.report.bisect.model import BisectReport, Point, Step, abbreviate, duration
+from lab.report.bisect.model import BisectReport, Point, Step, abbreviate, format_duration
 from lab.report.markdown import block, code, table
 from lab.text import listed
 
@@ -87,7 +87,7 @@ def _steps_table(steps: Sequence[Step]) -> str:
             step.verdict,
             f"{step.reproductions} of {step.runs}",
             ", ".join(filter(None, [step.build, step.way])),
-            duration(step.seconds),
+            format_duration(step.seconds),
             code(step.detail),
         ]
         for number, step in enumerate(steps, 1)

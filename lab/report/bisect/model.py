@@ -167,7 +167,7 @@ class BisectReport:
         confidence = math.floor(self.confidence * 1000) / 10
         return (
             f"Confidence {confidence:g}%. "
-            f"{counted(builds, 'build')} and {counted(runs, 'run')} in {duration(seconds)}."
+            f"{counted(builds, 'build')} and {counted(runs, 'run')} in {format_duration(seconds)}."
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -199,7 +199,7 @@ def abbreviate(ref: str) -> str:
     return ref[:10] if len(ref) == 40 else ref
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

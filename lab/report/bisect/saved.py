@@ -45,7 +45,7 @@ def read(path: Path) -> BisectReport | None:
     return None
 
 
-def finished(home: Path, trial: Trial, variant: str) -> list[BisectReport]:
+def find_matching_reports(home: Path, trial: Trial, variant: str) -> list[BisectReport]:
     """Return the reports of finished bisects that match the trial and variant, newest first.
 
     A bisect matches if it used the same files, arguments, environment variables and pins. Older lab

@@ -12,7 +12,7 @@ from lab.case.load import load_case
 from lab.case.variants import variant_names, variant_of
 from lab.project.repository import UPSTREAM
 from lab.trial import Trial
-from lab.trial.planning import own_locks
+from lab.trial.planning import stored_locks
 from lab.trial.resolving import resolve_trial
 from tests.support.cli import ROOT
 from tests.support.onnx_models import RELU
@@ -50,7 +50,7 @@ def on_generated_tree(name, tmp_path):
 def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
     folder, tvm = on_generated_tree(name, tmp_path)
     case, settings = load_case(folder), replace(settings, home=tmp_path, repo=str(tvm.path))
-    locks = own_locks(case)
+    locks = stored_locks(case)
     for variant in variant_names(case):
         if not variant_of(case, variant).is_port:
             resolved = resolve_trial(Trial(case, variant=variant), settings)
@@ -99,7 +99,7 @@ def test_the_environment_installs_and_runs_the_script_up_to_tvm(name, lab, runti
     print(result["environment"], result["seconds"])
     assert result["outcome"], result["reason"]
     assert result["outcome"]["message"] == "reached TVM"
-    (lock, *_) = own_locks(load_case(folder))
+    (lock, *_) = stored_locks(load_case(folder))
     installed = result["environment"]
     assert installed["python"] == lock.version_of("python")
     assert installed["llvm"] == lock.version_of("llvmdev")

@@ -5,7 +5,7 @@ from itertools import dropwhile, takewhile
 
 from lab.case.model import Signature
 from lab.intake.facts.failure.patterns import line_stating, pattern_of
-from lab.intake.facts.frames import innermost_tvm_function, native_functions, python_frames
+from lab.intake.facts.frames import cpp_function_names, innermost_tvm_function, python_frames
 from lab.intake.report import Found, Line
 from lab.outcome.model import Frame
 
@@ -106,7 +106,7 @@ def _crash_site(lines: list[Line]) -> tuple[str, ...]:
 
     Any one of them is enough, because different builds inline different functions.
     """
-    frames = (Frame(function=name, native=True) for name in native_functions(lines))
+    frames = (Frame(function=name, native=True) for name in cpp_function_names(lines))
     names = (x.function for x in frames if not x.is_plumbing and not _UNSPECIFIC.search(x.function))
     short = list(dict.fromkeys("::".join(name.split("::")[-2:]) for name in names))[:5]
     return ("|".join([*short, "??"]),) if short else ()

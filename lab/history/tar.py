@@ -10,13 +10,13 @@ from typing import BinaryIO
 from lab.errors import Unbuildable
 from lab.history.commits import read_tree
 from lab.history.git import GitError
-from lab.history.submodules import Part
+from lab.history.submodules import SourcePart
 
 _SYMLINK = "120000"
 
 
 def write_archive(
-    parts: Iterable[Part], target: BinaryIO, wanted: Callable[[str], bool] = lambda path: True
+    parts: Iterable[SourcePart], target: BinaryIO, wanted: Callable[[str], bool] = lambda path: True
 ) -> None:
     """Write the files of a source tree and its submodules to `target` as a tar file.
 
@@ -28,7 +28,7 @@ def write_archive(
             _add_part(archive, part, wanted)
 
 
-def _add_part(archive: tarfile.TarFile, part: Part, wanted: Callable[[str], bool]) -> None:
+def _add_part(archive: tarfile.TarFile, part: SourcePart, wanted: Callable[[str], bool]) -> None:
     git = part.mirror.git
     with git.blobs() as read:
         for entry in read_tree(git, part.commit):
