@@ -42,6 +42,10 @@ def resolve(settings: Settings, request: LockRequest, toolchains: Toolchains) ->
         for relaxed in _relaxed_requests(request.replace(python=python), package_dates):
             try:
                 lock = torch_builds.solve_for_cuda(relaxed, solve)
+                if bounds := _broken_bounds(relaxed, lock):
+                    relaxed = relaxed.replace(ceilings=(*relaxed.ceilings, *bounds))
+                    with suppress(ConflictError):
+                        lock = torch_builds.solve_for_cuda(relaxed, solve)
             except ConflictError as conflict:
                 conflicts.append(conflict)
                 continue
@@ -52,6 +56,21 @@ def resolve(settings: Settings, request: LockRequest, toolchains: Toolchains) ->
             )
             return lock.replace(request=request, deviations=deviations)
     raise conflicts[0]
+
+
+def _broken_bounds(request: LockRequest, lock: Lock) -> list[str]:
+    """Return the ceilings that the lock's packages need without declaring them, and it exceeds."""
+
+    def is_met(spec: str) -> bool | None:
+        version = lock.version_of(package_name(spec))
+        return Requirement(spec).specifier.contains(version, True) if version else None
+
+    pinned = {package_name(spec) for spec in request.packages if Requirement(spec).specifier}
+    return [
+        ceiling
+        for package, ceiling in quirks.undeclared_bounds()
+        if is_met(package) and is_met(ceiling) is False and package_name(ceiling) not in pinned
+    ]
 
 
 def _conda_specs(request: LockRequest) -> list[str]:

@@ -115,7 +115,13 @@ def is_lockstep(package: str) -> bool:
     return package in table()["lockstep"]
 
 
+def undeclared_bounds() -> list[tuple[str, str]]:
+    """Return pairs of requirements: a package in the first range needs the second as a ceiling."""
+    return [(row["package"], row["ceiling"]) for row in table()["undeclared"]]
+
+
 def reason_for(ceiling: str) -> str:
     """Return the sentence that explains this ceiling to the user."""
-    own = (quirk.reason for quirk in rows() if quirk.ceiling == ceiling)
-    return next(own, "This TVM works with no other version.")
+    reasons = [quirk.reason for quirk in rows() if quirk.ceiling == ceiling]
+    reasons += [row["reason"] for row in table()["undeclared"] if row["ceiling"] == ceiling]
+    return next(iter(reasons), "This TVM works with no other version.")

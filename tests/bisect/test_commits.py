@@ -115,14 +115,19 @@ def test_a_culprit_on_a_merged_branch_is_named_with_no_good_end_given(bisect, re
 
 
 def wrong_sum(condition):
-    return {"src/runtime/add.cc": tvm_trees.ADD.replace("a + b", f"a + b + ({condition})")}
+    """A change that no earlier run of the tests has built."""
+    source = tvm_trees.ADD.replace("a + b", f"a + b + ({condition})")
+    return {"src/runtime/add.cc": f"{source}// {uuid.uuid4()}\n"}
 
 
 def test_a_wrong_result_is_confirmed_on_release_builds(bisect, repo):
     commits = python_only(repo, 3, {1: wrong_sum("1")})
     done = bisect(commits[0], commits[-1], *HASTY)
     assert named(done) == (commits[0], commits[1])
-    assert Path(done.json["report"]).read_text().count(", release, ") in (2, 3)
+    report = Path(done.json["report"]).read_text()
+    rows = [line for line in report.splitlines() if ", release, " in line]
+    assert all(any(commit[:10] in row for row in rows) for commit in commits[:2])
+    assert [(x["commit"], x["evidence"]) for x in done.json["suspects"]] == [(commits[1], "quick")]
 
 
 def test_a_failure_of_optimised_code_alone_falls_back_to_release_builds(bisect, repo):

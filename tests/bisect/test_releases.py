@@ -1,6 +1,7 @@
 """`lab bisect` on TVM's real wheels."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -66,7 +67,8 @@ def test_a_stopped_search_for_a_fix_resumes_without_repeating_a_run(lab, stop):
     assert (done.json["looking_for"], pair(done.json)) == ("fix", ("0.26.0", "0.27.0"))
     saved = int(done.stderr.partition("Resuming with ")[2].split()[0])
     assert saved >= 4
-    assert done.stderr.count("Running") == sum(step["runs"] for step in done.json["steps"]) - saved
+    new_runs = re.findall(r"^  0\.2\d\.0: ", done.stderr, re.MULTILINE)
+    assert len(new_runs) == sum(step["runs"] for step in done.json["steps"]) - saved
 
 
 OTHER_TEST = """

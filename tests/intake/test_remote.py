@@ -177,8 +177,8 @@ def test_a_spent_rate_limit_says_how_long(site, settings):
         (410, {"message": "This issue was deleted"}, InputError, "no public issue 7"),
         (401, {"message": "Bad credentials"}, InputError, "refuses the token"),
         (500, {}, NetworkError, "HTTP 500"),
-        (200, b"<html>Sign in to the proxy</html>", NetworkError, "not what the site"),
-        (200, [], NetworkError, "not what the site"),
+        (200, b"<html>Sign in to the proxy</html>", NetworkError, "not in the format of the site"),
+        (200, [], NetworkError, "not in the format of the site"),
     ],
 )
 def test_errors(site, settings, status, body, error, said):

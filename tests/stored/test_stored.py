@@ -94,5 +94,5 @@ def test_old_cases_reproduce_and_old_results_are_listed(upgraded_lab):
     done = upgraded_lab("run", "imported", "reduced", "--json")
     assert [result["verdict"] for result in done.json] == ["reproduced"] * 2
     assert "out of date" not in done.stderr and "Resolving" not in done.stderr
-    listed = {case["name"]: case for case in upgraded_lab("list", "--json").json}
+    listed = {case["case"]: case for case in upgraded_lab("list", "--json").json}
     assert listed["case-20117"]["last_verdict"] == "reproduced"
