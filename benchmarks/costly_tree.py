@@ -46,8 +46,10 @@ using namespace tvm::ffi;
 {kinds}
 }}  // namespace pass_{index}
 
+static int {helper}() {{ return kIr; }}
+
 int Pass{index}() {{
-  int total = kIr;
+  int total = {helper}();
   {more}
   return total;
 }}
@@ -138,7 +140,9 @@ def unit(index, revision=0):
     """A revision changes the size of the code, as real edits do, and so moves what follows it."""
     body = "".join(KIND.format(index=index, n=n) for n in range(2))
     more = f"total = total * 31 + {revision}; " * (1 + revision % 7)
-    return UNIT.format(index=index, kinds=body, more=more)
+    # As in TVM, some files have helpers of the same name, and cannot be compiled together.
+    helper = "Start" if index % 6 == 0 else f"Start{index}"
+    return UNIT.format(index=index, kinds=body, more=more, helper=helper)
 
 
 def unit_path(index):

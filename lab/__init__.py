@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lab.intake.importer import Imported, import_report
     from lab.intake.remote import Sites
     from lab.outcome.model import Outcome
+    from lab.project.patch import Patch
     from lab.reduce.driver import Reduction, reduce_case
     from lab.report.bisect.model import BisectReport
     from lab.result import Result
@@ -45,6 +46,7 @@ _NAMES_BY_MODULE = {
     "lab.intake.importer": ("Imported", "import_report"),
     "lab.intake.remote": ("Sites",),
     "lab.outcome.model": ("Outcome",),
+    "lab.project.patch": ("Patch",),
     "lab.reduce.driver": ("Reduction", "reduce_case"),
     "lab.report.bisect.model": ("BisectReport",),
     "lab.result": ("Result",),
@@ -63,6 +65,7 @@ __all__ = [
     "ModelOptions",
     "NoAnswer",
     "Outcome",
+    "Patch",
     "Pins",
     "Plan",
     "Reduction",

@@ -81,6 +81,9 @@ class Result(Model):
     case: str
     variant: str
     ref: str = Field(description="A fixed name for the TVM, such as a release or commit hash.")
+    patch: str | None = Field(
+        None, description="The SHA-256 of the patch that was applied on top of `ref`, if any."
+    )
     tvm_date: datetime.date | None = Field(
         None, description="The date of the TVM's wheel upload or commit."
     )
@@ -123,6 +126,11 @@ class Result(Model):
     coverage: tuple[str, ...] = Field((), exclude=True)
     build_error: str | None = Field(None, exclude=True)  # only the first error, for a bisect
     log: str | None = None
+
+    @property
+    def tvm_name(self) -> str:
+        """Return a short name for the TVM that ran, such as "0.26.0 with a patch"."""
+        return self.ref[:12] + (" with a patch" if self.patch else "")
 
     def output(self) -> str:
         """Return everything that the reported run printed, read from its log file."""

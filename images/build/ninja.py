@@ -24,6 +24,7 @@ class Ninja:
         # dry run at once.
         tree.write(os.path.join(build, "lab.ninja"), "include build.ninja\n")
         self.command = ["ninja", "-f", "lab.ninja", "-j", str(jobs)]
+        self._jobs, self._done = jobs, 0
         self.compile_seconds = 0  # the time until the last object was compiled, excluding linking
 
     def ask(self, *arguments):
@@ -47,14 +48,19 @@ class Ninja:
                 found.append(Unit(output, source, flags, folders, headers.weight(source, folders)))
         return found
 
-    def make(self, rounds, units, variables):
-        """Build each list of targets in `rounds` in turn, print progress, and return the status."""
+    def make(self, rounds, units, variables, keep_going=False):
+        """Build each list of targets in `rounds` in turn, print progress, and return the status.
+
+        With `keep_going`, stop only after a few failures for each job.
+        """
         due = set(BUILT.findall(self.ask("-n", *rounds[-1])))
         left = {unit.output: unit.weight for unit in units if unit.output in due}
-        total, done, started = sum(left.values()), 0, time.monotonic()
+        # A build that is started again carries on from the progress and the time so far.
+        total, started = self._done + sum(left.values()), time.monotonic() - self.compile_seconds
+        failures = ["-k", str(3 * self._jobs)] if keep_going else []
         for targets in filter(None, rounds):
             with subprocess.Popen(
-                self.command + targets,
+                self.command + failures + targets,
                 cwd=self.build,
                 env=variables,
                 stdin=subprocess.DEVNULL,
@@ -63,9 +69,9 @@ class Ninja:
                 for line in process.stdout:
                     os.write(1, line)
                     for output in BUILT.findall(os.fsdecode(line)):
-                        done += left.pop(output, 0)
+                        self._done += left.pop(output, 0)
                         self.compile_seconds = time.monotonic() - started
-                        print("lab: progress {}/{}".format(done, total), flush=True)
+                        print("lab: progress {}/{}".format(self._done, total), flush=True)
             if process.returncode:
                 return process.returncode
         return 0

@@ -17,6 +17,7 @@ import headers
 import launcher
 import lookups
 import tree
+import unity
 
 # The smallest group of files that gets a precompiled header. Precompiling costs more than compiling
 # one file, and saves each file over half of its time.
@@ -34,15 +35,45 @@ def install(helpers):
     tree.write(os.path.join(helpers, "clang++"), script, 0o755)
     script = LINKER.format(shlex.quote(_program("mold")))
     tree.write(os.path.join(helpers, "linker", "ld"), script, 0o755)
+    tree.ask(["gcc", "-c", "-x", "c", os.devnull, "-o", os.path.join(helpers, "empty.o")])
     for name in (launcher.REJECTED, "clang.log"):
         tree.remove(os.path.join(helpers, name))
     return {"CMAKE_CXX_COMPILER_LAUNCHER": ";".join(python)}
 
 
-def plan_headers(units, source, helpers):
+def make(ninja, targets, objects, source, helpers, variables):
+    """Build the targets, splitting each translation unit that fails.
+
+    Return ninja's exit status, and the objects that took a compile.
+    """
+    prefixes = plan_headers(objects, source)
+    grouping, clang, retried = unity.Unity(objects, prefixes, source), _clang(), []
+    while True:
+        units = {
+            member.output: [name, member is members[0]]
+            for name, members in grouping.units.items()
+            for member in members
+        }
+        outputs = (each.output for each in objects)
+        _remove_regrouped(ninja.build, {x: [prefixes.get(x), units.get(x)] for x in outputs})
+        plan = {"clang": clang, "prefixes": prefixes, "units": units}
+        tree.write(os.path.join(helpers, "quick.json"), json.dumps(plan))
+        compiled = grouping.compiled()
+        # Compile one file of each group first, so that no job waits for a precompiled header.
+        first = sorted({prefixes.get(each.output): each.output for each in compiled}.values())
+        status = ninja.make([retried or first, targets], compiled, variables, keep_going=True)
+        if status == 0:
+            grouping.remember_splits()
+        is_broken = status < 0 or os.path.exists(os.path.join(helpers, launcher.REJECTED))
+        retried = grouping.split_failed() if status and not is_broken else []
+        if not retried:
+            return status, compiled
+
+
+def plan_headers(units, source):
     """Group the source files, and write a header to precompile for each large enough group.
 
-    Return one object file from each such group. Building these objects precompiles every header.
+    Return the name of each object's header.
     """
     build, groups, prefixes = os.path.join(source, "build"), collections.defaultdict(list), {}
     for unit in sorted(units):
@@ -59,15 +90,14 @@ def plan_headers(units, source, helpers):
                 tree.write(os.path.join(build, name), text)
             prefixes.update((unit.output, name) for unit in members)
     _remove_stale(build, set(prefixes.values()))
-    _remove_regrouped(build, prefixes)
-    plan = {"clang": _clang(), "prefixes": prefixes}
-    tree.write(os.path.join(helpers, "quick.json"), json.dumps(plan))
-    return sorted({name: output for output, name in sorted(prefixes.items())}.values())
+    return prefixes
 
 
 def _remove_stale(build, used):
     """Delete the precompiled headers that are unused or out of date, and all failure markers."""
-    for failed in glob.glob(os.path.join(glob.escape(build), launcher.PREFIX + "*.failed")):
+    for failed in glob.glob(
+        os.path.join(glob.escape(build), launcher.PREFIX + "*" + launcher.FAILED)
+    ):
         os.unlink(failed)
     for made in glob.glob(os.path.join(glob.escape(build), launcher.PREFIX + "*.ast")):
         prefix = made[: -len(".ast")]
@@ -80,13 +110,14 @@ def _remove_stale(build, used):
             os.unlink(made)
 
 
-def _remove_regrouped(build, prefixes):
-    """Delete each object whose precompiled header has changed, since it may compile differently."""
+def _remove_regrouped(build, groups):
+    """Delete each object whose precompiled header or translation unit has changed."""
     record = os.path.join(build, "prefixes.json")
     before = json.loads(os.fsdecode(tree.read(record))) if os.path.exists(record) else {}
-    for output, _ in set(before.items()) ^ set(prefixes.items()):
-        tree.remove(os.path.join(build, output))
-    tree.write(record, json.dumps(prefixes))
+    for output in set(before).union(groups):
+        if before.get(output) != groups.get(output):
+            tree.remove(os.path.join(build, output))
+    tree.write(record, json.dumps(groups))
 
 
 def _clang():

@@ -31,7 +31,9 @@ CYTHON_TARGET = "tvm_cython"
 # The files in build/ that survive reconfiguring. Everything else there is generated again, as in a
 # new tree.
 OBJECTS = re.compile(
-    r"(.*/)?CMakeFiles/.*\.o({})?$|{}".format(re.escape(launcher.BY_GCC), launcher.PREFIX)
+    r"(.*/)?CMakeFiles/.*\.o({})?$|{}|{}".format(
+        re.escape(launcher.BY_GCC), launcher.PREFIX, launcher.UNIT
+    )
 )
 RECORDS = (".ninja_deps", ".ninja_log", "lookups", "prefixes.json")
 # The CMake commands that can read a file without ninja recording the dependency.
@@ -150,9 +152,13 @@ class BuildSteps:
         made = [name for name in made if "CMakeFiles/" not in name and not name.startswith("..")]
         self.lookups = lookups.Lookups(SOURCE, self.tracked.union(self.generated, made), self.units)
         variables = self.drop_stale_objects()
-        # Compile one file of each group first, so that no job waits for a precompiled header.
-        first = quick.plan_headers(self.units, SOURCE, HELPERS) if self.quick else []
-        self.check("compile", self.ninja.make([first, self.targets], self.units, variables))
+        if self.quick:
+            status, self.units = quick.make(
+                self.ninja, self.targets, self.units, SOURCE, HELPERS, variables
+            )
+        else:
+            status = self.ninja.make([self.targets], self.units, variables)
+        self.check("compile", status)
         # Some libraries duplicate part of libtvm.so and cannot load beside it, while others need it
         # loaded first, so both ways are tried.
         main = [os.path.join(BUILD, x) for x in libraries if os.path.basename(x) == "libtvm.so"]

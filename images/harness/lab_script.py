@@ -62,16 +62,41 @@ def record_calls(report):
 
     def on_event(frame, event, _):
         name = frame.f_code.co_filename
-        if event != "call" or name in seen or marker not in name:
+        if event != "call" or name in seen or marker not in name or _is_in_import(frame):
             return
-        while frame.f_back:
-            frame = frame.f_back
-            if frame.f_code.co_filename.startswith("<frozen importlib"):
-                return
         seen.add(name)
         os.write(report, os.fsencode(name) + b"\n")
 
     sys.setprofile(on_event)
+
+
+def record_lines(report):
+    """Write to the pipe `report` each line of TVM's Python that runs outside an import."""
+    lines_by_code = {}
+    marker = os.sep + "tvm" + os.sep
+
+    def on_line(frame, event, _):
+        seen = lines_by_code[frame.f_code]
+        if frame.f_lineno not in seen:
+            seen.add(frame.f_lineno)
+            entry = "{}:{}\n".format(frame.f_code.co_filename, frame.f_lineno)
+            os.write(report, os.fsencode(entry))
+        return on_line
+
+    def on_call(frame, event, _):
+        if frame.f_code not in lines_by_code:
+            if marker not in frame.f_code.co_filename or _is_in_import(frame):
+                return None
+            lines_by_code[frame.f_code] = set()
+        return on_line
+
+    sys.settrace(on_call)
+
+
+def _is_in_import(frame):
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _modules_in(folder):
@@ -130,13 +155,15 @@ def run(request, reports):
     library = ctypes.PyDLL(os.path.join(os.environ["LAB_TOOLCHAIN"], "lib/liblab_crash.so"))
     sys.meta_path.insert(0, CrashWatch(library, reports["native"]))
     lab_events.connect(reports["events"], request["signature"])
-    if request["watch_caught"]:
+    if request["watch_caught"] and not request["trace_lines"]:  # Each needs Python's one tracer.
         lab_caught.install(library)
     _load_pytest_plugin()
     script_pid = os.getpid()
     try:
         if request["coverage"]:
             record_calls(reports["coverage"])
+        if request["trace_lines"]:
+            record_lines(reports["coverage"])
         _execute(request, script)
         status = 0
     except SystemExit as exit_request:

@@ -30,7 +30,7 @@ def estimate_costs(runner: Runner) -> Costs:
     time = estimate_build_time(
         space.settings.home, space.repository, space.bad, profile, space.capacity
     )
-    built = _refs_with_builds(runner) | {run.library or run.ref for run in runs}
+    built = built_refs(runner) | {run.library or run.ref for run in runs}
     return Costs(run, time.least, time.full - time.least, frozenset(built), space.depths)
 
 
@@ -46,7 +46,7 @@ def include_graph(runner: Runner) -> Includes | None:
     return next(filter(None, map(runner.space.inventory.includes, recipes)), None)
 
 
-def _refs_with_builds(runner: Runner) -> set[str]:
+def built_refs(runner: Runner) -> set[str]:
     """Return the refs that already have a usable build, locally or in the shared archive.
 
     Planning every ref would take minutes, so a ref that is not planned yet is assumed to have the

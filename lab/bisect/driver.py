@@ -6,18 +6,21 @@ from pathlib import Path
 
 from lab import progress
 from lab.bisect.confirm import confirm, relies_on_shortcuts, without_shortcuts
-from lab.bisect.finding import Finding, run_search
+from lab.bisect.finding import Finding, run_search, unfinished
 from lab.bisect.journal import Journal, open_journal
+from lab.bisect.leads import LeadFollower
 from lab.bisect.probers import Prober, open_prober
 from lab.bisect.request import Request
 from lab.bisect.result import make_provisional_report, make_report
-from lab.bisect.runner import Runner
+from lab.bisect.runner import BuildNeeded, Runner
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space, between_commits, open_space
+from lab.bisect.suspects.model import Leads
 from lab.report.bisect import saved
 from lab.report.bisect.model import BisectReport
 from lab.settings import Settings, load_settings
 from lab.text import counted
+from lab.trial import Trial
 
 # A flaky failure gets this many runs to appear on a quick build before the search falls back to
 # release builds.
@@ -41,13 +44,15 @@ def run_bisect(request: Request, settings: Settings) -> tuple[Finding, BisectRep
         space = open_space(request, settings, journal)
 
         def show_likely(finding: Finding) -> None:
-            likely = make_provisional_report(finding, space)
+            likely = (make_report if finding.is_unfinished else make_provisional_report)(
+                finding, space
+            )
             file = saved.save(likely, request.trial, journal.generation)
             subject = likely.suspects[0].point.subject
             progress.notice(f"{likely.headline}: {subject}\n{likely.reason}\nIt is saved in {file}")
 
-        finding = _search(first_prober(request, space, journal), show_likely)
-        if request.commits and not space.compiles:
+        finding = _bisect_space(first_prober(request, space, journal), show_likely)
+        if request.commits and not space.compiles and not finding.is_unfinished:
             finding = _continue_with_commits(finding, settings, journal, show_likely)
         report = make_report(finding, space)
         saved.remove(journal.generation)
@@ -72,6 +77,44 @@ def first_prober(
     shared = space.shared_environment([space.good, space.bad]) if space.good else None
     profile = "quick" if may_use_quick else space.final_profile
     return open_prober(request, runner(space, journal, profile, shared))
+
+
+def _bisect_space(prober: Prober, on_likely: OnLikely, wheels: Prober | None = None) -> Finding:
+    """Try the likeliest suspect first, and search the whole space unless that settles it.
+
+    `wheels` is the prober that has narrowed the range to two releases, if one has.
+    """
+
+    def wheel_trial(version: str) -> Trial:
+        if wheels:
+            return wheels.runner.space.trial(version)
+        variant = prober.runner.space.trial(prober.runner.space.bad).variant
+        return replace(prober.request.trial, tvm=version, variant=variant)
+
+    def on_tested(leads: Leads) -> None:
+        reason = f"{leads.suspects[0].detail} That is not yet proved on builds."
+        on_likely(replace(unfinished(prober, reason), leads=leads))
+
+    follower = LeadFollower(prober, wheel_trial, on_tested, wheels.signature if wheels else None)
+    try:
+        finding = follower.follow() or _search(
+            prober, lambda likely: on_likely(replace(likely, leads=follower.leads))
+        )
+    except BuildNeeded:
+        finding = unfinished(prober, _why_stopped(follower.leads))
+    return replace(finding, leads=follower.leads)
+
+
+def _why_stopped(leads: Leads) -> str:
+    if leads.tested:
+        found = f"{leads.tested.detail} "
+    elif leads.suspects:
+        found = "No suspect's Python makes the change alone, so the cause may be in C++. "
+    elif leads.hosts:
+        found = "No commit changes Python that the script runs, so the cause may be in C++. "
+    else:
+        found = "There are no suspects, since no wheel or build near this range shows the failure. "
+    return f"{found}Lab stopped before the first compile. To go on, leave out --no-build."
 
 
 def _search(prober: Prober, on_likely: OnLikely) -> Finding:
@@ -133,5 +176,5 @@ def _continue_with_commits(
     else:
         return wheels
     space = between_commits(request, settings, journal)
-    finding = _search(first_prober(request, space, journal), on_likely)
+    finding = _bisect_space(first_prober(request, space, journal), on_likely, wheels.prober)
     return replace(finding, runs=(*wheels.runs, *finding.runs))

@@ -1,8 +1,9 @@
 """Connect a prober and its versions to the I/O-free search, and collect what the search finds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 
 from lab.bisect.costs import estimate_costs, include_graph
 from lab.bisect.hints import Hints
@@ -12,10 +13,11 @@ from lab.bisect.runner import Runner
 from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence
 from lab.bisect.search.find import bad_end_reproduces, find
-from lab.bisect.search.graph import Graph
+from lab.bisect.search.graph import Graph, brought_in, in_order
 from lab.bisect.search.line import Diff
 from lab.bisect.search.narrow import Search
 from lab.bisect.spaces.diffs import ScriptFiles
+from lab.bisect.suspects.model import Leads
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,28 @@ class Finding:
     reason: str | None = None
     # The commit that the search found on quick builds, before the answer was confirmed.
     likely: str | None = None
+    leads: Leads = field(default_factory=Leads)  # the suspects that were found with no build
+    is_unfinished: bool = False  # whether the search has stopped or paused short of its end
+
+
+def unfinished(prober: Prober, reason: str) -> Finding:
+    """Return the range that the saved runs have narrowed the search to so far."""
+    space, evidence = prober.runner.space, prober.evidence()
+    line = space.line()
+    states = list(map(evidence.state, line))
+    high = states.index("reproduced", 1) if "reproduced" in states[1:] else len(line) - 1
+    low = max((at for at in range(high) if states[at] == "passed"), default=0)
+    edges = (in_order(space.graph, *pair) for pair in pairwise(line[low : high + 1]))
+    candidates = [x for edge in edges for x in _made_by(space.graph, *edge)]
+    answer = Answer(
+        "range", line[low], line[high], list(dict.fromkeys(candidates)), confidence=0, lines=[line]
+    )
+    runs = tuple((prober, run) for run in prober.runner.saved())
+    return Finding(prober, answer, evidence, runs, prober, reason=reason, is_unfinished=True)
+
+
+def _made_by(graph: Graph, parent: str, child: str) -> Sequence[str]:
+    return brought_in(graph, parent, child) if len(graph[child]) > 1 else [child]
 
 
 def make_search(prober: Prober) -> Search:

@@ -120,7 +120,7 @@ class Journal:
         ends = (state.read_json(path) or {}).get("ends", {})
         if name not in ends:
             ends[name] = resolve()
-            state.write_json(path, {"ends": ends})
+            state.write_json(path, {"ends": ends}, private=True)
         return ends[name]
 
     def drop_other_generations(self) -> None:

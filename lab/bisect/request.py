@@ -29,6 +29,7 @@ class Request:
     resume: bool = False
     # The command line without --good and --bad, which is shown in the report.
     command: tuple[str, ...] = ("lab", "bisect")
+    no_build: bool = False  # stop before the first compile, and report the suspects
 
     def __post_init__(self) -> None:
         require_type("trial", self.trial, Trial)
@@ -54,6 +55,8 @@ class Request:
                 "--commits bisects TVM's commits, but --axis keeps TVM fixed.",
                 "Leave one of them out.",
             )
+        if self.no_build and self.axis == "tvm":
+            object.__setattr__(self, "commits", True)
         if self.metric is not None and not self.good:
             raise InputError("--metric compares two ends.", "Add --good.")
         if self.metric == "":
@@ -76,6 +79,7 @@ class Request:
             [files, spec, trial.tvm, trial.variant, trial.pins.model_dump(), trial.device],
             [self.good, self.bad, self.axis, bool(self.metric), self.build_failure],
             [settings.repo, settings.runtime, settings.timeout, settings.memory],
+            *([trial.patch.hash] if trial.patch else []),
         )
         name = re.sub(r"[^\w.-]", "_", case.name)[:60]
         return f"{name}-{digest[:12]}"

@@ -12,6 +12,7 @@ from lab.bisect.steps import steps_of
 from lab.case.model import Signature
 from lab.case.private import redact_command_line
 from lab.errors import NetworkError, Unbuildable
+from lab.outcome.describe import describe
 from lab.outcome.excerpt import excerpt, matched_lines
 from lab.project.quirks import is_lockstep
 from lab.project.releases import PROJECT
@@ -68,7 +69,7 @@ def make_report(finding: Finding, requested: Space) -> BisectReport:
         failure=failure,
         reason=reason and hide(reason),
         notes=[*map(hide, _notes(finding, rest)), *[_QUICK_ONLY] * is_quick_only],
-        candidates=[space.point(ref) for ref in answer.candidates if answer.status == "range"],
+        candidates=space.points(answer.candidates) if answer.status == "range" else (),
         files=space.paths(before, after) if answer.status == "found" else (),
         steps=steps,
         hints=hints,
@@ -80,7 +81,8 @@ def make_report(finding: Finding, requested: Space) -> BisectReport:
         output=output,
         signature=signature,
         variant=space.trial(space.bad).variant,
-        suspects=[Suspect(space.point(finding.likely), "quick")] if finding.likely else (),
+        suspects=_suspects(finding),
+        is_likely=finding.is_unfinished and finding.leads.tested is not None,
         needs_env=request.trial.case.private_env,
     )
 
@@ -95,6 +97,16 @@ def make_provisional_report(finding: Finding, requested: Space) -> BisectReport:
         reason=f"Found on quick builds, but not proved yet on {space.final_profile} builds.",
         is_likely=True,
     )
+
+
+def _suspects(finding: Finding) -> list[Suspect]:
+    point, likely = finding.prober.runner.space.point, finding.likely
+    detail = "Quick builds of it and of its parent behave differently."
+    leads = (lead for lead in finding.leads.suspects if lead.commit != likely)
+    return [
+        *([Suspect(point(likely), "quick", detail)] if likely else []),
+        *(Suspect(point(lead.commit), lead.evidence, lead.detail) for lead in leads),
+    ]
 
 
 def _split_versions(run: SavedRun | None) -> tuple[_Parts, _Parts]:
@@ -124,11 +136,12 @@ def _describe_failure(finding: Finding) -> tuple[str, str, Signature | None]:
     Private values are hidden in all three.
     """
     prober, run = finding.prober, finding.prober.reproduction()
-    if finding.confirmed_by is not prober:
+    if finding.confirmed_by is not prober or run is None:
         prober, run = finding.confirmed_by, finding.confirmed_by.reproduction(finding.answer.bad)
-    signature = prober.signature and hide_in_signature(prober.signature, prober.secrets)
+    signature = prober.signature or finding.leads.signature
+    signature = signature and hide_in_signature(signature, prober.secrets)
     if not (signature and run):
-        return "", "", signature
+        return describe(signature) if signature and finding.is_unfinished else "", "", signature
     output = prober.secrets.hide(prober.runner.journal.output(run))
     matched = listed(matched_lines(signature, output), _MAX_MATCHED_LINES)
     return matched or prober.detail([run]), excerpt(signature, output, _OUTPUT_LINES), signature

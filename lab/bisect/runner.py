@@ -25,6 +25,10 @@ from lab.trial.publish import RawResult
 from lab.trial.running import run_prepared, run_raw
 
 
+class BuildNeeded(Exception):
+    """The next probe needs a compile, and the user has asked for none."""
+
+
 @dataclass(frozen=True)
 class Runner:
     """Runs a bisect's probes with one build profile and one choice of environment.
@@ -53,13 +57,21 @@ class Runner:
 
     def spec(self, ref: str) -> EnvironmentSpec | None:
         """Return the environment spec for `ref`, or None if the pins cannot be met on that ref."""
-        planned = self._plan(Probe(ref))
+        planned = self.plan_of(Probe(ref))
         return planned.spec if isinstance(planned, Plan) else None
 
     def recipes(self, ref: str) -> list[Recipe]:
         """Return the build recipes that are acceptable for testing `ref`."""
         spec = self.spec(ref)
         return self._acceptable_recipes(spec.recipe) if spec and spec.recipe else []
+
+    def has_build(self, planned: Plan) -> bool:
+        """Return whether the plan's libraries have been compiled, here or in the archive."""
+        tree, recipe = planned.spec.tvm, planned.spec.recipe
+        if not (self.space.compiles and recipe and isinstance(tree, Tree)):
+            return False
+        native = (tree.library or tree).fingerprint.native
+        return self.space.inventory.find(recipe, native) is not None
 
     def planned_refs(self) -> set[str]:
         return {probe.ref for probe in self._plans if probe.library is None}
@@ -82,6 +94,9 @@ class Runner:
         kept.
         """
         settings = self.space.settings
+        for planned in () if self.space.may_compile else map(self.plan_of, probes):
+            if isinstance(planned, Plan) and planned.spec.recipe and not self.has_build(planned):
+                raise BuildNeeded
         if len(probes) == 1 and not settings.scheduler:
             # Running in this thread lets Ctrl-C stop a download or an image build, not just a run.
             return [self._save(probes[0], group, partial(self._run_here, probes[0], signature))]
@@ -89,7 +104,7 @@ class Runner:
         with plan_pool(settings) as submit:
             futures = {}
             for index, probe in enumerate(probes):
-                if isinstance(planned := self._plan(probe), Plan):
+                if isinstance(planned := self.plan_of(probe), Plan):
                     futures[submit(_with_signature(signature, planned))] = index
                 else:
                     runs[index] = self._save_conflict(probe, planned)
@@ -107,7 +122,7 @@ class Runner:
 
     def _run_here(self, probe: Probe, signature: Signature | None) -> RawResult:
         """Run a probe in this thread. Repeated runs reuse the installed environment."""
-        planned, settings = self._plan(probe), self.space.settings
+        planned, settings = self.plan_of(probe), self.space.settings
         assert isinstance(planned, Plan)
         planned = _with_signature(signature, planned)
         if probe.library or not any(run.outcome for run in self.runs_of(probe.ref)):
@@ -120,7 +135,7 @@ class Runner:
         """Return whether a saved run can be reused with this runner's profile and environment."""
         if run.coverage != self.coverage or bool(run.profile) != bool(self.profile):
             return False
-        planned = self._plan(Probe(run.ref, run.library))
+        planned = self.plan_of(Probe(run.ref, run.library))
         if isinstance(planned, ConflictError):
             return run.spec == ""
         if run.harness == HARNESS_EPOCH:
@@ -133,7 +148,7 @@ class Runner:
             and is_still_valid(planned.setup.case, planned.spec.lock, run.outcome, run.facts)
         )
 
-    def _plan(self, probe: Probe) -> Plan | ConflictError:
+    def plan_of(self, probe: Probe) -> Plan | ConflictError:
         """Return the cached plan for a probe, or the error if its pins cannot be met."""
         if probe not in self._plans:
             trial = self.trial(probe)
@@ -177,7 +192,7 @@ class Runner:
 
     def _save(self, probe: Probe, group: str, get_result: Callable[[], RawResult]) -> SavedRun:
         """Call `get_result` to obtain the probe's result, and save it in the journal as a run."""
-        planned = self._plan(probe)
+        planned = self.plan_of(probe)
         if isinstance(planned, ConflictError):
             return self._save_conflict(probe, planned)
         raw = get_result()

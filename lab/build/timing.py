@@ -15,10 +15,11 @@ from lab.history.git import Git
 from lab.project.repository import Repository
 from lab.runtime.protocol import Capacity
 
-# CPU-seconds for one file of a quick build, as measured on TVM's trees of 2021 and of 2026.
+# CPU-seconds for clang to compile one file by itself, as measured on TVM's trees of 2021 and 2026.
 _FIRST, _LAST = (2021, 1.5), (2026, 4.6)
-# g++ at -O0 took 2.6 times as long on the same files, and at -O1 to -O3 about 4 times as long.
-_SLOWDOWN = {"quick": 1.0, "debug": 3.0, "release": 4.0}
+# g++ at -O0 took 2.6 times as long on the same files, and at -O1 to -O3 about 4 times as long. In
+# units of several files clang took a third as long, and some files cannot join a unit.
+_SLOWDOWN = {"quick": 0.4, "debug": 3.0, "release": 4.0}
 # Seconds to sync, configure, link and pack. These are guesses, not measured on TVM.
 _OVERHEAD = {"quick": 20.0, "debug": 90.0, "release": 45.0}
 _MAX_SAMPLES = 3  # the most earlier builds that an estimate is based on

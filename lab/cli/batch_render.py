@@ -76,12 +76,14 @@ def show_changes(columns: Sequence[Sequence[Item]], settings: Settings, err: boo
 
     Each of the `columns` contains the results of all targets on one TVM.
     """
+    results = (item.answer for column in columns for item in column)
+    names = {result.ref: result.tvm_name for result in results if isinstance(result, Result)}
     for old, new, found in changes_between_versions(columns, settings):
-        say(f"\nFrom {old[:12]} to {new[:12]}:" + ("" if found else " no change"), err=err)
+        say(f"\nFrom {names[old]} to {names[new]}:" + ("" if found else " no change"), err=err)
         for kind, by_cause in found.items():
-            say(f"  {kind} in {new[:12]} ({sum(map(len, by_cause.values()))}):", err=err)
-            for causes, names in sorted(by_cause.items(), key=lambda entry: -len(entry[1])):
-                say("    " + ", ".join(names), err=err)
+            say(f"  {kind} in {names[new]} ({sum(map(len, by_cause.values()))}):", err=err)
+            for causes, targets in sorted(by_cause.items(), key=lambda entry: -len(entry[1])):
+                say("    " + ", ".join(targets), err=err)
                 for word, cause in zip(("was", "now"), causes, strict=True):
                     if cause:
                         say(f"      {word}: {cause}", err=err)

@@ -1,4 +1,4 @@
-"""The `lab bisect` command."""
+"""The `lab bisect` command, which finds the release or commit that brought or fixed a failure."""
 
 import shlex
 from collections.abc import Iterator
@@ -44,6 +44,10 @@ Resume = Annotated[
 ]
 DryRun = Annotated[
     bool, option("--dry-run", "Run nothing; only estimate the number of builds and the time.")
+]
+NoBuild = Annotated[
+    bool,
+    option("--no-build", "Name the likely commits without compiling TVM, and stop there."),
 ]
 Commits = Annotated[
     bool,
@@ -92,6 +96,7 @@ def command(
     bad: Annotated[str | None, option("--bad REF", "A version on which the case fails.")] = None,
     resume: Resume = False,
     dry_run: DryRun = False,
+    no_build: NoBuild = False,
     pre: Annotated[bool, option("--pre", "Also test pre-releases and .post releases.")] = False,
     commits: Commits = False,
     axis: Annotated[
@@ -149,6 +154,7 @@ def command(
             confidence=confidence,
             repeat=repeat,
             resume=resume,
+            no_build=no_build,
             command=("lab", "bisect", *target_args, *flags),
         )
 

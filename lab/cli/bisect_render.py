@@ -16,12 +16,18 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
         print_json(_document(report, file))
         return
     is_commit = report.after.commit is not None
+    suspects = [
+        f"{_format_point(suspect.point)}: {suspect.evidence}"
+        for suspect in report.suspects
+        if report.status != "found"
+    ]
     say(f"{report.headline}.")
     say_fields(
         ("reason", report.reason),
         ("before", _format_point(report.before) if is_commit else None),
         ("after", _format_point(report.after) if is_commit else None),
-        ("candidates", listed(list(map(_format_point, report.candidates)), _MOST_CANDIDATES)),
+        ("suspects", "\n".join(suspects)),
+        ("candidates", _format_candidates(report)),
         ("compare", report.compare),
         ("failure", report.failure),
         *(("note", note) for note in report.notes),
@@ -29,6 +35,12 @@ def show_report(report: BisectReport, file: Path, as_json: bool) -> None:
         ("search", report.summary),
         ("report", f"{file}\n{file.with_suffix('.html')}"),
     )
+
+
+def _format_candidates(report: BisectReport) -> str:
+    if report.suspects and len(report.candidates) > _MOST_CANDIDATES:
+        return counted(len(report.candidates), "commit")
+    return listed(list(map(_format_point, report.candidates)), _MOST_CANDIDATES)
 
 
 def _document(report: BisectReport, file: Path) -> dict[str, object]:
@@ -104,7 +116,13 @@ def show_estimate(expected: Estimate, as_json: bool) -> None:
         f"{counted(expected.candidates, 'candidate')}. Expect about {expected.runs:.0f} runs and "
         f"{builds if expected.unbuilt else 'no build'}, in {format_duration(expected.seconds)}."
     )
-    hints = (
-        "Cheap runs on existing builds may avoid some of these builds. " if expected.unbuilt else ""
-    )
-    say(f"{hints}It takes longer if the failure is flaky or some versions fail in other ways.")
+    if expected.likely_seconds < expected.seconds:
+        likely = format_duration(expected.likely_seconds)
+        say(f"That includes the proof. A likely commit takes {likely}.")
+    if expected.suspect_seconds:
+        say(
+            "If the cause is in Python and a wheel or a build is near, the likely commit takes "
+            f"{format_duration(expected.suspect_seconds)}, and its proof "
+            f"{format_duration(expected.suspect_proved_seconds)}."
+        )
+    say("It takes longer if the failure is flaky or some versions fail in other ways.")

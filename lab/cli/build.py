@@ -1,4 +1,4 @@
-"""The `lab build` command."""
+"""The `lab build` command, which makes a Docker image that runs a case."""
 
 import re
 from typing import Annotated
@@ -25,7 +25,7 @@ def command(
 
     trials = TrialFactory.of(shared)
     settings, trial = trials.settings, trials.for_target(target, tvm)
-    prepared = prepare_trial(trial, settings, to_run=False)
+    prepared = prepare_trial(trial.self_contained(), settings, to_run=False)
     setup, runtime = prepared.setup, prepared.runtime
     layer = case_layer(prepared)
     runtime.ensure(layer)

@@ -1,4 +1,4 @@
-"""The `lab confirm` command."""
+"""The `lab confirm` command, which runs the source-built cases and records those that reproduce."""
 
 import typer
 

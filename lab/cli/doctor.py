@@ -1,4 +1,4 @@
-"""The `lab doctor` command."""
+"""The `lab doctor` command, which checks that this machine can run cases."""
 
 import typer
 

@@ -1,4 +1,4 @@
-"""The `lab export` command."""
+"""The `lab export` command, which writes a failing case up as an issue."""
 
 from pathlib import Path
 from typing import Annotated

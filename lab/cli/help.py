@@ -16,6 +16,9 @@ COMMANDS = {
         "matrix": ["lab matrix models/ --tvm 0.26.0 --tvm 0.27.0"],
         "bisect": ["lab bisect repro.py --good 0.25.0 --bad 0.27.0 --commits"],
     },
+    "Fix it": {
+        "verify": ["lab verify repro.py --fix fix.patch", "lab verify --fix pr/20119"],
+    },
     "Report it": {
         "reduce": ["lab reduce model.onnx --tvm 0.27.0 --output small"],
         "export": ["lab export small"],
@@ -37,7 +40,8 @@ COMMANDS = {
 EXAMPLES = {name: lines for group in COMMANDS.values() for name, lines in group.items()}
 # The options under each heading of a command's help. Any other option is listed first.
 _OPTION_SECTIONS = {
-    "TVM and its environment": "--tvm --repo --profile --with --python --llvm --cuda --variant",
+    "TVM and its environment": "--tvm --patch --repo --profile --with --python --llvm --cuda "
+    "--variant",
     "The script": "--file --env --arg --test-from --match --timeout --memory",
     "An ONNX model": "--inputs --dim --rtol --atol --frontend",
     "Where it runs": "--runtime --device --gpus --require-gpu --jobs --scheduler --offline",

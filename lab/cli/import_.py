@@ -1,4 +1,4 @@
-"""The `lab import` command."""
+"""The `lab import` command, which makes a case from a bug report."""
 
 import shlex
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The `lab list` command."""
+"""The `lab list` command, which lists the known cases with their last verdicts."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The `lab lock` command."""
+"""The `lab lock` command, which records the exact packages of a case."""
 
 from typing import Annotated
 

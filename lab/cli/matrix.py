@@ -1,4 +1,4 @@
-"""The `lab matrix` command."""
+"""The `lab matrix` command, which runs several targets on several versions of TVM."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -68,7 +68,7 @@ def command(
         print_json([batch_render.document(item) for item in items])
     else:
         cells = [line for row in rows for line in _table_rows(row)]
-        say_table([["case", *refs], *cells])
+        say_table([["case", *(x + " with a patch" * bool(shared.patch) for x in refs)], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
             say("\n* marks a verdict that the case does not expect.")
     batch_render.show_deviations(items, err=as_json)

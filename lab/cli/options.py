@@ -140,6 +140,13 @@ Dims = Annotated[
     list[str] | None,
     option("--dim NAME=N", "Set the size of a model's named (dynamic) dimension. Repeatable."),
 ]
+PatchFile = Annotated[
+    Path | None,
+    option(
+        "--patch FILE",
+        "Apply this diff to TVM first. If it changes only Python, nothing is compiled.",
+    ),
+]
 Keep = Annotated[
     Path | None, option("--keep DIR", "Save the files that the script writes in this new folder.")
 ]
@@ -147,6 +154,7 @@ Shard = Annotated[
     str | None,
     option("--shard I/N", "Split the work into N parts and do only part I, counted from 1."),
 ]
+Junit = Annotated[Path | None, option("--junit FILE", "Write the results to FILE as JUnit XML.")]
 Json = Annotated[bool, option("--json", "Print one JSON document on stdout.")]
 AllowSkips = Annotated[
     bool, option("--allow-skips", "Count the verdict `skipped` as success in the exit code.")
@@ -242,6 +250,7 @@ class BatchOptions(RunOptions):
         int | None, option("--jobs N", "How many cases or versions to run in parallel.", min=1)
     ] = None
     scheduler: Scheduler = None
+    patch: PatchFile = None
 
 
 class Command(HelpCommand):

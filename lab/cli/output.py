@@ -19,6 +19,8 @@ _COLOURS = {
     "skipped": "cyan",
     "error": "red",
     "ok": "green",
+    "proved": "green",
+    "unproved": "red",
     "warning": "yellow",
 }
 

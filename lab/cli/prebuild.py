@@ -1,4 +1,4 @@
-"""The `lab prebuild` command."""
+"""The `lab prebuild` command, which builds a range of commits into the shared cache."""
 
 from collections import Counter
 from typing import Annotated

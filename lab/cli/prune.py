@@ -1,4 +1,4 @@
-"""The `lab prune` command."""
+"""The `lab prune` command, which frees disk space."""
 
 import re
 from typing import Annotated

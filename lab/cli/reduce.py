@@ -1,4 +1,4 @@
-"""The `lab reduce` command."""
+"""The `lab reduce` command, which shrinks a failing script or model."""
 
 import shlex
 from pathlib import Path

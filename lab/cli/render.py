@@ -65,7 +65,7 @@ def show_result(result: Result, extra_packages: Sequence[str] = ()) -> None:
 def title_of(result: Result, name: str | None = None) -> str:
     """Return a line that names the case and the TVM, and says if the verdict was expected."""
     variant = "" if result.variant == "default" else f" ({result.variant})"
-    title = f"{name or result.case}{variant} on TVM {result.ref[:12]}"
+    title = f"{name or result.case}{variant} on TVM {result.tvm_name}"
     if result.verdict == result.expected:
         return f"{title}, as expected"
     if result.expected and result.outcome:

@@ -1,4 +1,4 @@
-"""The `lab schema` command."""
+"""The `lab schema` command, which prints the JSON Schema of a case or a result."""
 
 from typing import Annotated, Literal
 

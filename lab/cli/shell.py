@@ -1,4 +1,4 @@
-"""The `lab shell` command."""
+"""The `lab shell` command, which opens a shell or gdb in a case's environment."""
 
 import shlex
 from typing import Annotated
@@ -20,6 +20,7 @@ def command(
     tvm: options.Tvm = None,
     *,
     shared: options.SandboxOptions,
+    patch: options.PatchFile = None,
     line: Line = None,
     gdb: Annotated[
         bool, option("--gdb", "Run the script under gdb, and stop where it crashes.")
@@ -32,7 +33,7 @@ def command(
     from lab.debug import open_gdb, open_shell
     from lab.trial import prepare_trial
 
-    trials = TrialFactory.of(shared)
+    trials = TrialFactory.of(shared, patch)
     trial = trials.for_target(target, tvm)
     prepared = prepare_trial(trial, trials.settings)
     for deviation in prepared.deviations:

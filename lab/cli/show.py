@@ -1,4 +1,4 @@
-"""The `lab show` command."""
+"""The `lab show` command, which prints a case's pins, signature and variants."""
 
 import textwrap
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from lab.case.extras import with_extras
 from lab.case.lookup import find_case, load_target
@@ -13,12 +13,15 @@ from lab.case.model import Case, Pins, Signature
 from lab.case.onnx import ModelOptions, is_model, named_dimensions
 from lab.case.tests import in_tvm_tests
 from lab.cli import inputs
-from lab.cli.options import EnvironmentOptions, RunOptions, SandboxOptions
+from lab.cli.options import BatchOptions, EnvironmentOptions, RunOptions, SandboxOptions
 from lab.environment.source.options import SourceOptions
 from lab.errors import InputError, did_you_mean
 from lab.settings import Settings
 from lab.trial import Trial
 from lab.trial.record import target_of
+
+if TYPE_CHECKING:
+    from lab.project.patch import Patch
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,10 @@ class TrialFactory:
     signature: Signature | None
     env: dict[str, str] = field(repr=False)
     model_options: ModelOptions
+    patch: "Patch | None"
 
     @classmethod
-    def of(cls, given: EnvironmentOptions) -> Self:
+    def of(cls, given: EnvironmentOptions, patch_file: Path | None = None) -> Self:
         """Validate the `given` options, and return a factory that applies them."""
         options = given if isinstance(given, RunOptions) else RunOptions(**vars(given))
         return cls(
@@ -52,6 +56,7 @@ class TrialFactory:
             None if options.match is None else inputs.validated(Signature, output=options.match),
             inputs.parse_env(options.env or ()),
             _model_options(options),
+            _read_patch(given.patch if isinstance(given, BatchOptions) else patch_file),
         )
 
     def for_case(self, case: Case, tvm: str | None = None, tests_at: str | None = None) -> Trial:
@@ -76,6 +81,7 @@ class TrialFactory:
             signature=self.signature,
             require_gpu=options.require_gpu,
             source=SourceOptions(options.profile) if options.profile else None,
+            patch=self.patch,
         )
 
     def for_target(self, target: str, tvm: str | None = None, repeat: int = 1) -> Trial:
@@ -116,6 +122,14 @@ class TrialFactory:
 def keep_folder_of(case: Case, keep: Path) -> Path:
     """Return the subfolder of `--keep` for this case, for use when several cases are run."""
     return keep / re.sub(r"[^\w.-]", "_", target_of(case)).lstrip("._")
+
+
+def _read_patch(path: Path | None) -> "Patch | None":
+    if path is None:
+        return None
+    from lab.project.patch import Patch
+
+    return Patch.from_file(path)
 
 
 def _model_options(options: SandboxOptions) -> ModelOptions:

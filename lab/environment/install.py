@@ -37,5 +37,9 @@ def install(
     else:
         installed = Installed(stack.wheel_layer(settings, packages, lock), base, "wheel")
     top = replace(installed.layer, env={**installed.layer.env, **spec.variables})
+    if overlay := spec.overlay:
+        top = overlay.layer(top) if overlay.edits else top
+        if overlay.commit:
+            installed = replace(installed, commit=overlay.commit, built_from=overlay.wheel_commit)
     runtime.ensure(top)
     return replace(installed, layer=top)

@@ -15,7 +15,9 @@ from lab.project.releases import Wheel
 
 if TYPE_CHECKING:
     from lab.build.recipe import Recipe
+    from lab.environment.overlay import Overlay
     from lab.project.fingerprint import Fingerprint
+    from lab.project.patch import Patch
 
 _TOOL_NAMES = {"python": "Python", "gxx_impl_linux-64": "g++", "llvmdev": "LLVM", "cmake": "CMake"}
 
@@ -31,6 +33,8 @@ class Tree:
     # The ref as the user gave it. Another machine needs it to get a checkout's uncommitted edits.
     name: str = field(default="", compare=False)
     address: str = field(default="", compare=False)  # a repository that has the commit
+    # If lab made the commit by applying a patch: the commit under it, and that patch.
+    patched: "tuple[str, Patch] | None" = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class EnvironmentSpec:
     variables: Mapping[str, str] = field(default_factory=dict)
     # The `Base.system` that the runtime resolved `base` to. It is empty in a draft spec.
     system: str = ""
+    overlay: "Overlay | None" = None  # Python files that replace those of the wheel or the tree
     # The last two fields only record how the spec was chosen, and are not part of any key. For a
     # source build, `toolchain` names the row of toolchains.toml.
     toolchain: str | None = field(default=None, compare=False)
@@ -70,7 +75,8 @@ class EnvironmentSpec:
         lock, tvm = self.lock, self.tvm
         files = sorted(file.sha256 for file in (*lock.toolchain, *lock.packages, *lock.tvm))
         tree = (tvm.commit, self.build_key()) if isinstance(tvm, Tree) else None
-        return state.digest(self.system or self.base, files, tree, dict(self.variables))
+        overlay = [self.overlay.digest] if self.overlay else []
+        return state.digest(self.system or self.base, files, tree, dict(self.variables), *overlay)
 
     def build_key(self) -> str:
         """Return the cache key of TVM's build. Specs with the same key share compiled libraries."""

@@ -68,7 +68,7 @@ def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> F
 
     images/toolchain.sh is such a script.
     """
-    paths = _fetch(settings, files, title)
+    paths = fetch_artifacts(settings, files, title)
     return {
         **{f"conda/{name}": path for name, path in paths.items()},
         "order": "".join(f"{name}\n" for name in paths).encode(),
@@ -123,11 +123,14 @@ def _hashes(files: Sequence[Artifact]) -> str:
 
 
 def _wheels(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
-    wheels = {f"wheels/{name}": path for name, path in _fetch(settings, files, title).items()}
+    wheels = {
+        f"wheels/{name}": path for name, path in fetch_artifacts(settings, files, title).items()
+    }
     return {**wheels, "uv": _installer(settings, "uv")}
 
 
-def _fetch(settings: Settings, files: Sequence[Artifact], title: str) -> dict[str, Path]:
+def fetch_artifacts(settings: Settings, files: Sequence[Artifact], title: str) -> dict[str, Path]:
+    """Download the locked files that are not cached, and return each one's path by its name."""
     from lab.net.download import Download, fetch
     from lab.net.index import wheel_url
     from lab.net.sources import sources
@@ -150,7 +153,7 @@ def _installer(settings: Settings, name: str) -> Path:
     from lab.runtime import owner
 
     listed = tomllib.loads((state.bundled("images") / "installers.toml").read_text())
-    (package,) = _fetch(settings, [Artifact(**listed[name])], name).values()
+    (package,) = fetch_artifacts(settings, [Artifact(**listed[name])], name).values()
     program = owner.claim(settings.home) / name
     with state.locked(settings.home, f"installer-{name}"):
         if program.exists():

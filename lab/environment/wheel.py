@@ -11,6 +11,7 @@ from lab.case.lock import Lock, LockRequest
 from lab.case.model import Deviation, Fix, Pins, package_name
 from lab.environment import cuda
 from lab.environment.constraints import Constraints, Requirements
+from lab.environment.overlay import Overlay
 from lab.environment.spec import EnvironmentSpec
 from lab.errors import ConflictError
 from lab.project import quirks
@@ -27,10 +28,12 @@ class WheelTvm:
     is_wheel = True
     wheel: Wheel
     deviations: tuple[Deviation, ...] = ()
+    # The Python code of another commit that has the same native files as the wheel.
+    overlay: Overlay | None = None
 
     @property
     def ref(self) -> str:
-        return str(self.wheel.version)
+        return (self.overlay and self.overlay.commit) or str(self.version)
 
     @property
     def version(self) -> Version:
@@ -43,7 +46,7 @@ class WheelTvm:
     def is_same(self, ref: str) -> bool:
         """Return whether `ref`, a case's pin, names this release."""
         try:
-            return Version(ref) == self.version
+            return Version(ref) == self.version and self.overlay is None
         except InvalidVersion:
             return False
 
@@ -66,7 +69,7 @@ class WheelTvm:
             conda=(*conda, *(cuda.toolkit_specs(toolkit) if toolkit else ())),
             packages=tuple(sorted(packages)),
             date=pins.date or self.wheel.uploaded,
-            tvm_wheel=self.ref,
+            tvm_wheel=str(self.version),
             cpu_torch=pins.torch_from is None and constraints.device == "cpu",
             cuda=toolkit,
             negotiable=constraints.negotiable,
@@ -77,7 +80,8 @@ class WheelTvm:
         names = [
             "torch" if f.name == "pytorch" else f.name for f in (*lock.packages, *lock.toolchain)
         ]
-        return EnvironmentSpec(base, lock, self.wheel, variables=quirks.wheel_variables(names))
+        variables = quirks.wheel_variables(names)
+        return EnvironmentSpec(base, lock, self.wheel, variables=variables, overlay=self.overlay)
 
     def _python(self, constraints: Constraints) -> tuple[str, list[Deviation]]:
         """Return the Python version to use, with a deviation if the wheel rejects the pin."""
@@ -85,7 +89,7 @@ class WheelTvm:
         needs = self.wheel.requires_python
         if wanted in (None, "3") or SpecifierSet(needs).contains(str(wanted)):
             return default if wanted in (None, "3") else wanted, []
-        reason = f"TVM {self.ref} needs Python {needs}."
+        reason = f"TVM {self.version} needs Python {needs}."
         if constraints.binding.python:
             raise ConflictError(
                 f"Python is pinned to {wanted}, but {reason}", "Change one of them."
@@ -106,5 +110,5 @@ class WheelTvm:
         for pin, wanted in asked.items():
             if wanted:
                 yield Deviation.of(pin, wanted, "the wheel's own", reason)
-        if not SpecifierSet(named[len(PROJECT) :].rpartition("]")[2]).contains(self.ref, True):
-            yield Deviation.of(PROJECT, named, self.ref, "--tvm chooses TVM.")
+        if not SpecifierSet(named[len(PROJECT) :].rpartition("]")[2]).contains(self.version, True):
+            yield Deviation.of(PROJECT, named, self.version, "--tvm chooses TVM.")

@@ -65,7 +65,7 @@ def export_case(
     settings = replace(settings or load_settings(), scheduler=None)
     folder = Path(folder or default_folder(trial.case, "export"))
     require_new(folder)
-    prepared, raw = _run(trial, settings)
+    prepared, raw = _run(trial.self_contained(), settings)
     result = publish(raw, trial.case, settings)
     failure, under_pytest = _failure_of(result), raw.under_pytest
     case = shareable(trial.case)

@@ -31,7 +31,7 @@ def snapshot(home: Path, checkout: Path) -> str:
         tree = _write_tree(git, checkout, head, edited, submodules)
         if tree == git("rev-parse", f"{head}^{{tree}}").strip():
             return head
-        return _commit(git, tree, head)
+        return commit_edits(git, tree, head, f"Uncommitted edits on {head[:10]}")
 
 
 def _edited_paths(source: Git) -> list[str]:
@@ -64,7 +64,8 @@ def _write_tree(
         return staging("write-tree", variables=variables).strip()
 
 
-def _commit(git: Git, tree: str, head: str) -> str:
+def commit_edits(git: Git, tree: str, head: str, subject: str) -> str:
+    """Commit `tree` as a child of `head`, and return a hash that is the same on every machine."""
     # The commit takes HEAD's date, so that the edits get the same toolchain and packages as HEAD.
     date = git("log", "-1", "--format=%cI", head).strip()
     variables = {
@@ -72,7 +73,6 @@ def _commit(git: Git, tree: str, head: str) -> str:
         for who in ("AUTHOR", "COMMITTER")
         for what, value in (("NAME", "lab"), ("EMAIL", "lab@localhost"), ("DATE", date))
     }
-    subject = f"Uncommitted edits on {head[:10]}"
     arguments = ("commit-tree", "--no-gpg-sign", "-p", head, "-m", subject, tree)
     commit = git(*arguments, variables=variables).strip()
     git("update-ref", f"refs/lab/edits/{commit}", commit)

@@ -1,7 +1,7 @@
 """Read commits, trees and files from git. Every `commit` argument here is a full hash."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -49,6 +49,16 @@ Diff = list[tuple[TreeEntry, TreeEntry]]
 
 def read_commit(git: Git, commit: str) -> Commit:
     return _commit(*git("log", "-1", "-z", _FIELDS, commit, "--").split("\0")[:5])
+
+
+def read_commits(git: Git, commits: Sequence[str]) -> list[Commit]:
+    """Return the commits in the order given, read by one git process."""
+    listing = "".join(f"{commit}\n" for commit in commits)
+    output = (
+        git("log", "--no-walk=unsorted", "--stdin", "-z", _FIELDS, stdin=listing) if commits else ""
+    )
+    fields = output.split("\0")[:-1]
+    return [_commit(*fields[at : at + 5]) for at in range(0, len(fields), 5)]
 
 
 def read_tree(git: Git, commit: str) -> list[TreeEntry]:

@@ -51,7 +51,10 @@ def excerpt(signature: Signature | None, output: str, most: int) -> str:
 
 
 def _matching_line_numbers(signature: Signature | None, output: str) -> tuple[list[str], list[int]]:
-    """Return the searched lines, and the indices of those where a match starts or ends."""
+    """Return the output's lines, and the indices at which the signature's matches start or end.
+
+    Source code that a traceback quotes is left out of the lines.
+    """
     if not (signature and signature.output):
         return [], []
     text, numbers = without_quoted_source(output).rstrip(), set()

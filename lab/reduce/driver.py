@@ -66,7 +66,7 @@ def reduce_case(
         Path(folder or default_folder(trial.case, "reduced")),
     )
     require_new(folder)
-    prepared = prepare_trial(trial, settings)
+    prepared = prepare_trial(trial.self_contained(), settings)
     started = time.monotonic()
     with warm_container(prepared) as container, ExitStack() as stack:
         oracle = Oracle(container, stack)

@@ -90,7 +90,10 @@ def _testcase(name: str, item: Item | None, allow_skips: bool) -> _Test:
         message = f"{answer.verdict}, but expected {answer.expected}"
         add("failure", item.headline or answer.reason, type=answer.verdict, message=message)
     if result:
-        notes = [f"{result.verdict} on TVM {result.ref}", *map(str, result.deviations)]
+        notes = [
+            f"{result.verdict} on TVM {result.ref}{' with a patch' * bool(result.patch)}",
+            *map(str, result.deviations),
+        ]
         notes += [result.cause] if result.cause else []
         notes += [f"{result.change}: {result.change.bisect}"] if result.change else []
         add("system-out", "\n".join([*notes, "", result.output()[-_LOG_TAIL:]]))
@@ -117,7 +120,7 @@ def step_summary(items: Sequence[Item], allow_skips: bool, not_run: int = 0) -> 
     for item in sorted(items, key=lambda item: not item.exit_code(allow_skips))[:_MAX_ROWS]:
         result = item.answer if isinstance(item.answer, Result) else None
         verdict = f"**{item.state}**" if item.exit_code(allow_skips) else item.state
-        ref, expected = (result.ref[:12], result.expected or "") if result else ("", "")
+        ref, expected = (result.tvm_name, result.expected or "") if result else ("", "")
         rows.append(
             (
                 _escaped(item.name),

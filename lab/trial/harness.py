@@ -52,7 +52,8 @@ class Invocation:
     # Output and errors that match this signature are kept even when the rest is truncated.
     signature: Signature | None = None
     watch_caught: bool = False  # report the errors that the case's own code catches
-    coverage: bool = False
+    coverage: bool = False  # record the files of TVM in which a function is called
+    trace_lines: bool = False  # record each line of TVM's Python that runs, as PATH:LINE
     collect: Sequence[str] = ()  # files whose content is returned in `Execution.files`
     keep: Path | None = None  # a folder that receives every file that the script writes
     # Modules to import once for all later runs. That changes the order of imports.
@@ -162,6 +163,7 @@ def _request(sandbox: Sandbox, invocation: Invocation, seconds: float) -> dict[s
         "signature": _error_filter(signature) if signature else {},
         "watch_caught": invocation.watch_caught,
         "coverage": invocation.coverage,
+        "trace_lines": invocation.trace_lines,
         "collect": invocation.collect,
         "keep": bool(invocation.keep),
         "preload": invocation.preload,

@@ -1,17 +1,20 @@
 """The data model for a trial and its plan. All of it can be sent to another machine."""
 
 import datetime
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from lab.case.fields import Device, Verdict
 from lab.case.model import Case, Deviation, Pins, Signature
 from lab.case.variants import ResolvedVariant
 from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec
-from lab.errors import require_choice, require_count, require_type
+from lab.errors import InputError, require_choice, require_count, require_type
 from lab.runtime.protocol import Limits
+
+if TYPE_CHECKING:
+    from lab.project.patch import Patch
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Trial:
     coverage: bool = False  # report the files of TVM in which a function was called
     source: SourceOptions | None = None
     keep: Path | None = None  # a new folder, for the files that the script writes
+    patch: "Patch | None" = None  # a change to TVM's source, on top of `tvm`
 
     def __post_init__(self) -> None:
         require_type("case", self.case, Case)
@@ -42,6 +46,20 @@ class Trial:
         require_choice("device", self.device, (None, *get_args(Device)))
         require_choice("expect", self.expect, (None, *get_args(Verdict)))
         require_count("repeat", self.repeat)
+        if self.patch is not None:
+            from lab.project.patch import Patch
+
+            require_type("patch", self.patch, Patch)
+
+    def self_contained(self) -> "Trial":
+        """Return the trial for a command whose output names its TVM by a release or a commit."""
+        if self.patch:
+            raise InputError(
+                "A patched TVM cannot be written into a case or an image.",
+                "Commit the patch, and give that commit as the TVM.",
+            )
+        # With options for a build, a checkout is never run on a wheel.
+        return replace(self, source=self.source or SourceOptions())
 
 
 @dataclass(frozen=True)
@@ -80,3 +98,4 @@ class Plan:
     # Whether the plan may run outside Docker without the user asking for that. Only code that ships
     # with lab or is a TVM release is trusted.
     trusted: bool = False
+    trace_lines: bool = False  # record which lines of TVM's Python the script runs

@@ -12,6 +12,7 @@ from lab.environment.constraints import Requirements
 from lab.environment.locks import lock_for
 from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec
+from lab.environment.wheel import WheelTvm
 from lab.errors import ConflictError
 from lab.project.quirks import is_lockstep
 from lab.project.releases import wheel_table
@@ -44,12 +45,17 @@ def plan_resolved(
         check_case(setup)
     wanted = _requirements(resolved, shared)
     # A pull request or a fork is untrusted code, even when the case ships with lab.
-    is_upstream = resolved.tvm.is_wheel or (resolved.at_pinned_tvm and settings.repo is None)
-    trusted = setup.case.bundled and is_upstream
+    is_release = isinstance(resolved.tvm, WheelTvm) and resolved.tvm.overlay is None
+    is_upstream = is_release or (resolved.at_pinned_tvm and settings.repo is None)
+    trusted = setup.case.bundled and is_upstream and not setup.trial.patch
     runtime = None if settings.scheduler else open_runtime(settings, trusted)
     if to_run and runtime:
         usable_gpus(setup, wanted.request, runtime, settings)
     spec = _spec(resolved, wanted, shared)
+    if (patch := setup.trial.patch) and not patch.needs_compile:
+        from lab.environment.patching import with_patch
+
+        spec = with_patch(settings, spec, patch, f"TVM {setup.ref[:10]}")
     if resolved.tvm.is_wheel and setup.pins.cuda:
         progress.notice(
             f"On a wheel, CUDA {wanted.request.cuda} is only the compiler: TVM {setup.ref} "

@@ -49,7 +49,12 @@ class _Entry:
 
 
 def store(settings: Settings, trial: Trial, result: Result) -> Result:
-    """Save `result`, and return it with any fix or regression relative to runs on other TVMs."""
+    """Save `result`, and return it with any fix or regression relative to runs on other TVMs.
+
+    A run on a patched TVM says nothing about any release or commit, and is not saved.
+    """
+    if result.patch:
+        return result
     comparison_key = _comparison_key(trial, result)
     if NEVER_SEEN in (result.reason or "") and (
         seen := _tvms_that_reproduced(settings, trial.case, result)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
@@ -21,6 +22,7 @@ from lab.environment.constraints import Constraints, Requirements
 from lab.environment.source.options import SourceOptions
 from lab.environment.wheel import WheelTvm
 from lab.project.order import DatedRef, is_older
+from lab.project.refs import parse_ref
 from lab.project.releases import PROJECT, wheel_named
 from lab.python_source import decode_script
 from lab.runtime.protocol import Limits
@@ -49,6 +51,7 @@ class ResolvedTrial:
     tvm: "WheelTvm | SourceTvm"
     variant: ResolvedVariant
     constraints: Constraints
+    named: str  # the TVM as the trial or the case names it
     at_pinned_tvm: bool  # whether this is the TVM that the case is pinned to
 
     def requirements(self) -> Requirements:
@@ -61,7 +64,7 @@ class ResolvedTrial:
         return Setup(
             trial=self.trial,
             variant=self.variant,
-            ref=self.tvm.ref,
+            ref=self._ref(),
             date=self.tvm.date,
             pins=self.constraints.pins,
             device=self.constraints.device,
@@ -71,13 +74,19 @@ class ResolvedTrial:
             deviations=self._deviations(),
         )
 
+    def _ref(self) -> str:
+        """Return the TVM's name, which for a release stays its version even if it is compiled."""
+        wheel = self.trial.patch and wheel_named(self.settings, self.named)
+        return str(wheel.version) if wheel else self.tvm.ref
+
     def _expected(self) -> Verdict | None:
         """Return the verdict that the user or the case expects here, or None if there is none."""
         trial, variant, fix = self.trial, self.variant, self.trial.case.spec.fix
         if trial.expect:
             return trial.expect
         if (
-            variant.pins.overlaid(trial.pins) != variant.pins
+            trial.patch
+            or variant.pins.overlaid(trial.pins) != variant.pins
             or self.constraints.device != variant.device
         ):
             return None
@@ -91,7 +100,12 @@ class ResolvedTrial:
         A pass on a TVM older than the failing one shows a regression instead.
         """
         spec = self.trial.case.spec
-        if self.variant.expect != "reproduced" or spec.fix or self.at_pinned_tvm:
+        if (
+            self.variant.expect != "reproduced"
+            or spec.fix
+            or self.at_pinned_tvm
+            or self.trial.patch
+        ):
             return False
         failing = spec.confirmed.tvm if spec.confirmed else _pinned_ref(self.variant)
         this = DatedRef(self.tvm.ref, self.tvm.date)
@@ -126,7 +140,8 @@ def resolve_trial(trial: Trial, settings: Settings) -> ResolvedTrial:
     case = trial.case
     variant = variant_of(case, trial.variant)
     named = trial.tvm or _tvm_in_packages(trial.pins)
-    tvm = _find_tvm(named or _pinned_ref(variant), trial, variant, settings)
+    ref = named or _pinned_ref(variant)
+    tvm = _find_tvm(ref, trial, variant, settings)
     at_pinned_tvm = named is None or tvm.is_same(_pinned_ref(variant))
     if trial.variant is None and not at_pinned_tvm:
         variant = variant_for(case, tvm.version)
@@ -138,14 +153,16 @@ def resolve_trial(trial: Trial, settings: Settings) -> ResolvedTrial:
         pins = pins.overlaid(Pins(packages=("pytest",)))
     binding = pins if at_pinned_tvm else trial.pins
     constraints = Constraints(pins, binding, trial.device or variant.device)
-    return ResolvedTrial(trial, settings, tvm, variant, constraints, at_pinned_tvm)
+    return ResolvedTrial(trial, settings, tvm, variant, constraints, ref, at_pinned_tvm)
 
 
 def _find_tvm(
     ref: str, trial: Trial, variant: ResolvedVariant, settings: Settings
 ) -> "WheelTvm | SourceTvm":
     """Return the TVM for `ref`: a wheel if it is a release that has one, or else a source build."""
-    if wheel := wheel_named(settings, ref):
+    native_patch = trial.patch if trial.patch and trial.patch.needs_compile else None
+    wheel = wheel_named(settings, ref)
+    if wheel and not native_patch:
         return WheelTvm(wheel)
     from lab.environment.source.tvm import SourceTvm
     from lab.project.repository import ReportClues
@@ -153,7 +170,32 @@ def _find_tvm(
     # If `ref` could mean several commits, the case's date and imports choose among them.
     modules = imported_modules(decode_script(trial.case.read(variant.script), variant.script))
     reporter = ReportClues.of(trial.pins.date or variant.pins.date, modules)
-    return SourceTvm(settings, ref, trial.source or SourceOptions(), reporter)
+    options, ref = trial.source or SourceOptions(), str(wheel.version) if wheel else ref
+    tvm = SourceTvm(settings, ref, options, reporter, native_patch)
+    pins = variant.pins.overlaid(trial.pins)
+    shapes_build = pins.llvm or pins.llvm_link or pins.cmake or pins.cmake_options or pins.cuda
+    if isinstance(parse_ref(ref), Path | int) and not (
+        trial.source or native_patch or shapes_build
+    ):
+        return _on_wheel(tvm, settings) or tvm
+    return tvm
+
+
+def _on_wheel(tvm: "SourceTvm", settings: Settings) -> WheelTvm | None:
+    """Return a wheel with the Python of `tvm` on top, if a wheel has its native files."""
+    from lab.environment.wheel_source import overlay_between, wheel_with_natives_of
+
+    release = wheel_with_natives_of(settings, tvm.repository, tvm.ref)
+    if release is None:
+        return None
+    deviation = Deviation.of(
+        "libraries",
+        "a build",
+        f"those of the wheel of {release.wheel.version}",
+        "They are made from the same native files. To compile anyway, add --profile release.",
+    )
+    overlay = overlay_between(tvm.repository, release, tvm.ref)
+    return WheelTvm(release.wheel, (deviation,), overlay)
 
 
 def _pinned_ref(variant: ResolvedVariant) -> str:

@@ -86,7 +86,7 @@ def run_prepared(
     setup = prepared.setup
     with prepared.card() as card, gpu_required(setup.trial):
         started = time.monotonic()
-        repeats = _repeat(setup, execute or partial(_in_new_container, prepared, card))
+        repeats = _repeat(prepared.plan, execute or partial(_in_new_container, prepared, card))
         seconds = time.monotonic() - started
     best, spec = repeats.best, setup.case.spec
     execution, verdict, reason = best.execution, best.judgement.verdict, best.judgement.reason
@@ -127,10 +127,12 @@ def _in_new_container(prepared: Prepared, card: Gpu | None, invocation: Invocati
         return harness.run(invocation)
 
 
-def _repeat(setup: Setup, execute: Executor) -> _Repeats:
+def _repeat(plan: Plan, execute: Executor) -> _Repeats:
     """Run all the attempts of a trial, count their endings, and keep the most informative one."""
-    trial = setup.trial
-    title = f"Running {trial.case.name} on TVM {setup.ref[:12]}"
+    setup, trial = plan.setup, plan.setup.trial
+    title = (
+        f"Running {trial.case.name} on TVM {setup.ref[:12]}{' with a patch' * bool(trial.patch)}"
+    )
     failures_by_ending: dict[tuple[Verdict, Signature | None], list[str | None]] = defaultdict(list)
     best: tuple[Attempt, Path | None] | None = None
     with (
@@ -140,7 +142,11 @@ def _repeat(setup: Setup, execute: Executor) -> _Repeats:
         for number in range(trial.repeat):
             written = staging and staging / str(number)
             invocation = Invocation(
-                (), signature=setup.signature, coverage=trial.coverage, keep=written
+                (),
+                signature=setup.signature,
+                coverage=trial.coverage,
+                trace_lines=plan.trace_lines,
+                keep=written,
             )
             current = attempt(setup, execute, invocation)
             verdict, outcome = current.judgement.verdict, current.outcome
@@ -172,6 +178,7 @@ def _base_result(setup: Setup, verdict: Verdict) -> Result:
         case=setup.case.name,
         variant=setup.variant.name,
         ref=setup.ref,
+        patch=setup.trial.patch and setup.trial.patch.hash,
         tvm_date=setup.date,
         verdict=verdict,
         expected=setup.expected,

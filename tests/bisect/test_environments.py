@@ -96,7 +96,7 @@ class World:
             result = Result(case="case", variant="", ref="", verdict="passed", outcome=outcome)
             return RawResult(result.replace(spec=planned.spec.key))
 
-        patch.setattr(runner.Runner, "_run_here", lambda own, probe, _: run(own._plan(probe)))
+        patch.setattr(runner.Runner, "_run_here", lambda own, probe, _: run(own.plan_of(probe)))
         good = commits[0] if self.has_good_end else None
         return commits, bisect(Request(trial, good, commits[-1], confidence=0.5), settings)[0]
 

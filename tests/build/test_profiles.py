@@ -140,3 +140,23 @@ def test_a_quick_build_has_room_for_its_larger_frames(build):
     for profile in ("release", "quick"):
         result, _, _ = build({"src/pass/deep.cc": deep}, profile, script)
         assert result["verdict"] == "passed"
+
+
+def test_files_that_clash_in_a_unit_are_split_once_and_a_new_file_moves_no_other(build):
+    folder = f"src/many_{uuid.uuid4().hex[:8]}"
+
+    def source(index, value=1):
+        helper = "Same" if index < 2 else f"Own{index}"
+        own = f"static int {helper}() {{ return {value}; }}\n"
+        return f"{own}int Many{index}() {{ return {helper}(); }}\n"
+
+    total = f"{SCRIPT}print(sum(getattr(tvm.LIB, '_Z5Many%dv' % i)() for i in range(10)))"
+    files = {f"{folder}/{index}.cc": source(index) for index in range(10)}
+    files |= {f"src/pass/more_{index}.cc": source(index + 10) for index in range(40)}
+    result, record, log = build(files, script=total)
+    assert (printed(result), record.compiler, log.count("will be split")) == ("10", "clang", 1)
+
+    result, record, log = build({f"{folder}/0.cc": source(0, 5)}, script=total)
+    assert (printed(result), "will be split" in log) == ("14", False)
+    _, record, _ = build({"src/pass/more_new.cc": source(99)})
+    assert 0 < record.timing.share < 0.5

@@ -8,6 +8,11 @@ inputs:
   tvm:
     description: The TVM to run them on. Empty means each case's own.
     default: ""
+  fix:
+    description: >-
+      A patch file, commit, pr/N or checkout. With it, each target must fail before the fix and pass
+      after, and no target means the tests that the fix adds or changes.
+    default: ""
   repo:
     description: A fork, mirror or clone of TVM.
     default: ""
@@ -47,6 +52,7 @@ runs:
       env:
         TARGETS: ${{ inputs.targets }}
         TVM: ${{ inputs.tvm }}
+        FIX: ${{ inputs.fix }}
         REPO: ${{ inputs.repo }}
         RUNTIME: ${{ inputs.runtime }}
         SHARD: ${{ inputs.shard }}
@@ -54,14 +60,19 @@ runs:
         REQUIRE_GPU: ${{ inputs.require-gpu }}
         JUNIT: ${{ inputs.junit }}
       run: |
-        flags=(--json --allow-skips "--runtime=$RUNTIME" "--jobs=$JOBS" "--junit=$JUNIT")
+        mapfile -t targets < <(grep . <<<"$TARGETS")
+        if [ -n "$FIX" ]; then
+          flags=(verify "--fix=$FIX")
+        else
+          flags=(run --allow-skips "--jobs=$JOBS")
+          if [ -n "$SHARD" ]; then flags+=("--shard=$SHARD"); fi
+          if [ ${#targets[@]} -eq 0 ]; then flags+=(--all); fi
+        fi
+        flags+=(--json "--runtime=$RUNTIME" "--junit=$JUNIT")
         if [ -n "$TVM" ]; then flags+=("--tvm=$TVM"); fi
         if [ -n "$REPO" ]; then flags+=("--repo=$REPO"); fi
-        if [ -n "$SHARD" ]; then flags+=("--shard=$SHARD"); fi
         if [ "$REQUIRE_GPU" = true ]; then flags+=(--require-gpu); fi
-        mapfile -t targets < <(grep . <<<"$TARGETS")
-        if [ ${#targets[@]} -eq 0 ]; then flags+=(--all); fi
         results=$(mktemp "$RUNNER_TEMP/lab-results.XXXXXX")
         echo "results=$results" >>"$GITHUB_OUTPUT"
         # The runner signals only the step's own process when it cancels.
-        exec "$RUNNER_TEMP/tvm-lab/bin/lab" run "${flags[@]}" -- "${targets[@]}" >"$results"
+        exec "$RUNNER_TEMP/tvm-lab/bin/lab" "${flags[@]}" -- "${targets[@]}" >"$results"

@@ -59,7 +59,8 @@ class Prober(ABC):
     def evidence(self) -> Evidence:
         """Judge all the saved runs again, and return their verdicts as evidence for the search."""
         evidence = Evidence()
-        for run in self.runner.saved():
+        # The bad end goes first, since the signature may be learnt from it.
+        for run in sorted(self.runner.saved(), key=lambda run: run.ref != self.runner.space.bad):
             evidence.add(Probe(run.ref, run.library), self.judge(run))
         evidence.required_reproductions = self.required_reproductions()
         return evidence

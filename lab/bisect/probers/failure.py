@@ -45,7 +45,7 @@ class FailureProber(Prober):
             return Judgement("unbuildable")
         output = self.runner.journal.output(run)
         signature = self.signature = (
-            self.signature or self._given_signature() or self._learn_signature(run, run.outcome)
+            self.signature or self.given_signature() or self._learn_signature(run, run.outcome)
         )
         is_bad_end = (run.ref, run.library) == (self.runner.space.bad, None)
         # At the bad end, a pass only means that the run has to be repeated.
@@ -62,13 +62,13 @@ class FailureProber(Prober):
         return judgement
 
     def learns_signature(self) -> bool:
-        return self._given_signature() is None
+        return self.given_signature() is None
 
     def detail(self, runs: Sequence[SavedRun]) -> str:
         skips = (x.reason for x in map(self._judgement, runs) if x.verdict == "skipped")
         return super().detail(runs) or self.secrets.hide(next(skips, None) or "")
 
-    def _given_signature(self) -> Signature | None:
+    def given_signature(self) -> Signature | None:
         """Return the signature that the user or the case specifies, or None if there is none."""
         trial = self.runner.space.trial(self.runner.space.bad)
         return trial.signature or variant_of(trial.case, trial.variant).signature
@@ -110,7 +110,7 @@ class FailureProber(Prober):
         Unoptimised code is slower and larger, so a quick build could hit those limits without the
         bug.
         """
-        signature = self.signature or self._given_signature()
+        signature = self.signature or self.given_signature()
         return not (signature and signature.kind in _RESOURCE_FAILURES)
 
     def hints(self) -> Hints:

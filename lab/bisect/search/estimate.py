@@ -28,7 +28,11 @@ class Estimate:
     builds: float = 0
     most_builds: int = 0
     runs: float = 0
-    seconds: float = 0
+    seconds: float = 0  # until the answer is proved
+    likely_seconds: float = 0  # until quick builds point to a commit
+    # If a suspect's Python alone makes the change: until it is named, and until it is proved.
+    suspect_seconds: float = 0
+    suspect_proved_seconds: float = 0
 
 
 def estimate(
@@ -44,7 +48,9 @@ def estimate(
     runs = mean(map(len, simulations)) * runs_each
     seconds = mean(map(sum, simulations)) + runs * costs.run
     unbuilt = set(compress(line.libraries, build_seconds(line, costs)))
-    return Estimate(len(line.diffs), len(unbuilt), mean(builds), max(builds), runs, seconds)
+    return Estimate(
+        len(line.diffs), len(unbuilt), mean(builds), max(builds), runs, seconds, seconds
+    )
 
 
 def _simulate(

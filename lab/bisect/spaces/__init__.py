@@ -19,4 +19,6 @@ _KINDS = (between_pins, between_releases, between_commits)
 
 
 def open_space(request: Request, settings: Settings, journal: Journal) -> Space:
-    return next(filter(None, (kind(request, settings, journal) for kind in _KINDS)))
+    space = next(filter(None, (kind(request, settings, journal) for kind in _KINDS)))
+    space.may_compile = not request.no_build
+    return space

@@ -48,6 +48,9 @@ class Space:
     # The repository that contains the refs. It is set only if they are commits, which need
     # compiling.
     repository: Repository | None = None
+    may_compile: bool = True
+    # How many times likelier than others each suspected commit is to be the culprit.
+    suspicion: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.good == self.bad:
@@ -101,6 +104,9 @@ class Space:
     def point(self, ref: str) -> Point:
         """Return the description of `ref` that the report shows."""
         return Point(version=ref)
+
+    def points(self, refs: Sequence[str]) -> list[Point]:
+        return list(map(self.point, refs))
 
     def is_older(self, one: str, other: str) -> bool:
         return Version(one) < Version(other)

@@ -15,7 +15,9 @@ from lab.build.inventory import Includes
 from lab.build.trust import web_address
 from lab.case.model import Case
 from lab.case.onnx import is_model, with_default_frontend
+from lab.environment.source.options import SourceOptions
 from lab.errors import InputError
+from lab.history.commits import read_commits
 from lab.project.lines import has_relay
 from lab.project.refs import tags_of
 from lab.project.releases import known_wheels
@@ -49,7 +51,19 @@ def between_commits(request: Request, settings: Settings, journal: Journal) -> S
     newest = max(repository.commit(end).date for end in ends).date()
     trial = tvm_trial_factory(request.trial, settings, bad, newest)
     web = web_address(repository)
-    return Commits(graph, good, bad, trial, settings, web, {}, deviations, repository=repository)
+    may_compile = not request.no_build
+    return Commits(
+        graph,
+        good,
+        bad,
+        trial,
+        settings,
+        web,
+        {},
+        deviations,
+        may_compile=may_compile,
+        repository=repository,
+    )
 
 
 def _resolve(
@@ -59,7 +73,9 @@ def _resolve(
 
     Both are saved in the journal, so that a resumed bisect uses the same commit.
     """
-    tvm = cache(lambda: resolve_trial(replace(trial, tvm=end), settings).tvm)
+    # With options for a build, a checkout is never run on a wheel.
+    trial = replace(trial, tvm=end, source=trial.source or SourceOptions())
+    tvm = cache(lambda: resolve_trial(trial, settings).tvm)
     return (
         journal.remember(
             end, lambda: repository.resolve(end).hash if tvm().is_wheel else tvm().ref
@@ -88,9 +104,13 @@ class Commits(Space):
         return with_default_frontend(case, "relay" if uses_relay else "relax")
 
     def point(self, ref: str) -> Point:
-        commit = self.repository.commit(ref)
-        date = commit.date.date().isoformat()
-        return Point(None, ref, commit.subject, commit.author, date, commit.pull_request)
+        return self.points([ref])[0]
+
+    def points(self, refs: Sequence[str]) -> list[Point]:
+        return [
+            Point(None, x.hash, x.subject, x.author, x.date.date().isoformat(), x.pull_request)
+            for x in read_commits(self.repository.mirror.git, refs)
+        ]
 
     def is_older(self, one: str, other: str) -> bool:
         base = merge_base(self.graph, one, other)
@@ -104,7 +124,12 @@ class Commits(Space):
         edges = [in_order(self.graph, *pair) for pair in pairwise(refs)]
         if any(edge not in self._paths for edge in edges):
             self._read_changes(refs, edges)
-        return [diff_of(self._paths[edge], script_files, includes) for edge in edges]
+        diffs = [diff_of(self._paths[edge], script_files, includes) for edge in edges]
+        factors = (self.suspicion.get(child, 1) for _, child in edges)
+        return [
+            replace(diff, python=diff.python * factor, native=diff.native * factor)
+            for diff, factor in zip(diffs, factors, strict=True)
+        ]
 
     def paths(self, parent: str, child: str) -> Sequence[str]:
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")

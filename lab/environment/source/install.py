@@ -77,6 +77,10 @@ def builder_for(
 
 def _fetch(repository: Repository, tree: Tree) -> None:
     """Fetch the tree's commit if it is missing, as when the plan was made on another machine."""
+    if tree.patched and not repository.mirror.has(tree.commit):
+        under, patch = tree.patched
+        _fetch(repository, replace(tree, commit=under, patched=None))
+        patch.diff.apply_to_commit(repository.mirror, under, f"TVM {under[:10]}")
     if repository.mirror.has(tree.commit) or repository.named(tree.commit):
         return
     if not tree.name or repository.resolve(tree.name).hash != tree.commit:

@@ -17,6 +17,7 @@ from lab.environment.spec import EnvironmentSpec, Tree
 from lab.environment.stack import HOME_FILES
 from lab.history.commits import Commit
 from lab.project.needs import read_needs
+from lab.project.patch import Patch
 from lab.project.repository import Choice, ReportClues, Repository
 from lab.project.toolchains import toolchain_for
 from lab.project.versions import read_version
@@ -33,8 +34,14 @@ class SourceTvm:
     is_wheel = False
 
     def __init__(
-        self, settings: Settings, ref: str, options: SourceOptions, reporter: ReportClues
+        self,
+        settings: Settings,
+        ref: str,
+        options: SourceOptions,
+        reporter: ReportClues,
+        patch: Patch | None = None,
     ) -> None:
+        self._patch = patch  # one that changes native files
         self._options, self._named, self._reporter = options, ref, reporter
         self.repository = Repository.for_refs(settings, ref)
         self.ref = ref if re.fullmatch(r"[0-9a-f]{40}", ref) else self._commit.hash
@@ -88,6 +95,8 @@ class SourceTvm:
         return EnvironmentSpec(base, lock, tree, recipe, needs.variables | homes)
 
     def _tree(self, commit: str) -> Tree:
-        return Tree(
-            commit, self.repository.fingerprint(commit), address=self.repository.mirror.address
-        )
+        mirror, patched = self.repository.mirror, (commit, self._patch) if self._patch else None
+        if self._patch:
+            commit = self._patch.diff.apply_to_commit(mirror, commit, f"TVM {commit[:10]}")
+        fingerprint = self.repository.fingerprint(commit)
+        return Tree(commit, fingerprint, address=mirror.address, patched=patched)

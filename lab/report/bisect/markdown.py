@@ -30,6 +30,11 @@ def sections(report: BisectReport) -> str:
 def _sections(report: BisectReport) -> Iterator[tuple[str, str]]:
     if report.output or report.failure:
         yield "The failure", block(report.output or report.failure)
+    if report.suspects and report.status != "found":
+        suspects = [(suspect.evidence, suspect.point) for suspect in report.suspects]
+        details = [f"{suspect.point.label}: {suspect.detail}" for suspect in report.suspects]
+        body = _points_table(suspects, report) + "\n\n" + block("\n".join(details))
+        yield "Suspects, likeliest first, and not proved", body
     points = [("Before", report.before), ("After", report.after)]
     yield (
         "Where it changed" if report.status == "found" else "Bounds",
@@ -49,7 +54,8 @@ def _sections(report: BisectReport) -> Iterator[tuple[str, str]]:
         yield "The same in both", block("\n".join(same))
     if report.deviations:
         yield "Deviations", block("\n".join(report.deviations))
-    yield "Steps", _steps_table(report.steps)
+    if report.steps:
+        yield "Steps", _steps_table(report.steps)
     if report.hints:
         yield "Hints, used only to choose the next step", _steps_table(report.hints)
     names = ", ".join(map(code, report.needs_env))

@@ -36,11 +36,15 @@ class Suspect:
     """A commit that is probably the culprit, according to evidence that is not yet confirmed."""
 
     point: Point
-    evidence: Literal["quick"]
+    # `ranked`: by the code that it changes, untested. `undone` or `applied`: its Python alone makes
+    # the change. `quick`: quick builds of it and its parent behave differently.
+    evidence: Literal["ranked", "undone", "applied", "quick"]
+    detail: str = ""  # the evidence in a sentence
 
     def to_json(self) -> dict[str, Any]:
         point = self.point
-        return {"commit": point.commit, "subject": point.subject, "evidence": self.evidence}
+        named = {"commit": point.commit, "subject": point.subject}
+        return {**named, "evidence": self.evidence, "detail": self.detail}
 
 
 @dataclass(frozen=True)
@@ -165,9 +169,10 @@ class BisectReport:
         seconds = sum(step.seconds for step in (*self.steps, *self.hints))
         # Rounded down, so that 99.99% never reads as certainty.
         confidence = math.floor(self.confidence * 1000) / 10
+        cost = f"{counted(builds, 'build')} and {counted(runs, 'run')}"
         return (
-            f"Confidence {confidence:g}%. "
-            f"{counted(builds, 'build')} and {counted(runs, 'run')} in {format_duration(seconds)}."
+            f"Confidence {confidence:g}%. " * bool(confidence)
+            + f"{cost} in {format_duration(seconds)}."
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -67,4 +67,5 @@ def _conditions(trial: Trial, report: BisectReport) -> str:
     packages = sorted(spec for spec in pins.packages if package_name(spec) != axis)
     others = pins.model_dump(exclude={"tvm", "packages", axis})
     command = (variant.script, variant.test, variant.arguments, variant.env)
-    return state.digest(command, packages, others, trial.device or variant.device)
+    patch = trial.patch and trial.patch.hash
+    return state.digest(command, packages, others, trial.device or variant.device, patch)

@@ -3,11 +3,14 @@ import itertools
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from lab.bisect.search.evidence import Evidence, Probe
 from lab.bisect.search.find import find
 from lab.bisect.search.line import Costs
 from lab.bisect.search.narrow import Search
+from lab.bisect.search.suspect import prove_suspect
 from tests.support.histories import History, generate, linear
 
 
@@ -236,3 +239,26 @@ def test_one_stray_failure_does_not_outrank_the_passes_of_its_commit():
 def test_where_the_bug_is_a_hang_one_stray_timeout_convicts_no_commit(ref, run_number):
     history = with_a_stray(linear(20, 8), ref, run_number, "reproduced")
     assert history.search(evidence=Evidence(required_reproductions=2))[0].candidates == ["8"]
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 10**6), st.sampled_from(["culprit", "parent", "child", "any"]), st.data())
+def test_a_suspect_that_misleads_is_never_named_and_costs_only_its_pair(seed, kind, data):
+    history = generate(seed)
+    graph, culprit = history.graph, history.culprit
+    near = {
+        "culprit": [culprit],
+        "parent": list(graph[culprit]),
+        "child": [ref for ref in graph if culprit in graph[ref]],
+    }
+    suspect = data.draw(st.sampled_from(near.get(kind) or list(graph)))
+    search = Search(history.run, history.diffs, history.costs)
+
+    answer = prove_suspect(graph, suspect, history.fix, search)
+    assert {probe.ref for probe in history.asked} <= {suspect, *graph[suspect]}
+    is_provable = suspect == culprit and len(graph[culprit]) == 1 and history.can_be_named()
+    assert (answer is not None) == is_provable
+
+    answer = answer or find(graph, *history.ends, search)
+    assert culprit in answer.candidates
+    assert answer.status != "found" or answer.candidates == [culprit]
