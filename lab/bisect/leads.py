@@ -11,6 +11,7 @@ from lab.bisect.probers import Prober
 from lab.bisect.probers.failure import FailureProber
 from lab.bisect.search.evidence import Probe
 from lab.bisect.search.find import bad_end_reproduces
+from lab.bisect.search.graph import ancestors
 from lab.bisect.search.suspect import prove_suspect
 from lab.bisect.suspects.find import SuspectSearch
 from lab.bisect.suspects.hosts import WheelTrial
@@ -100,7 +101,8 @@ class LeadFollower:
         progress.notice(
             f"Checking {abbreviate(commit)} and its parent on {space.final_profile} builds"
         )
-        answer = prove_suspect(space.graph, commit, space.is_older(space.bad, space.good), search)
+        is_fix = commit not in ancestors(space.graph, space.bad)
+        answer = prove_suspect(space.graph, commit, is_fix, search)
         if answer is None:
             progress.notice(f"{abbreviate(commit)} is not confirmed. Searching the whole range.")
             return None

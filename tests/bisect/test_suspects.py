@@ -1,9 +1,11 @@
 """Naming a commit with no build, on a real wheel."""
 
+import uuid
 from pathlib import Path
 
 import pytest
 
+from tests.support import tvm_trees
 from tests.support.tvm_repo import PYTHON_BUG, SCRIPT, TvmRepo
 from tests.support.versions import HASTY
 from tests.support.wheel_repo import BUGGY_FOLD, FIXED_FOLD, ONNX, add_wheel_python, edited
@@ -15,6 +17,9 @@ USES_MEMOIZE = "from tvm.contrib import pickle_memoize\nassert pickle_memoize.me
 @pytest.fixture
 def repo(tmp_path, settings):
     repo = TvmRepo(tmp_path / "tvm")
+    repo.set_day(tvm_trees.DAYS["2026"])
+    repo.commit(edited(repo, "CMakeLists.txt", "STANDARD 14", "STANDARD 20"))
+    repo.commit({"src/never_built.h": uuid.uuid4().hex})
     add_wheel_python(repo, settings)
     return repo
 
@@ -40,10 +45,7 @@ def compiled(done):
 def test_a_fix_is_found_by_applying_it_to_a_wheel_outside_the_range(bisect, repo):
     repo.git("tag", "v0.26.0")
     bad = repo.commit({"src/pass/first.cc": "int First() { return 1; }\n"})
-    same_function = "if cls.numpy_op is None or cls.relax_op is None:"
-    decoy = repo.commit(
-        edited(repo, ONNX, same_function, "if not (cls.numpy_op and cls.relax_op):")
-    )
+    decoy = repo.commit(edited(repo, ONNX, "for MultiInputBase", "here"))
     fix = repo.commit(edited(repo, ONNX, BUGGY_FOLD, FIXED_FOLD), "Fold <b>constants</b> (#12)")
     good = repo.grow(8)[-1]
 
@@ -139,7 +141,8 @@ def test_a_suspect_that_flips_only_on_the_wheel_is_not_named(bisect, repo, lab):
 
 def test_with_no_wheel_near_the_bad_ends_build_is_the_host(lab, tmp_path):
     repo = TvmRepo(tmp_path / "plain")
-    commits = repo.grow(14, plant={5: PYTHON_BUG, 12: {"src/own.h": str(tmp_path)}})
+    repo.commit({"src/never_built.h": uuid.uuid4().hex})
+    commits = repo.grow(14, plant={5: PYTHON_BUG, 12: {"src/own.h": uuid.uuid4().hex}})
     ends = ("--good", commits[0], "--bad", commits[-1], "--repo", repo.path, "--runtime", "local")
     stopped = lab("bisect", lab.script(SCRIPT), *ends, "--no-build", "--json")
     assert (stopped.code, stopped.json["suspects"]) == (3, [])

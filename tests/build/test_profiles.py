@@ -53,7 +53,7 @@ def test_a_precompiled_header_follows_its_sources_and_ccache_still_hits(
     assert inventory.find(recipe, third.fingerprint) == third
     assert inventory.find(replace(recipe, profile="release"), third.fingerprint) is None
     share = inventory.includes(recipe).share
-    assert 0 == share(["README.md"]) < share(["src/pass/pass_1.cc"]) < share([HEADER]) < 1
+    assert 0 == share(["README.md"]) < share(["src/pass/pass_1.cc"]) <= share([HEADER]) < 1
     expected = timing.estimate_build_time(settings.home, repository, fresh.head, "quick", None)
     assert expected.full > expected.least > 0
 

@@ -40,23 +40,27 @@ class CodeChange:
     has_python: bool = False
 
 
-def candidates(git: Git, old: str, new: str) -> list[str]:
-    """Return the commits that `new` has and `old` lacks, newest first, without merges.
+def candidates(git: Git, one: str, other: str) -> tuple[list[str], list[str]]:
+    """Return the commits that only `one` has and those that only `other` has, newest first.
 
-    A commit is left out if `old` has it as a cherry-pick, with the same diff or pull request.
+    Merges are left out, and so are cherry-picks: commits with the same diff or pull request as a
+    commit on the other side.
     """
-    options = ("--no-merges", "--format=%m %H %s", "--cherry-pick", f"{old}...{new}", "--")
+    options = ("--no-merges", "--format=%m %H %s", "--cherry-pick", f"{one}...{other}", "--")
     rows = [line.split(" ", 2) for line in git("log", *options).split("\n")[:-1]]
-
-    def pull_requests(subject: str) -> set[str]:
-        return set() if "revert" in subject.lower() else set(re.findall(r"\(#(\d+)\)", subject))
-
-    picked = {x for side, _, subject in rows if side == "<" for x in pull_requests(subject)}
-    return [x for side, x, subject in rows if side == ">" and not pull_requests(subject) & picked]
+    pulls = {
+        commit: set() if "revert" in subject.lower() else set(re.findall(r"\(#(\d+)\)", subject))
+        for _, commit, subject in rows
+    }
+    left, right = ([commit for side, commit, _ in rows if side == mark] for mark in "<>")
+    picked = {x for c in left for x in pulls[c]} & {x for c in right for x in pulls[c]}
+    return [x for x in left if not pulls[x] & picked], [x for x in right if not pulls[x] & picked]
 
 
 def read_changes(git: Git, commits: Sequence[str], paths: Collection[str]) -> list[CodeChange]:
     """Return the changes of the commits that touch code, with their edited lines in `paths`."""
+    if not commits:
+        return []
     log = git(
         *("log", "--no-walk=unsorted", "--stdin", "--format=%x00%H", "--patch", "--unified=0"),
         *("--find-renames", "--full-index", "--no-color", "--no-ext-diff", "--no-textconv"),
@@ -66,7 +70,7 @@ def read_changes(git: Git, commits: Sequence[str], paths: Collection[str]) -> li
     with git.blobs() as read:
         return [
             _read_commit(text, paths, lambda blob: (read(blob) or b"").decode(errors="replace"))
-            for text in (log.split("\0")[1:] if commits else ())
+            for text in log.split("\0")[1:]
         ]
 
 

@@ -46,8 +46,6 @@ class SuspectSearch:
         self._runner, self._wheel_trial, self._signature = runner, wheel_trial, signature
         self._repository, self._settings = space.repository, space.settings
         self._good, self._bad = space.good, space.bad
-        self._is_fix = space.is_older(space.bad, space.good)
-        self._old, self._new = (self._good, self._bad)[:: -1 if self._is_fix else 1]
 
     def find(self) -> Leads:
         """Return the suspects. There are none if no TVM near the range runs without a compile."""
@@ -108,21 +106,24 @@ class SuspectSearch:
             host = each.host.commit
             common = set(lines_run(git, host, each.controls.coverage))
             # A commit of the range may know a file by its name at either end.
-            moves = [changes.renames(git, host, end) for end in (self._old, self._new)]
+            moves = [changes.renames(git, host, end) for end in (self._good, self._bad)]
             for line in lines_run(git, host, each.coverage):
                 for path in {line.path, *(moved.get(line.path, line.path) for moved in moves)}:
                     executed.add(replace(line, path=path), COMMON_WEIGHT if line in common else 1)
-        commits = changes.candidates(git, self._old, self._new)
-        # The list is newest first. Of a very long one, keep the part beside each host.
+        sides = changes.candidates(git, self._good, self._bad)
+        # Of a very long list, keep the part beside each host. A side's own end is at its head.
         most = changes.MOST_COMMITS // len(baselines)
-        near = [commits[:most] if self._is_new(each) else commits[-most:] for each in baselines]
+        near = [
+            side[:most] if each.has_bug == is_bad_side else side[-most:]
+            for side, is_bad_side in zip(sides, (False, True), strict=True)
+            for each in baselines
+        ]
         commits = list(dict.fromkeys(commit for part in near for commit in part))
         read = changes.read_changes(git, commits, {path for path, _ in executed.functions})
         return [x for x, _ in rank(read, executed, failing.run.result.outcome if failing else None)]
 
-    def _is_new(self, baseline: _Baseline) -> bool:
-        """Return whether the host behaves as the newer end does."""
-        return baseline.has_bug != self._is_fix
+    def _is_in(self, commit: str, baseline: _Baseline) -> bool:
+        return self._repository.is_ancestor(commit, baseline.host.commit)
 
     def _test(self, ranked: Sequence[changes.CodeChange], baselines: list[_Baseline]) -> list[Lead]:
         """Try the commits in turn until one makes the change, and return them likeliest first."""
@@ -146,12 +147,12 @@ class SuspectSearch:
 
     def _try(self, commit: str, baselines: Sequence[_Baseline]) -> Iterator[tuple[Lead, bool]]:
         """Yield what undoing or applying the commit does on each host, and if it merged cleanly."""
-        usable = [
-            each
-            for each in baselines
-            if self._repository.is_ancestor(commit, each.host.commit) == self._is_new(each)
+        # A host is of use if it has the commit exactly when the end that it behaves like has.
+        is_in_bad = self._repository.is_ancestor(commit, self._bad)
+        usable = [x for x in baselines if self._is_in(commit, x) == (x.has_bug == is_in_bad)]
+        edited = [
+            x.host.with_commit(self._repository, commit, self._is_in(commit, x)) for x in usable
         ]
-        edited = [x.host.with_commit(self._repository, commit, self._is_new(x)) for x in usable]
         plans = [
             self._script_on(each, plan) for each, (plan, _) in zip(usable, edited, strict=True)
         ]
@@ -163,7 +164,7 @@ class SuspectSearch:
                 return
 
     def _judge(self, commit: str, baseline: _Baseline, plan: Plan, run: RawResult) -> Lead:
-        is_undone, before = self._is_new(baseline), baseline.run.result
+        is_undone, before = self._is_in(commit, baseline), baseline.run.result
         edit = f"{'Undoing' if is_undone else 'Applying'} its Python on TVM {baseline.host.name}"
         flipped = "passed" if baseline.has_bug else "reproduced"
         if run.result.verdict == flipped:
