@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import tvm_trees
-from tests.support.tvm_repo import PYTHON_BUG, SCRIPT, TvmRepo
+from tests.support.tvm_repo import CPP_BUG, PYTHON_BUG, SCRIPT, TvmRepo
 from tests.support.versions import HASTY
 from tests.support.wheel_repo import BUGGY_FOLD, FIXED_FOLD, ONNX, add_wheel_python, edited
 
@@ -109,7 +109,9 @@ def test_a_tested_suspect_is_proved_with_no_other_build(bisect, repo, lab):
     good = repo.head
     repo.grow(5)
     start = "def memoize(key, save_at_exit=False):\n"
-    culprit = repo.commit(edited(repo, MEMOIZE, start, f"{start}    raise KeyError('no cache')\n"))
+    culprit = repo.commit(
+        edited(repo, MEMOIZE, start, f"{start}    assert key != 'key', 'no cache'\n")
+    )
     bad = repo.grow(5, seed=1)[-1]
 
     done = bisect(lab.script(USES_MEMOIZE), good, bad, "--match", "no cache")
@@ -125,18 +127,18 @@ def test_a_suspect_that_flips_only_on_the_wheel_is_not_named(bisect, repo, lab):
     good = repo.head
     repo.grow(2)
     start = "def memoize(key, save_at_exit=False):\n"
-    on_wheel = f"{start}    import tvm\n    assert hasattr(tvm, 'LIB'), 'no cache'\n"
+    on_wheel = (
+        f"{start}    import tvm\n    assert hasattr(tvm, 'LIB') or key != 'key', 'no cache'\n"
+    )
     innocent = repo.commit(edited(repo, MEMOIZE, start, on_wheel))
     repo.grow(2, seed=1)
-    culprit = repo.commit({"python/tvm/relay/frontend.py": "raise KeyError('no cache')\n"})
-    repo.commit(edited(repo, "python/tvm/__init__.py", "from . import relay", ""))
-    lazy = "import importlib.util, tvm\nif hasattr(tvm, 'LIB'):\n    import tvm.relay\n"
+    culprit = repo.commit(CPP_BUG)
+    adds = "import tvm\nif hasattr(tvm, 'LIB'):\n    try:\n        tvm.add(2, 3)\n"
+    adds += "    except Exception:\n        raise SystemExit('no cache')\n"
 
-    done = bisect(lab.script(USES_MEMOIZE + lazy), good, "main", "--match", "no cache")
+    done = bisect(lab.script(USES_MEMOIZE + adds), good, "main", "--match", "no cache")
     assert f"{innocent[:10]} is not confirmed" in done.stderr
-    assert done.json["status"] == "range"
-    assert culprit in [point["commit"] for point in done.json["candidates"]]
-    assert innocent not in [point["commit"] for point in done.json["candidates"]]
+    assert (done.json["status"], done.json["after"]["commit"]) == ("found", culprit)
 
 
 def test_with_no_wheel_near_the_bad_ends_build_is_the_host(lab, tmp_path):
