@@ -22,12 +22,13 @@ from lab import state
 
 SEED = 0
 LOOP = """\
-import contextlib, glob, io, os, onnx_case
+import contextlib, glob, io, os
+from lab_onnx import check
 passed = 0
 for folder in sorted(glob.glob("/sample/test_*")):
     os.chdir(folder)
     with contextlib.suppress(BaseException), contextlib.redirect_stdout(io.StringIO()):
-        onnx_case.main()
+        check.main()
         passed += 1
 print(passed)
 """
@@ -56,7 +57,7 @@ def bare_loop(sample: Path, image: str) -> int:
     box = output("docker", "create", "--network=none", "-w/sample", image, "python", "-c", LOOP)
     try:
         output("docker", "cp", sample, f"{box}:/")
-        output("docker", "cp", state.bundled("images") / "onnx_case.py", f"{box}:/sample/")
+        output("docker", "cp", state.bundled("images") / "lab_onnx", f"{box}:/sample/")
         return int(output("docker", "start", "--attach", box).split()[-1])
     finally:
         output("docker", "rm", "--force", box)

@@ -115,6 +115,17 @@ class Result(Model):
     cause: str | None = Field(
         None, description="A one-line summary shared by models that fail for the same reason."
     )
+    compile_seconds: float | None = Field(
+        None, description="For an ONNX model, the time to import and compile it."
+    )
+    latency_seconds: float | None = Field(
+        None, description="For an ONNX model, the median time of one inference, with its copies."
+    )
+    max_error: float | None = Field(
+        None,
+        description="For an ONNX model, the largest error of an element as a multiple of what was "
+        "allowed for it. Above 1 is a wrong result.",
+    )
     change: VerdictChange | None = None
     environment: EnvironmentFacts | None = None
     build: BuildKind | None = None

@@ -63,6 +63,12 @@ def format_size(size: float) -> str:
     return f"{size:.1f} GB"
 
 
+def format_seconds(seconds: float) -> str:
+    """Format a short time to three digits, in s, ms or µs."""
+    unit, size = next(x for x in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= x[1])
+    return f"{float(f'{seconds / (size or 1e-6):.3g}'):g} {unit}"
+
+
 def last_lines(text: str, count: int = 12) -> str:
     return "\n".join(strip_escapes(text).strip().splitlines()[-count:])
 

@@ -1,6 +1,6 @@
 """Warms up ONNX and TVM once in a harness that will fork a process for each of many models.
 
-The imports are those of onnx_case.py, in the same order. ONNX, TVM and LLVM each fill their
+The imports are those of images/lab_onnx, in the same order. ONNX, TVM and LLVM each fill their
 registries on first use, so a small model is compiled too. The model is not run, because threads do
 not survive a fork. onnxruntime is not imported for the same reason: a forked process would wait at
 exit for onnxruntime's thread.

@@ -15,7 +15,7 @@ from lab.case.files import CASE_FILE as CASE_FILE
 from lab.case.files import LOCK_FILE as LOCK_FILE
 from lab.case.files import Contents, check_script_size
 from lab.case.model import Case, CaseFile
-from lab.case.onnx import MODEL_FILE, is_legacy_model_script, model_script
+from lab.case.onnx import MODEL_FILE, is_legacy_model_script, runner_files, upgraded_signature
 from lab.errors import InputError, did_you_mean
 from lab.text import decode
 
@@ -40,7 +40,7 @@ def load_case(folder: str | Path) -> Case:
     contents.add_folder(folder)
     files, own_script = contents.files, folder / spec.script
     if MODEL_FILE in files and spec.script in files and is_legacy_model_script(own_script):
-        spec = spec.replace(model=MODEL_FILE)
+        spec = spec.replace(model=MODEL_FILE, signature=upgraded_signature(spec.signature))
     elif spec.model and (spec.script in files or spec.model not in files):
         raise InputError(
             f"{folder / CASE_FILE}: with `model`, the folder must contain {spec.model} and "
@@ -48,7 +48,7 @@ def load_case(folder: str | Path) -> Case:
             "Add the model and remove the script, or leave out `model` to run your own script.",
         )
     if spec.model:
-        files[spec.script] = model_script()
+        files |= runner_files(spec.script)
     scripts = {spec.script, *(variant.script for variant in spec.variants.values())}
     for script in sorted(filter(None, scripts)):
         if script not in files:

@@ -8,14 +8,16 @@ import hashlib
 import json
 import math
 import os
+import re
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, Final, Literal, get_args
 
 from lab import progress, state
-from lab.case.model import Case, CaseFile, Pins
+from lab.case.model import Case, CaseFile, Pins, Signature
 from lab.case.onnx_file import read_outline
 from lab.errors import InputError, require_choice
 
@@ -23,6 +25,7 @@ MODEL_FILE: Final = "model.onnx"
 Frontend = Literal["relax", "relay"]
 INPUTS_FILE = "inputs.npz"
 OPTIONS_FILE = "options.json"
+RUNNER = "lab_onnx"  # the package that lab's script for models imports
 # A model's folder written by an earlier release of lab has no `model` key. It is recognised by its
 # copy of that release's script, which has one of these hashes.
 _LEGACY_SCRIPT_HASHES = (
@@ -36,7 +39,7 @@ def case_of_model(path: Path) -> Case:
     path = path.absolute()
     name = target_name(path)
     spec = CaseFile(title=name, model=MODEL_FILE, pins=Pins(packages=("onnx", "onnxruntime")))
-    files: dict[str, Path | bytes] = {spec.script: model_script(), MODEL_FILE: path}
+    files: dict[str, Path | bytes] = {**runner_files(spec.script), MODEL_FILE: path}
     for location in sorted(read_outline(path).weight_files):
         if location in (*files, INPUTS_FILE, OPTIONS_FILE):
             raise InputError(
@@ -91,6 +94,33 @@ def _companion_file(model: Path, name: str) -> Path:
 
 def model_script() -> Path:
     return state.bundled("images") / "onnx_case.py"
+
+
+@cache
+def runner_package() -> Mapping[str, bytes]:
+    """Return the files of the package that runs and edits models, by their names in a case."""
+    paths = sorted((state.bundled("images") / RUNNER).glob("*.py"))
+    return {f"{RUNNER}/{path.name}": path.read_bytes() for path in paths}
+
+
+def runner_files(script: str) -> dict[str, Path | bytes]:
+    """Return the files that lab adds to a model to make it a case."""
+    return {script: model_script(), **runner_package()}
+
+
+def upgraded_signature(signature: Signature | None) -> Signature | None:
+    """Return a signature that an earlier release took from a model, in today's words.
+
+    It may quote that release's own script, and it has the message that any wrong result had.
+    """
+    if signature is None:
+        return None
+    message = signature.message
+    if found := re.search(r"An output differs from .* in its (values|shape|type)", message or ""):
+        message = "^Wrong values from " if found[1] == "values" else f"^A wrong {found[1]} from "
+    elif "give different numbers of outputs" in (message or ""):
+        message = "^A wrong number of outputs"
+    return signature.replace(message=message, statement=None, callers=())
 
 
 def is_model(case: Case) -> bool:

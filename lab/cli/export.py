@@ -1,5 +1,6 @@
 """The `lab export` command, which writes a failing case up as an issue."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,13 +28,21 @@ def command(
     docker: Docker = True,
     as_json: options.Json = False,
 ) -> None:
-    """Run a failing case, and write a bug report, a test, a zip file to attach and a Dockerfile."""
+    """Run a failing case, and write a bug report, a test, a zip file to attach and a Dockerfile.
+
+    Given a folder, reduce and write up each distinct bug among its targets.
+    """
+    from lab.cli import bugs
     from lab.cli.trials import TrialFactory
     from lab.export.attachment import ATTACHMENT
     from lab.export.folder import export_case
     from lab.text import format_size
 
     trials = TrialFactory.of(shared)
+    if paths := bugs.targets_in_folder(target, trials):
+        folder = bugs.bug_folder(target, output, trials, tvm, repeat, "export")
+        bugs.fill_and_show(replace(folder, export=True, docker=docker), paths, as_json)
+        return
     trial = trials.for_target(target, tvm, repeat)
     exported = export_case(trial, trials.settings, output, docker)
     assert exported.test

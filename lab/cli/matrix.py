@@ -13,6 +13,10 @@ from lab.cli.output import print_json, say, say_table
 
 if TYPE_CHECKING:
     from lab.trial.batch import Item
+    from lab.trial.performance import SpeedChange
+
+# A longer table shows a model's figures only where its speed has changed.
+_MOST_WITH_FIGURES = 20
 
 Versions = Annotated[
     list[str] | None,
@@ -47,6 +51,7 @@ def command(
     from lab.cli.trials import TrialFactory
     from lab.project.releases import all_wheels
     from lab.trial import Trial, batch
+    from lab.trial.performance import speed_changes
 
     trials = TrialFactory.of(shared)
     settings = trials.settings
@@ -61,13 +66,19 @@ def command(
     ]
     refs = list(dict.fromkeys(refs))
     show = partial(batch_render.show_line, err=True)
-    columns = batch.run_columns(settings, paths, [partial(trial_of, tvm=x) for x in refs], show)
+    trials_by_column = [partial(trial_of, tvm=ref) for ref in refs]
+    columns = batch.run_columns(settings, paths, trials_by_column, show)
     rows = list(zip(*columns, strict=True))
     items = [item for row in rows for item in row]
     if as_json:
         print_json([batch_render.document(item) for item in items])
     else:
-        cells = [line for row in rows for line in _table_rows(row)]
+        changes = speed_changes(columns, trials_by_column, replace(settings, jobs=1))
+        has_figures = len(rows) <= _MOST_WITH_FIGURES
+        cells = []
+        for row in rows:
+            own = [change for change in changes if change.path == row[0].path]
+            cells += [*_table_rows(row), *(_figure_rows(row, own) if has_figures or own else ())]
         say_table([["case", *(x + " with a patch" * bool(shared.patch) for x in refs)], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
             say("\n* marks a verdict that the case does not expect.")
@@ -83,6 +94,19 @@ def _table_rows(row: Sequence["Item"]) -> Iterator[list[str]]:
     for test in dict.fromkeys(test for item in ran for test in item.tests):
         if len({item.tests.get(test) for item in ran}) > 1:
             yield [f"  {test}", *(item.tests.get(test, "-") for item in row)]
+
+
+def _figure_rows(row: Sequence["Item"], changes: Sequence["SpeedChange"]) -> Iterator[list[str]]:
+    """Yield a row for each figure of a model, marking each change that is beyond the noise."""
+    from lab.cli.render import model_figures
+    from lab.result import Result
+
+    figures = [model_figures(x.answer) if isinstance(x.answer, Result) else {} for x in row]
+    for change in changes:
+        factor, way = (change.ratio, "slower") if change.ratio > 1 else (1 / change.ratio, "faster")
+        figures[change.column][change.metric] += f" ({factor:.2g} times {way})"
+    for name in dict.fromkeys(name for cell in figures for name in cell):
+        yield [f"  {name}", *(cell.get(name, "-") for cell in figures)]
 
 
 def _cell(item: "Item") -> str:

@@ -23,12 +23,20 @@ def command(
     repeat: options.Repeat = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Shrink a failing script or ONNX model to a smaller one that fails in the same way."""
+    """Shrink a failing script or ONNX model to a smaller one that fails in the same way.
+
+    Given a folder, make one small case for each distinct bug among its targets.
+    """
+    from lab.cli import bugs
     from lab.cli.trials import TrialFactory
     from lab.outcome.describe import describe
     from lab.reduce.driver import reduce_case
 
     trials = TrialFactory.of(shared)
+    if paths := bugs.targets_in_folder(target, trials):
+        folder = bugs.bug_folder(target, output, trials, tvm, repeat, "reduced")
+        bugs.fill_and_show(folder, paths, as_json)
+        return
     trial = trials.for_target(target, tvm, repeat)
     reduction = reduce_case(trial, trials.settings, output)
     if as_json:

@@ -9,7 +9,7 @@ from lab.outcome.describe import describe
 from lab.outcome.excerpt import matched_lines
 from lab.outcome.model import Frame, Outcome
 from lab.result import EnvironmentFacts, Result
-from lab.text import listed
+from lab.text import format_seconds, listed
 
 _SHOWN_PACKAGES = (
     "apache-tvm-ffi",
@@ -39,6 +39,7 @@ def show_result(result: Result, extra_packages: Sequence[str] = ()) -> None:
         ("printed", listed(matched_lines(result.signature, result.output()), _MAX_LISTED)),
         ("tests", _format_tests(result)),
         ("category", ", in ".join(filter(None, (result.category, result.operator)))),
+        ("model", ", ".join(f"{name} {value}" for name, value in model_figures(result).items())),
         ("frames", _format_frames(outcome) if outcome else None),
         ("also", listed(also, _MAX_LISTED)),
         ("signature", describe(signature) if signature else None),
@@ -73,10 +74,19 @@ def title_of(result: Result, name: str | None = None) -> str:
     return f"{title}, so it looks fixed" if result.looks_fixed else title
 
 
+def model_figures(result: Result) -> dict[str, str]:
+    """Return what was measured of a model, as text by its label."""
+    times = {"compile": result.compile_seconds, "latency": result.latency_seconds}
+    figures = {name: format_seconds(seconds) for name, seconds in times.items() if seconds}
+    if result.max_error is not None:
+        figures["error"] = f"{result.max_error:.2g} of its limit"
+    return figures
+
+
 def _format_failure(outcome: Outcome) -> str:
-    """Return the failure's headline and up to three more lines of its message."""
+    """Return the failure's headline and up to four more lines of its message."""
     rest = [line for line in (outcome.message or "").strip().splitlines()[1:] if line.strip()]
-    return "\n".join(line[:200] for line in [outcome.headline, *rest[:3]])
+    return "\n".join(line[:200] for line in [outcome.headline, *rest[:4]])
 
 
 def _format_tests(result: Result) -> str:

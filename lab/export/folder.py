@@ -26,7 +26,6 @@ from lab.runtime.protocol import Files
 from lab.runtime.tar import write_files
 from lab.settings import Settings, load_settings
 from lab.trial import Plan, Prepared, Trial, prepare
-from lab.trial.blame import first_wrong_operator
 from lab.trial.harness import Invocation
 from lab.trial.publish import RawResult, hide_in_outcome, publish
 from lab.trial.reruns import WarmContainer, warm_container
@@ -77,8 +76,6 @@ def export_case(
         warm_container(prepared) as container,
     ):
         system = _os_name(container)
-        if result.category == "wrong result" and not result.operator:
-            result = result.replace(operator=first_wrong_operator(container))
         if is_model(case) and (found := standalone_case(container, case, result)):
             case, secrets = found[0], secrets_of(trial.case)
             failure = Failure(
@@ -109,6 +106,7 @@ def _run(trial: Trial, settings: Settings) -> tuple[Prepared, RawResult]:
     planned = plan_or_skip(trial, settings)
     if not isinstance(planned, Plan):
         raise _nothing_to_export(planned)
+    planned = replace(planned, locate_fault=True)
     try:
         prepared = prepare(planned, settings)
         return prepared, run_prepared(prepared)

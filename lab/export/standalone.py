@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from lab.case.model import Case, Signature
-from lab.case.onnx import INPUTS_FILE, OPTIONS_FILE
+from lab.case.onnx import INPUTS_FILE, OPTIONS_FILE, RUNNER
 from lab.result import Result
 from lab.trial.attempt import Attempt
 from lab.trial.harness import Invocation
@@ -39,7 +39,7 @@ def standalone_case(
     for example in range(min(len(sets), _MAX_EXAMPLES) or 1):
         for inline in (True, False):
             argument = json.dumps(request | {"example": example, "inline": inline})
-            made = container.run_model_tool("onnx_export.py", argument, collect=[_SCRIPT, _DATA])
+            made = container.run_model_tool("export", argument, collect=[_SCRIPT, _DATA])
             files = {script if name == _SCRIPT else name: x for name, x in made.files.items()}
             if script not in files or files in tried or signature is None:
                 continue
@@ -57,4 +57,4 @@ def standalone_case(
 
 def _is_runner_input(name: str) -> bool:
     """Return whether a file of the case is read only by lab's general ONNX runner."""
-    return name in (INPUTS_FILE, OPTIONS_FILE) or name.startswith("test_data_set_")
+    return name in (INPUTS_FILE, OPTIONS_FILE) or name.startswith(("test_data_set_", f"{RUNNER}/"))

@@ -1,10 +1,11 @@
 """Classifies an ONNX model's failure by category, operator and cause."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from lab.case.model import Case
-from lab.case.onnx import is_model
+from lab.case.onnx import RUNNER, is_model
 from lab.errors import InputError, Skipped
 from lab.outcome.model import Outcome
 
@@ -12,7 +13,7 @@ Category = Literal[
     "unsupported operator", "import error", "compile error", "crash", "wrong result", "timeout"
 ]
 
-# The start of each message with which images/onnx_case.py rejects its input, and the advice to give
+# The start of each message with which images/lab_onnx rejects its input, and the advice to give
 # for it.
 _BAD_INPUT = {
     "onnxruntime rejects the model": "That is no failure of TVM. Check it with onnx.checker, or "
@@ -22,8 +23,12 @@ _BAD_INPUT = {
     'numpy.savez("inputs.npz", NAME=array).',
 }
 _CANNOT_FEED = "Lab cannot pass a value"
+_NO_REFERENCE = "There is no reference"
 _NO_FRONTEND = "This TVM has no ONNX front end"
 _UNSUPPORTED = re.compile(r"operators are not supported for frontend ONNX: (.*)")
+_WRONG = re.compile(
+    r"(?:Wrong|A wrong) (?P<what>.+?) from (?P<operators>.+?)(?: together)?$", re.MULTILINE
+)
 _GENERIC_PYTHON_ERROR = re.compile(
     r"^(Attribute|Index|Key|Name|Recursion|UnboundLocal|ZeroDivision)Error"
     r"|object (of type|is not|cannot be)|operand type|values to unpack"
@@ -43,6 +48,8 @@ def check_model_ending(case: Case, outcome: Outcome, output: str) -> None:
                 raise InputError(f"{case.name}: {message}", advice)
         if message.startswith(_NO_FRONTEND):
             raise Skipped(message, "Choose another with --frontend, or another TVM.")
+        if message.startswith(_NO_REFERENCE):
+            raise Skipped(message, "Give it test data, to say which is right.")
         if message.startswith(_CANNOT_FEED):
             raise Skipped(f"It compiles, but was not run. {message}")
     at_limit = outcome.kind in ("timeout", "oom")
@@ -53,17 +60,25 @@ def check_model_ending(case: Case, outcome: Outcome, output: str) -> None:
         )
 
 
-def triage(case: Case, outcome: Outcome, output: str) -> dict[str, Any]:
+def without_runner(outcome: Outcome, script: str) -> Outcome:
+    """Return the outcome without the frames and statements of lab's own script for models."""
+    own = (script, f"{RUNNER}/", "<frozen")
+    frames = [frame for frame in outcome.frames if not (frame.file or "").startswith(own)]
+    others = [without_runner(other, script) for other in outcome.others]
+    return outcome.replace(frames=frames, statement=None, callers=(), others=others)
+
+
+def triage(outcome: Outcome, output: str) -> dict[str, Any]:
     """Return the `category`, `operator` and `cause` fields of a result for a failed ONNX model.
 
-    The dict is empty if the run passed, TVM did not import, or the case is not a model.
+    The dict is empty if the run passed or TVM did not import.
     """
-    if outcome.kind == "ok" or outcome.in_tvm_import or not is_model(case):
+    if outcome.kind == "ok" or outcome.in_tvm_import:
         return {}
-    category = _category(outcome)
+    category = _category(outcome, output)
     operator = _operator(outcome, output)
-    # If no single operator is at fault, only models with the same set of operators are assumed to
-    # share a cause.
+    # If no operator is known to be at fault, only models with the same set of operators are assumed
+    # to share a cause.
     suspects = operator or ", ".join(sorted(_operators(output)))
     return {
         "category": category,
@@ -72,25 +87,50 @@ def triage(case: Case, outcome: Outcome, output: str) -> dict[str, Any]:
     }
 
 
-def _category(outcome: Outcome) -> Category:
-    functions = {frame.function for frame in outcome.frames}
+def needs_locating(fields: Mapping[str, Any], outcome: Outcome) -> bool:
+    """Return whether running parts of the model could find the operator that `triage` did not."""
+    is_error = fields.get("category") in ("import error", "compile error", "crash")
+    return is_error and not fields["operator"] and outcome.kind != "oom"
+
+
+def measurements(output: str) -> dict[str, float]:
+    """Return the times and the largest error that a model's run printed, by their result fields."""
+    labels = {"compile_seconds": "compile", "latency_seconds": "latency", "max_error": "max error"}
+    found = {field: _last(f"{label}: (\\d\\S*) ", output) for field, label in labels.items()}
+    return {field: float(text) for field, text in found.items() if text}
+
+
+def model_note(output: str) -> str | None:
+    """Return why a difference in a model's outputs was not held against TVM, if there was one."""
+    return _last("Note: (.+)", output)
+
+
+def _last(pattern: str, output: str) -> str | None:
+    """Return the group of the last match of `pattern` at the start of a line."""
+    return next(reversed(re.findall(f"^{pattern}", output, re.MULTILINE)), None)
+
+
+def _category(outcome: Outcome, output: str) -> Category:
+    step = _last(r"Step: (\w+)$", output)
     if outcome.kind == "timeout":
         return "timeout"
-    if outcome.kind != "exception" or "run_model" in functions:
+    if outcome.kind != "exception" or step == "run":
         return "crash"
-    if "compare" in functions:
+    if step == "compare":
         return "wrong result"
     if _UNSUPPORTED.search(outcome.message or ""):
         return "unsupported operator"
-    return "import error" if functions & {"import_model", "from_onnx"} else "compile error"
+    return "compile error" if step == "compile" else "import error"
 
 
 def _operator(outcome: Outcome, output: str) -> str | None:
-    """Return the operator that TVM rejected or was converting, or else the model's only one."""
+    """Return the operators that TVM rejected or was converting, or that the fault was traced to."""
     if found := _UNSUPPORTED.search(outcome.message or ""):
         return ", ".join(sorted(found[1].split(", ")))
-    if found := re.search(r"^Converting: (.+)", output, re.MULTILINE):
-        return found[1]
+    if (found := _WRONG.match(outcome.message or "")) and found["operators"] != "the model":
+        return found["operators"]
+    if named := _last("(?:Converting|At fault): (.+)", output):
+        return named
     operators = _operators(output)
     return operators.pop() if len(operators) == 1 else None
 
@@ -113,8 +153,9 @@ def cause_of(category: Category, outcome: Outcome, operators: str) -> str:
     if category == "unsupported operator":
         return f"{category}: {operators}"
     if category == "wrong result":
-        differs = re.search(r"in its (\w+)", message.partition("\n")[0])
-        return f"{category} in {operators}: the {differs[1] if differs else 'number of outputs'}"
+        wrong, needs = _WRONG.match(message), _last("It needs: (.+)", message)
+        what = f"the {wrong['what']}" if wrong else _generalized_message(message)
+        return f"{category} in {operators}{f' with {needs}' if needs else ''}: {what}"
     own = [x for x in outcome.frames if x.in_tvm and x.named and not x.is_plumbing]
     native = own[-1].function if own and own[-1].native else None
     is_specific = (

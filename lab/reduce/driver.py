@@ -11,7 +11,7 @@ import tomlkit
 from lab import progress, state
 from lab.case.load import CASE_FILE
 from lab.case.model import CaseFile, Signature, package_name
-from lab.case.onnx import MODEL_FILE, is_model
+from lab.case.onnx import MODEL_FILE, is_model, runner_files
 from lab.case.onnx_file import read_outline
 from lab.case.private import shareable
 from lab.case.variants import variant_of
@@ -32,7 +32,7 @@ from lab.settings import Settings, load_settings
 from lab.trial import Prepared, Trial, prepare_trial
 from lab.trial.reruns import warm_container
 
-# The modules that images/onnx_case.py imports, in the order in which it imports them.
+# The modules that lab's script for models imports, in the order in which it imports them.
 _ONNX_CASE_MODULES = ("numpy", "onnx", "onnxruntime", "tvm", "tvm.relax.frontend.onnx")
 
 
@@ -171,11 +171,10 @@ class _Shrinker:
             progress.notice(f"onnxruntime cannot run {name} on random inputs, so it is not shrunk.")
             return
         self.changes[name] = SizeChange(name, "nodes", len(start.operators), len(start.operators))
-        at_fault = self._oracle.operator_at_fault() if own_inputs else None
 
         def try_edit(graph: Graph, edit: dict[str, list[int]]) -> Graph | None:
             new = self._oracle.edited(graph.files, mode | edit)
-            if new is None or (at_fault and at_fault not in new.operators):
+            if new is None:
                 return None
             return new if self._try(name, new.files, len(new.operators)) else None
 
@@ -231,7 +230,7 @@ def _copy_case(prepared: Prepared, oracle: Oracle, folder: Path) -> None:
     files = files_of_variant(case, variant)
     files |= {x.script: case.files[x.script] for x in controls.values() if x.script}
     if stays_model:
-        del files[spec.script]
+        files = {name: x for name, x in files.items() if name not in runner_files(spec.script)}
     document = {"format": state.FORMAT, **spec.model_dump(exclude_defaults=True)}
     with new_folder(folder) as staging:
         write_case(staging, replace(case, files=files))

@@ -1,6 +1,6 @@
 """Choose the edits that shrink an ONNX graph.
 
-This module does no I/O: images/onnx_edit.py applies the edits.
+This module does no I/O: images/lab_onnx/edit.py applies the edits.
 """
 
 from collections.abc import Callable

@@ -19,7 +19,6 @@ from lab.reduce import controls, values
 from lab.reduce.graph import Graph
 from lab.trial import Prepared
 from lab.trial.attempt import Attempt
-from lab.trial.blame import first_wrong_operator
 from lab.trial.harness import Invocation
 from lab.trial.publish import hide_in_signature, public_signature
 from lab.trial.reruns import WarmContainer
@@ -82,11 +81,7 @@ class Oracle:
             signature = setup.signature or public_signature(outcome, secrets)
             judgement = judge(outcome, run.output, signature, run.tests)
             if signature and judgement.verdict == "reproduced" and not outcome.in_tvm_import:
-                # A reduced model has no test data, so it is compared with onnxruntime instead.
-                either = "(?:the test data|onnxruntime)'s"
-                message = signature.message and signature.message.replace("the test data's", either)
-                signature = signature.replace(guess=False, message=message)
-                self.signature = hide_in_signature(signature, secrets)
+                self.signature = hide_in_signature(signature.replace(guess=False), secrets)
                 self._seconds = None if outcome.kind == "timeout" else self._time_limit_from(run)
                 return dict(run.execution.facts.get("packages", {}))
         ending = "passes." if outcome.kind == "ok" else f"ends in another failure, {outcome}"
@@ -211,15 +206,6 @@ class Oracle:
         printed += [outcome.message or ""] if outcome.kind == "exit" else []
         return values.feeding_statements(source, failing, printed)
 
-    def operator_at_fault(self) -> str | None:
-        """Return the first operator that gives a wrong result, which a reduced model must keep.
-
-        Return None if there is a control, or if the failure is not a wrong result.
-        """
-        if self.controls or not values.is_comparison(self._original.outcome):
-            return None
-        return first_wrong_operator(self._container)
-
     def edited(self, files: Mapping[str, bytes], edit: dict[str, Any]) -> Graph | None:
         """Apply `edit` to the model and return the new graph, or None if the result is invalid.
 
@@ -227,7 +213,7 @@ class Oracle:
         """
         made = {"edited.onnx": edit["model"], "edited.npz": INPUTS_FILE}
         run = self._container.run_model_tool(
-            "onnx_edit.py", json.dumps(edit), files, [*made, "shape.json"], self._preload
+            "edit", json.dumps(edit), files, [*made, "shape.json"], self._preload
         )
         if run.ending.code != 0:
             return None

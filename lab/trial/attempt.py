@@ -14,6 +14,7 @@ from lab.errors import InputError
 from lab.outcome.events import Events
 from lab.outcome.model import Outcome, TestResult
 from lab.outcome.parse import outcome_of
+from lab.outcome.triage import without_runner
 from lab.outcome.verdict import Judgement, judge
 from lab.trial.harness import Execution, Invocation
 from lab.trial.model import Setup
@@ -84,6 +85,8 @@ def run_and_judge(
     if is_lab_model_script and not under_pytest:
         ending, events = replace(ending, orphan_signals=[]), Events()
     outcome = outcome_of(ending, events, output, case, invocation.signature)
+    if is_lab_model_script:
+        outcome = without_runner(outcome, case.spec.script)
     judgement = judge(outcome, output, invocation.signature, events.tests)
     return Attempt(execution, outcome.with_primary(judgement.by), judgement, under_pytest)
 

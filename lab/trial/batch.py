@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -123,7 +123,7 @@ def run_columns(
             trial = columns[cell[0]](load_target(cell[1]))
             found = plan_or_skip(trial, settings, shared_for(trial) if shared_for else None)
             if isinstance(found, Plan):
-                return found
+                return replace(found, locate_fault=True)
             answer: Result | LabError = record.store(settings, trial, found)
         except (LabError, OSError) as error:
             answer = as_lab_error(error)

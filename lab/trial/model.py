@@ -99,3 +99,5 @@ class Plan:
     # with lab or is a TVM release is trusted.
     trusted: bool = False
     trace_lines: bool = False  # record which lines of TVM's Python the script runs
+    # Whether a model that fails with no operator named is run again in parts, to find the operator.
+    locate_fault: bool = False

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
-from lab import state
+from lab.case.onnx import RUNNER, runner_package
 from lab.errors import MachineError
 from lab.runtime.gpu import Gpu
 from lab.trial.attempt import Attempt, attempt
@@ -62,10 +62,9 @@ class WarmContainer:
         collect: Sequence[str] = (),
         preload: Sequence[str] = (),
     ) -> Execution:
-        """Run one of lab's ONNX helper scripts from images/ in the container."""
-        tools = {x: (state.bundled("images") / x).read_bytes() for x in (name, "onnx_case.py")}
-        command = [f"./{name}", *filter(None, [argument])]
-        given = tools | dict(files or {})
+        """Run the module `name` of images/lab_onnx in the container."""
+        command = ["-m", f"{RUNNER}.{name}", *filter(None, [argument])]
+        given = {**runner_package(), **(files or {})}
         return self.run(
             Invocation(command, given, collect=collect, preload=preload, skip_shutdown=True)
         )

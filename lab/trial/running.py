@@ -10,10 +10,11 @@ from typing import Any
 from lab import progress, state
 from lab.case.fields import Verdict
 from lab.case.model import Signature
+from lab.case.onnx import RUNNER, is_model
 from lab.errors import Skipped, Unbuildable
 from lab.outcome.frames import short_path
 from lab.outcome.signature import signature_of
-from lab.outcome.triage import check_model_ending, triage
+from lab.outcome.triage import check_model_ending, measurements, model_note, needs_locating, triage
 from lab.project.modules import explain_missing
 from lab.result import EnvironmentFacts, Result, Seconds, Tally, TvmFacts
 from lab.runtime.gpu import Gpu
@@ -86,12 +87,16 @@ def run_prepared(
     setup = prepared.setup
     with prepared.card() as card, gpu_required(setup.trial):
         started = time.monotonic()
-        repeats = _repeat(prepared.plan, execute or partial(_in_new_container, prepared, card))
+        execute = execute or partial(_in_new_container, prepared, card)
+        repeats = _repeat(prepared.plan, execute)
         seconds = time.monotonic() - started
+        of_model = _model_fields(prepared.plan, repeats.best, execute)
     best, spec = repeats.best, setup.case.spec
     execution, verdict, reason = best.execution, best.judgement.verdict, best.judgement.reason
     if verdict == "failed" and (missing := explain_missing(best.outcome, setup.date)):
         reason = missing if setup.signature is None else f"{reason}\n{missing}"
+    if verdict == "passed" and is_model(setup.case):
+        reason = "\n".join(filter(None, (reason, model_note(best.output)))) or None
     suggests_fix = verdict == "passed" and setup.may_be_fixed
     was_seen = spec.confirmed is not None and setup.signature == spec.signature
     if suggests_fix and not was_seen:
@@ -117,9 +122,20 @@ def run_prepared(
         ),
         peak_memory=execution.peak_memory or None,
         coverage=tuple(sorted(map(short_path, execution.coverage))),
-        **triage(setup.case, best.outcome, best.output),
+        **of_model,
     )
     return RawResult(result, best.output, execution.output_cut, best.under_pytest)
+
+
+def _model_fields(plan: Plan, best: Attempt, execute: Executor) -> dict[str, Any]:
+    """Return the fields that only a model's result has."""
+    if not is_model(plan.setup.case):
+        return {}
+    fields = triage(best.outcome, best.output)
+    if plan.locate_fault and needs_locating(fields, best.outcome):
+        located = execute(Invocation(["-m", f"{RUNNER}.locate"], skip_shutdown=True)).output
+        fields = triage(best.outcome, f"{best.output}\n{located}")
+    return fields | measurements(best.output)
 
 
 def _in_new_container(prepared: Prepared, card: Gpu | None, invocation: Invocation) -> Execution:

@@ -1,20 +1,23 @@
-"""Generate a short script for `lab export` that runs this model on this TVM as onnx_case.py does.
+"""Generate a short script for `lab export` that runs this model on this TVM as lab does.
 
-Usage: onnx_export.py REQUEST, in a model's case folder with onnx_case.py. REQUEST is JSON: `stage`
+Usage: python -m lab_onnx.export REQUEST, in a model's case folder. REQUEST is JSON: `stage`
 (where to stop: import, compile, run or compare), `inline` (embed a small model in the script),
 `example` and `output` (the indexes of the input set and of the output to compare), and `target`.
 This writes standalone.py, and data.npz if the script needs stored arrays.
 """
 
-import glob
 import json
-import os
 import sys
 import zlib
 
 import numpy as np
 import onnx
-import onnx_case
+
+from lab_onnx import noise
+from lab_onnx.compare import differences, scalar_tolerances
+from lab_onnx.compiler import frontend_of
+from lab_onnx.inputs import FLOAT_RANGES, fed_inputs, load_model, option
+from lab_onnx.reference import examples
 
 DATA = "data.npz"
 MAX_TEXT = 2500
@@ -37,9 +40,9 @@ def model_lines(model, inline):
     except Exception:
         pass  # An old onnx has no text form, and not every model has one.
     lines = ['model = onnx.load("model.onnx")']
-    if onnx_case.option("dims"):
+    if option("dims"):
         lines += [
-            "sizes = " + json.dumps(onnx_case.option("dims")),
+            "sizes = " + json.dumps(option("dims")),
             "for value in model.graph.input:",
             "    for dim in value.type.tensor_type.shape.dim:",
             "        if dim.dim_param in sizes:",
@@ -63,6 +66,8 @@ def expression(name, array, stored):
     if array.size <= MAX_VALUES:
         values = json.dumps(array.astype(str).tolist()).replace('"', "")
         forms.append("np.array({}, {})".format(values, dtype))
+    for low, high in FLOAT_RANGES:
+        forms.append("{}.uniform({}, {}, {}).astype({})".format(seeded, low, high, shape, dtype))
     forms.append("{}.randint(1, 4, {}).astype({})".format(seeded, shape, dtype))
     for form in forms:
         try:
@@ -84,7 +89,7 @@ def tvm_lines(target):
     import tvm
 
     device = "tvm.cuda(0)" if target == "cuda" else "tvm.cpu(0)"
-    if onnx_case.frontend_of(tvm) == "relay":
+    if frontend_of(tvm) == "relay":
         device = device if hasattr(tvm, "cuda") else device.replace("cuda", "gpu")
         return "from tvm import relay", [
             "mod, params = relay.frontend.from_onnx(model, {x: inputs[x].shape for x in inputs})",
@@ -101,7 +106,7 @@ def tvm_lines(target):
     ]
 
 
-def reference_lines(model, inputs, index, expected):
+def reference_lines(model, inputs, index, expected, spread):
     """Return the lines that compute the expected output with onnxruntime.
 
     They use onnxruntime's default options, unless its graph optimisations change the result.
@@ -111,7 +116,7 @@ def reference_lines(model, inputs, index, expected):
     line = "expected = ort.InferenceSession(model.SerializeToString(){}).run(None, inputs)[{}]"
     try:
         plain = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)[index]
-        if not onnx_case.difference(plain, expected, False):
+        if not differences([plain], [expected], [spread])[0].kind:
             return [line.format("", index)]
     except Exception:
         pass
@@ -122,19 +127,20 @@ def reference_lines(model, inputs, index, expected):
     ]
 
 
-def compare_lines(model, inputs, outputs, index, stored, relay):
+def compare_lines(model, example, index, stored, relay):
     """Return the lines that compare TVM's output number `index` with the expected array."""
-    expected = outputs[index]
-    if not os.path.exists(onnx_case.INPUTS) and glob.glob("test_data_set_*/output_*.pb"):
+    inputs, outputs = example.inputs, example.outputs
+    expected, spread = outputs[index], noise.of_model(model, example, noise.MANY_SAMPLES)[index]
+    if example.stored:
         lines = ["expected = " + expression("", expected, stored)]
     else:
-        lines = reference_lines(model, inputs, index, expected)
+        lines = reference_lines(model, inputs, index, expected, spread)
     value = "result[{}]".format(index) if len(outputs) > 1 else "result"
     if expected.dtype == "int64" and expected.ndim == 1 and not relay:  # It may be a shape.
         value = '{0}.numpy() if hasattr({0}, "numpy") else np.array(list({0}))'.format(value)
     else:
         value += ".asnumpy()" if relay else ".numpy()"
-    allowed = onnx_case.tolerances(expected)
+    allowed = scalar_tolerances(expected, spread, example.stored)
     check = "np.testing.assert_allclose" if allowed else "np.testing.assert_array_equal"
     check += "(actual, expected" + (
         ", rtol={:.3g}, atol={:.3g}".format(*allowed) if allowed else ""
@@ -147,19 +153,20 @@ def compare_lines(model, inputs, outputs, index, stored, relay):
 
 
 def main(request):
-    model, stored, depth = onnx_case.load_model(), {}, STAGES.index(request["stage"])
+    model, stored, depth = load_model(), {}, STAGES.index(request["stage"])
     front_end, stages = tvm_lines(request["target"])
     relay = "relay" in front_end
     parts = [model_lines(model, request["inline"]), stages[: depth + 1]]
     if depth > 1 or relay:
-        inputs, outputs = onnx_case.examples(model)[request["example"]]
-        names = [value.name for value in onnx_case.fed_inputs(model)]
+        example = examples(model)[request["example"]]
+        inputs = example.inputs
+        names = [value.name for value in fed_inputs(model)]
         pairs = ((json.dumps(name), expression(name, inputs[name], stored)) for name in names)
         items = ["{}: {}".format(*pair) for pair in pairs]
         listed = "".join("\n    {},".format(item) for item in items) + "\n"
         parts[0].append("inputs = {" + (listed if items[1:] else "".join(items)) + "}")
     if depth > 2:
-        parts.append(compare_lines(model, inputs, outputs, request["output"], stored, relay))
+        parts.append(compare_lines(model, example, request["output"], stored, relay))
     body = "\n\n".join("\n".join(part) for part in parts)
     imports = (
         ("np.", "import numpy as np"),
