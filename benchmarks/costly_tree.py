@@ -35,6 +35,7 @@ COMMON = """\
 #include <tvm/ffi/reflection/registry.h>
 #include <tvm/runtime/base.h>
 #include <tvm/runtime/logging.h>
+#include <tvm/salt.h>
 
 constexpr int kIr = {revision};
 """
@@ -99,7 +100,9 @@ class CostlyRepo(TvmRepo):
         files["src/runtime/ffi.cc"] = "".join(
             f'extern "C" int {name}() {{ return 0; }}\n' for name in names
         )
-        files["CMakeLists.txt"] = f"{cmake}add_definitions(-DSALT_{uuid.uuid4().hex})\n"
+        files["CMakeLists.txt"] = cmake
+        # In the code itself, since ccache ignores a macro that nothing uses.
+        files["include/tvm/salt.h"] = f"#pragma once\nstruct Salt{uuid.uuid4().hex};\n"
         files |= {unit_path(index): unit(index) for index in range(units)}
         self.commit(files | header(0))
 
@@ -149,9 +152,10 @@ def unit_path(index):
     return f"src/pass/pass_{index}.cc"
 
 
-def lab(*arguments, env=None):
-    """The JSON of a command that ends well."""
-    command = [sys.executable, "-m", "lab", *map(str, arguments), "--json"]
+def lab(*arguments, env=None, program=None):
+    """The JSON of a command that ends well. `program` is another installation's `lab`."""
+    start = [program] if program else [sys.executable, "-m", "lab"]
+    command = [*start, *map(str, arguments), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
@@ -162,10 +166,10 @@ def compiled(answer):
     return sum(x["build"] in ("full", "incremental") for x in answer["steps"] + answer["hints"])
 
 
-def install_tools(folder, runtime):
+def install_tools(folder, runtime, program=None):
     """Installs g++ and clang by building a tree with no costly file. Returns the script to run."""
-    repo, script = CostlyRepo(folder / f"tools-{runtime}" / "tvm", 0), folder / "repro.py"
+    repo, script = CostlyRepo(folder / f"tools-{uuid.uuid4().hex}" / "tvm", 0), folder / "repro.py"
     script.write_text(SCRIPT)
     where = ("--repo", repo.path, "--tvm", repo.head, "--runtime", runtime)
-    lab("run", script, *where, "--profile", "quick")
+    lab("run", script, *where, "--profile", "quick", program=program)
     return script

@@ -1,9 +1,9 @@
-"""What a cold quick build costs beside g++ at -O2, and how well lab foretells the next builds.
+"""What a cold quick build costs beside g++ at -O2, and how well lab estimates the next builds.
 
-    python -m benchmarks.quick_build [FILES]
+    python -m benchmarks.quick_build [FILES [OTHER_LAB]]
 
 Each side is a whole `lab run` in the local runtime. The CPU time is that of the whole machine, so
-run nothing else.
+run nothing else. OTHER_LAB is the `lab` of another release, whose cold quick build is timed too.
 """
 
 import os
@@ -30,7 +30,7 @@ def cpu_seconds():
     return (user + nice + system) / os.sysconf("SC_CLK_TCK")
 
 
-def foretold(settings, commit, paths):
+def estimated(settings, commit, paths):
     """The price that a bisect would put on this build."""
     repository = Repository(settings.home, settings.repo)
     recipe = draft_spec(
@@ -42,21 +42,28 @@ def foretold(settings, commit, paths):
     return time.least + share * (time.full - time.least)
 
 
-def main(folder, files):
+def main(folder, files=48, other=None):
+    files = int(files)
     script, repo = install_tools(folder, "local"), CostlyRepo(folder / "tvm", files)
     settings = load_settings(repo=str(repo.path), runtime="local")
     where = ("--repo", repo.path, "--runtime", "local")
 
-    def build(profile):
+    def build(profile, program=None):
         before = cpu_seconds()
-        lab("run", script, *where, "--tvm", repo.head, "--profile", profile)
+        lab("run", script, *where, "--tvm", repo.head, "--profile", profile, program=program)
         return cpu_seconds() - before, read_records(settings.home)[-1]
 
     quick, record = build("quick")
     assert record.compiler == "clang", record
+    if other:
+        install_tools(folder, "local", other)
+        theirs, _ = build("quick", other)
+        print(f"{quick:.0f} CPU-s, and {theirs:.0f} for the other lab: {quick / theirs:.0%}")
     for name, change in (("a header", header(1)), ("one file", {unit_path(0): unit(0, 1)})):
-        expected = foretold(settings, repo.commit(change), change)
-        print(f"after a change of {name}: {expected:.1f} s foretold, {build('quick')[1].seconds} s")
+        expected = estimated(settings, repo.commit(change), change)
+        print(
+            f"after a change of {name}: {expected:.1f} s estimated, {build('quick')[1].seconds} s"
+        )
     # No quick build has this tree, so only the release build can answer for it.
     good = repo.commit(header(2))
     release, _ = build("release")
@@ -67,4 +74,4 @@ def main(folder, files):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 48)
+        main(Path(temporary), *sys.argv[1:])
