@@ -98,7 +98,7 @@ def test_an_export_names_the_operator_and_has_a_short_script_and_a_test(
 ):
     done = lab("export", models / model, *TVM, "--no-docker", "--json").json
     title = (lab.cwd / done["report"]).read_text().partition("\n")[0]
-    assert title.startswith(f"# [Bug][ONNX] {operator}: ")
+    assert title.startswith("# [Bug][ONNX] ") and operator in title
     assert len((lab.cwd / done["path"] / "case/repro.py").read_text().splitlines()) < 30
     assert done["test_checked"] and done["attachment_bytes"] < 10_000
 

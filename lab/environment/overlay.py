@@ -8,10 +8,11 @@ from lab.history.patches import Edits
 from lab.runtime.protocol import Files, Layer
 
 # The layer is a copy of TVM's made of links, with real files only where they differ. It comes
-# first on Python's path. A file's old bytecode is removed with it.
+# first on Python's path. A file's old bytecode is removed with it. The glob leaves out the hidden
+# file that marks TVM's own layer as complete.
 _SCRIPT = """\
 cd "$LAB_OVERLAY"
-cp -rs "$LAB_TVM/." .
+cp -rs "$LAB_TVM"/* .
 for name in topi nnvm vta; do
     if [ -L python/$name ]; then ln -sfn ../$name/python/$name python/$name; fi
 done

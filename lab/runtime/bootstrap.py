@@ -56,10 +56,11 @@ def _unpack(debs: Iterable[Path], to: Path) -> None:
                 for member in data:
                     if re.match(r"\./usr/share/(doc|info|locale|man)/|\.$", member.name):
                         continue
-                    member.name = _merged_usr_path(member.name)
-                    if member.name in seen:  # The engine rejects duplicates, even of a folder.
+                    # python-debian gives `member.name` a type that cannot go in a set.
+                    member.name = path = _merged_usr_path(str(member.name))
+                    if path in seen:  # The engine rejects duplicates, even of a folder.
                         continue
-                    seen.add(member.name)
+                    seen.add(path)
                     if member.islnk():
                         member.linkname = _merged_usr_path(member.linkname)
                     root.addfile(member, data.extractfile(member) if member.isfile() else None)

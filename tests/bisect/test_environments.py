@@ -136,8 +136,11 @@ def test_no_innocent_commit_is_named(examples):
         hypothesis.event(report.status)
         if report.status == "found":
             assert commits.index(report.after.commit) == world.culprit
-        elif world.part is None:
-            assert not world.has_bug(len(commits) - 1)
+        elif world.part is None and world.has_bug(len(commits) - 1):
+            # Only a pair that is too far apart to share a toolchain may end as a range.
+            assert [commits.index(report.after.commit)] == [world.culprit]
+            years = [int(day[:4]) for day, _ in world.history[world.culprit - 1 :][:2]]
+            assert "no environment serves both" in report.reason and years[1] - years[0] > 1
 
     check()
 
