@@ -66,13 +66,26 @@ def session_for(model):
     """Load a model into onnxruntime. A model larger than 2 GB must be given as a path."""
     import onnxruntime
 
+    class Session(onnxruntime.InferenceSession):
+        def run(self, _, inputs):
+            return list(map(_with_declared_type, super().run(None, inputs), self.get_outputs()))
+
     options = onnxruntime.SessionOptions()
     # The reference is the operators as specified, not onnxruntime's own rewrites of them.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     source = model if isinstance(model, str) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return Session(source, options, providers=["CPUExecutionProvider"])
+
+
+def _with_declared_type(value, declaration):
+    """Return an output as its own type. onnxruntime gives the bits of a float8 as a uint8."""
+    if not declaration.type.startswith("tensor(float8"):
+        return value
+    element = getattr(onnx.TensorProto, declaration.type[len("tensor(") : -1].upper())
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(element))
+    return value.view(dtype) if dtype.itemsize == value.itemsize else value
 
 
 def evaluate(model, inputs):

@@ -6,8 +6,13 @@ from lab.trial.harness import Invocation
 
 HEADER = '<ir_version: 8, opset_import: ["" : 18]>\n'
 _WRITE = b"""
-import onnx, onnx.parser
-onnx.save(onnx.parser.parse_model(open("model.txt").read()), "model.onnx")
+import glob, onnx, onnx.parser, onnx.shape_inference
+for name in glob.glob("*.onnx.txt"):
+    model = onnx.parser.parse_model(open(name).read())
+    if not model.graph.output[0].HasField("type"):
+        model = onnx.shape_inference.infer_shapes(model)
+        del model.graph.value_info[:]
+    onnx.save(model, name[:-4])
 """
 _READ = b"""
 import onnx, onnx.printer
@@ -22,19 +27,29 @@ RELU = bytes.fromhex(
 )
 
 
-def _run(settings, tvm, script, files):
+def _run(settings, tvm, script, files, collect=()):
     spec = CaseFile(title="models", pins=Pins(tvm=tvm, packages=("onnx", "onnxruntime")))
     case = Case("models", settings.home / "models.py", spec, {"repro.py": script, **files})
     with prepare_trial(Trial(case), settings).harness() as harness:
-        run = harness.run(Invocation(["./repro.py"], collect=["model.onnx"]))
+        run = harness.run(Invocation(["./repro.py"], collect=list(collect)))
     assert run.ending.code == 0, run.output
     return run
 
 
 def write_model(settings, tvm, path, graph):
-    run = _run(settings, tvm, _WRITE, {"model.txt": (HEADER + graph).encode()})
-    path.write_bytes(run.files["model.onnx"])
+    write_models(settings, tvm, path.parent, {path.name: graph})
     return path
+
+
+def write_models(settings, tvm, folder, graphs):
+    """Writes each graph into `folder`, by its file's name. An output may leave out its type."""
+    texts = {
+        f"{name}.txt": (HEADER * (graph[0] != "<") + graph).encode()
+        for name, graph in graphs.items()
+    }
+    folder.mkdir(exist_ok=True)
+    for name, content in _run(settings, tvm, _WRITE, texts, graphs).files.items():
+        (folder / name).write_bytes(content)
 
 
 def checked_text(settings, tvm, path):
