@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from lab.report.bisect.model import BisectReport
     from lab.result import Result
     from lab.settings import Settings, load_settings
+    from lab.triage.driver import Triaged, triage_reports
     from lab.trial import Plan, Trial, plan, run, run_trial
 
 _NAMES_BY_MODULE = {
@@ -51,6 +52,7 @@ _NAMES_BY_MODULE = {
     "lab.report.bisect.model": ("BisectReport",),
     "lab.result": ("Result",),
     "lab.settings": ("Settings", "load_settings"),
+    "lab.triage.driver": ("Triaged", "triage_reports"),
     "lab.trial": ("Plan", "Trial", "plan", "run", "run_trial"),
 }
 __all__ = [
@@ -75,6 +77,7 @@ __all__ = [
     "Signature",
     "Sites",
     "SourceOptions",
+    "Triaged",
     "Trial",
     "bisect",
     "export_case",
@@ -86,6 +89,7 @@ __all__ = [
     "reduce_case",
     "run",
     "run_trial",
+    "triage_reports",
     "with_extras",
 ]
 

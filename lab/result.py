@@ -9,8 +9,9 @@ from pydantic import Field
 from lab.case.fields import Device, Model, Verdict
 from lab.case.model import Deviation, Signature
 from lab.environment.constraints import BuildKind
+from lab.outcome.compare import Comparison
 from lab.outcome.model import Outcome, TestResult
-from lab.outcome.triage import Category
+from lab.outcome.onnx import Category
 from lab.runtime.gpu import Gpu
 from lab.settings import RuntimeName
 
@@ -110,6 +111,9 @@ class Result(Model):
     observed: Signature | None = Field(
         None, description="A signature derived from this run's own failure."
     )
+    comparison: Comparison | None = Field(
+        None, description="For a case with no signature, the run beside what its report says."
+    )
     category: Category | None = Field(None, description="The kind of failure, for an ONNX model.")
     operator: str | None = Field(None, description="The operator at fault, where it is known.")
     cause: str | None = Field(
@@ -142,6 +146,13 @@ class Result(Model):
     def tvm_name(self) -> str:
         """Return a short name for the TVM that ran, such as "0.26.0 with a patch"."""
         return self.ref[:12] + (" with a patch" if self.patch else "")
+
+    @property
+    def caveat(self) -> str | None:
+        """Return why this pass does not show that the reported failure is absent, or None."""
+        compared = self.comparison
+        is_open = self.verdict == "passed" and compared and compared.found != "none"
+        return compared.summary if compared and is_open else None
 
     def output(self) -> str:
         """Return everything that the reported run printed, read from its log file."""

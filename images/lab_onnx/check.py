@@ -1,6 +1,6 @@
 """Run the model in the working folder on TVM, print what it took, and raise if it is wrong.
 
-Lab reads the lines that this prints. See lab/outcome/triage.py.
+Lab reads the lines that this prints. See lab/outcome/onnx.py.
 """
 
 import os

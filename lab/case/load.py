@@ -24,6 +24,7 @@ _FORMAT_ADVICE = "`lab schema case` prints the format."
 _TABLES: dict[str, type[BaseModel]] = {
     "pins": model.Pins,
     "signature": model.Signature,
+    "reported": model.Reported,
     "limits": model.RunLimits,
     "fix": model.Fix,
     "confirmed": model.Confirmation,

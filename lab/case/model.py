@@ -120,6 +120,18 @@ class Signature(Model):
         return self
 
 
+class Reported(Model):
+    """What a bug report says of its script's run. A case with no signature is compared with it."""
+
+    output: tuple[str, ...] = Field((), description="Lines that are shown as the script's output.")
+    values: tuple[str, ...] = Field((), description="Results that the reporter's sentences give.")
+    expected: tuple[str, ...] = Field((), description="Lines and values that would be right.")
+    text: tuple[str, ...] = Field((), description="The lines in which an error may be quoted.")
+    alarm: str | None = Field(None, description="What the script prints only if it sees the bug.")
+    has_checks: bool = Field(False, description="The script checks its own result.")
+    is_random: bool = Field(False, description="The script's inputs differ from run to run.")
+
+
 class Deviation(Model):
     """A recorded difference between a pin and what was used instead, with the reason."""
 
@@ -224,6 +236,7 @@ class CaseFile(Model):
     pins: Pins = Field(default_factory=Pins)
     limits: RunLimits = Field(default_factory=RunLimits)
     signature: Signature | None = None
+    reported: Reported | None = optional_field(None)
     fix: Fix | None = None
     confirmed: Confirmation | None = None
     needs: tuple[Attachment, ...] = ()

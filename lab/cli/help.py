@@ -7,6 +7,9 @@ from typer.core import TyperCommand, TyperGroup
 
 # The commands under each heading of `lab --help`, with the examples that end each command's help.
 COMMANDS = {
+    "Answer a report": {
+        "triage": ["lab triage 20117", "lab triage reports/ --output replies --repo ~/src/tvm"],
+    },
     "Reproduce a bug": {
         "run": ["lab run case-20117", "lab run repro.py --tvm 0.26.0 --with onnx"],
         "import": ["lab import 18004", "lab import report.txt --attach model.onnx"],

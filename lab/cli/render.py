@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lab.cli.output import say_fields, say_marked
+from lab.outcome.compare import Comparison
 from lab.outcome.describe import describe
 from lab.outcome.excerpt import matched_lines
 from lab.outcome.model import Frame, Outcome
@@ -37,6 +38,7 @@ def show_result(result: Result, extra_packages: Sequence[str] = ()) -> None:
     say_fields(
         ("failure", _format_failure(outcome) if outcome and outcome.kind != "ok" else None),
         ("printed", listed(matched_lines(result.signature, result.output()), _MAX_LISTED)),
+        ("compared", _format_comparison(result.comparison) if result.comparison else None),
         ("tests", _format_tests(result)),
         ("category", ", in ".join(filter(None, (result.category, result.operator)))),
         ("model", ", ".join(f"{name} {value}" for name, value in model_figures(result).items())),
@@ -67,6 +69,8 @@ def title_of(result: Result, name: str | None = None) -> str:
     """Return a line that names the case and the TVM, and says if the verdict was expected."""
     variant = "" if result.variant == "default" else f" ({result.variant})"
     title = f"{name or result.case}{variant} on TVM {result.tvm_name}"
+    if result.caveat:
+        return f"{title}, but {result.caveat}"
     if result.verdict == result.expected:
         return f"{title}, as expected"
     if result.expected and result.outcome:
@@ -87,6 +91,16 @@ def _format_failure(outcome: Outcome) -> str:
     """Return the failure's headline and up to four more lines of its message."""
     rest = [line for line in (outcome.message or "").strip().splitlines()[1:] if line.strip()]
     return "\n".join(line[:200] for line in [outcome.headline, *rest[:4]])
+
+
+def _format_comparison(comparison: Comparison) -> str:
+    """Format each line of the report above the run's line in its place."""
+    lines = [
+        f"report: {' '.join(x.reported.split())[:160]}\n"
+        f"run:    {'the same' if x.seen == x.reported else ' '.join((x.seen or '-').split())[:160]}"
+        for x in comparison.lines
+    ]
+    return listed(lines, _MAX_LISTED)
 
 
 def _format_tests(result: Result) -> str:

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Item, Table
+from tomlkit.items import Array, Item, Table
 
 from lab import state
-from lab.case.model import Attachment, Deviation, Signature
+from lab.case.model import Attachment, Deviation, Reported, Signature
 from lab.case.onnx import MODEL_FILE
 from lab.intake.placing import Span
 from lab.intake.report import REPORT_FILE, Found
@@ -32,6 +32,7 @@ class Draft:
     span: Found[Span] | None = None  # the commits that match the report's traceback
     packages: dict[str, Found[str]] = field(default_factory=dict)  # package name -> requirement
     signature: Found[Signature] | None = None
+    reported: Reported = field(default_factory=Reported)
     deviations: list[Found[Deviation]] = field(default_factory=list)
     needs: list[Found[Attachment]] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)  # missing item -> how to supply it
@@ -90,7 +91,18 @@ class Draft:
             if entries:
                 document[key] = tables = tomlkit.aot()
                 tables.extend(_table(entry) for entry in entries)
+        if not (self.signature or self.is_model):
+            document["reported"] = self._reported_table()
         return re.sub(r"(?<!\n)\n\[\[", "\n\n[[", tomlkit.dumps(document))
+
+    def _reported_table(self) -> Table:
+        table = tomlkit.table()
+        table.add(tomlkit.comment("With no signature, each run is compared with these lines."))
+        for key, value in self.reported.model_dump(mode="json", exclude_defaults=True).items():
+            table[key] = item = tomlkit.item(value)
+            if isinstance(item, Array):
+                item.multiline(True)
+        return table
 
     def _pins_table(self) -> Table:
         table = tomlkit.table()

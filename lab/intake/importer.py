@@ -14,6 +14,7 @@ from lab.intake.draft import Draft
 from lab.intake.facts.data_files import missing_files
 from lab.intake.facts.failure.find import find_signature
 from lab.intake.facts.failure.prints import Prints
+from lab.intake.facts.failure.reported import find_reported
 from lab.intake.facts.script import Script, find_script
 from lab.intake.facts.versions.stated import stated_versions
 from lab.intake.pins import add_pins, add_script_requirements
@@ -36,11 +37,13 @@ class Imported:
     """The result of importing a bug report: the new case folder and what was put into it.
 
     `draft` contains the values extracted from the report, and `files` names the attachments.
+    `name` is what the folder is called unless the user names it.
     """
 
     folder: Path
     draft: Draft
     files: list[str]
+    name: str
 
 
 def import_report(
@@ -59,7 +62,8 @@ def import_report(
     source, settings, sites = str(source), settings or load_settings(), sites or Sites()
     lines = clean_lines(read_source(source, settings, sites))
     report = read_report(lines)
-    folder = Path(output) if output else Path("cases", _case_name(report, source))
+    name = _case_name(report, source)
+    folder = Path(output) if output else Path("cases", name)
     require_new(folder)
     draft = Draft(report.title or Found(_default_title(report)), report.url)
     links = attachments.attachment_links(report, sites)
@@ -67,7 +71,7 @@ def import_report(
         files, failures = attachments.gather(links, attach, Path(scratch), settings)
         script = find_script(report) or _attached_script(files)
         stated = stated_versions(report)
-        add_tvm(draft, report, stated, "relax" in (script.text if script else ""), settings, sites)
+        add_tvm(draft, report, stated, script.text if script else "", settings, sites)
         add_pins(draft, stated)
         _add_signature(draft, report, script)
         draft.warnings += failures
@@ -85,7 +89,7 @@ def import_report(
             (staging / CASE_FILE).write_text(case_file, "utf-8")
             kept = "\n".join(line.text for line in lines).rstrip() + "\n"
             (staging / REPORT_FILE).write_text(kept, "utf-8", "replace")
-    return Imported(folder, draft, sorted(files))
+    return Imported(folder, draft, sorted(files), name)
 
 
 def _case_name(report: Report, source: str) -> str:
@@ -110,9 +114,9 @@ def _default_title(report: Report) -> str:
 
 def _add_signature(draft: Draft, report: Report, script: Script | None) -> None:
     """Set the draft's signature, and warn if it can never match or would match too much."""
-    draft.signature = find_signature(report, script)
+    draft.signature, draft.reported = find_signature(report, script), find_reported(report, script)
     if draft.signature is None:
-        draft.missing["signature"] = f"Add a [signature] to {CASE_FILE}, or run with --match REGEX."
+        draft.missing["signature"] = "Lab compares each run with the report's text instead."
         return
     signature = draft.signature.value
     if (

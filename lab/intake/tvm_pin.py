@@ -12,7 +12,7 @@ from lab.intake.facts.versions.stated import IN_PASSING
 from lab.intake.remote import Sites
 from lab.intake.report import Found, Report
 from lab.intake.sources.sites import github
-from lab.project import releases
+from lab.project import modules, releases
 from lab.project.repository import Repository, address_for
 from lab.settings import Settings
 
@@ -23,7 +23,7 @@ _DATE_FROM_COMMIT = "the report has no date, so this is the date of its commit"
 
 
 def add_tvm(
-    draft: Draft, report: Report, stated: Stated, uses_relax: bool, settings: Settings, sites: Sites
+    draft: Draft, report: Report, stated: Stated, script: str, settings: Settings, sites: Sites
 ) -> None:
     """Set the draft's `tvm` and `date` pins, or record that they are missing.
 
@@ -45,7 +45,11 @@ def add_tvm(
         named = _pin_from_version(version) if version else None
         if named is None and (branch := stated.get("branch")):
             named = replace(branch, doubt=_AMBIGUOUS_NAME)
-        pin = _pin_from_traceback(draft, report, named, uses_relax, settings) or named
+        pin = _pin_from_traceback(draft, report, named, "relax" in script, settings) or named
+        if pin and (module := modules.missing_from_release(pin.value, script)):
+            reason = f"TVM {pin.value} cannot run the script, since it has no tvm.{module}."
+            draft.deviate(pin, "tvm", pin.value, "the latest release", reason)
+            pin = Found("latest", pin.line, "the version that the report states is set aside")
         if draft.span and not date:
             date = Found(draft.span.value.last_date, draft.span.line, _DATE_FROM_COMMIT)
     if pin is None and date:

@@ -11,6 +11,7 @@ from lab.outcome.excerpt import pattern_parts
 from lab.outcome.model import Outcome, TestResult
 from lab.outcome.printed import without_quoted_source
 from lab.outcome.signature import mismatch
+from lab.outcome.values import PROBLEM_WORD, rows_of, suspect_rows
 from lab.text import counted, listed
 
 # A script that raises one of these has not reached the code that it is meant to test.
@@ -62,12 +63,14 @@ def _partial_match_note(signature: Signature | None, output: str) -> list[str]:
     """Return a one-item list with a note if the run printed only some of the signature's lines."""
     wanted = pattern_parts(signature.output) if signature and signature.output else []
     printed = without_quoted_source(output) if len(wanted) > 1 else ""
-    found = sum(bool(re.search(part, printed, re.MULTILINE)) for part in wanted)
-    if not 0 < found < len(wanted):
+    found = [x[0] for part in wanted if (x := re.search(part, printed, re.MULTILINE))]
+    # A reference's lines, and a heading, are printed after a fix too.
+    rows = suspect_rows(list(rows_of(found)))
+    count = sum(bool(row.values or PROBLEM_WORD.search(row.text)) for row in rows)
+    if not count or len(found) == len(wanted):
         return []
-    return [
-        f"It prints {found} of the {len(wanted)} reported lines, so a part of the bug may be there."
-    ]
+    total = count + len(wanted) - len(found)
+    return [f"It prints {count} of the {total} reported lines, so a part of the bug may be there."]
 
 
 def matching_parts(outcome: Outcome, output: str, signature: Signature) -> list[Outcome]:

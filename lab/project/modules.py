@@ -1,13 +1,17 @@
 """Explain a failure in which a script imports a module that this TVM version lacks."""
 
+import ast
 import datetime
 import re
 import tomllib
 from functools import cache
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from lab.case.fields import Model
 from lab.outcome.model import Outcome
+from lab.python_source import body_of, imports_of
 
 _MISSING = re.compile(
     r"No module named 'tvm\.(?:script\.)?(\w+)"
@@ -22,6 +26,7 @@ class TvmModule(Model):
     since: datetime.date
     until: datetime.date = datetime.date.max
     has_it: str
+    lacked_by: str | None = None
     now: str | None = None
 
 
@@ -29,6 +34,22 @@ class TvmModule(Model):
 def table() -> dict[str, TvmModule]:
     rows = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     return {name: TvmModule(**row) for name, row in rows.items() if name != "format"}
+
+
+def missing_from_release(version: str, script: str) -> str | None:
+    """Return a module that the script always imports and that this release lacks, or None.
+
+    Only releases with no wheel are known, since a wheel takes seconds to try.
+    """
+    if not re.fullmatch(r"\d+\.\d+\.\d+", version):
+        return None
+    imports = (x for x in body_of(script) if isinstance(x, ast.Import | ast.ImportFrom))
+    names = imports_of("\n".join(map(ast.unparse, imports)))
+    for name, module in table().items():
+        is_used = any(re.match(rf"tvm\.(script\.)?{name}\b", imported) for imported in names)
+        if is_used and module.lacked_by and version in SpecifierSet(module.lacked_by):
+            return name
+    return None
 
 
 def explain_missing(failure: Outcome, day: datetime.date | None) -> str | None:

@@ -12,7 +12,7 @@ from lab.case.onnx import INPUTS_FILE, is_model
 from lab.case.private import secrets_of
 from lab.errors import NoAnswer
 from lab.outcome.excerpt import matched_lines
-from lab.outcome.triage import check_model_ending
+from lab.outcome.onnx import check_model_ending
 from lab.outcome.verdict import judge, reproducing_tests
 from lab.python_source import decode_script
 from lab.reduce import controls, values
@@ -78,7 +78,8 @@ class Oracle:
             )
             outcome = run.outcome
             check_model_ending(setup.case, outcome, run.output)
-            signature = setup.signature or public_signature(outcome, secrets)
+            matched = run.match.signature if run.match else None
+            signature = setup.signature or matched or public_signature(outcome, secrets)
             judgement = judge(outcome, run.output, signature, run.tests)
             if signature and judgement.verdict == "reproduced" and not outcome.in_tvm_import:
                 self.signature = hide_in_signature(signature.replace(guess=False), secrets)

@@ -11,10 +11,11 @@ from lab.case.onnx import is_model, model_script
 from lab.case.tests import entry_points, has_test_name
 from lab.case.variants import needs_pytest, plain_command
 from lab.errors import InputError
+from lab.outcome.compare import Match, compare_with_report
 from lab.outcome.events import Events
 from lab.outcome.model import Outcome, TestResult
+from lab.outcome.onnx import without_runner
 from lab.outcome.parse import outcome_of
-from lab.outcome.triage import without_runner
 from lab.outcome.verdict import Judgement, judge
 from lab.trial.harness import Execution, Invocation
 from lab.trial.model import Setup
@@ -31,6 +32,7 @@ class Attempt:
     outcome: Outcome  # Its main failure is the one that decided the verdict.
     judgement: Judgement
     under_pytest: bool
+    match: Match | None = None  # with the case's report, if there is no signature
 
     @property
     def output(self) -> str:
@@ -87,8 +89,10 @@ def run_and_judge(
     outcome = outcome_of(ending, events, output, case, invocation.signature)
     if is_lab_model_script:
         outcome = without_runner(outcome, case.spec.script)
-    judgement = judge(outcome, output, invocation.signature, events.tests)
-    return Attempt(execution, outcome.with_primary(judgement.by), judgement, under_pytest)
+    match = None if invocation.signature else compare_with_report(case, outcome, output)
+    signature = match.signature if match else invocation.signature
+    judgement = judge(outcome, output, signature, events.tests)
+    return Attempt(execution, outcome.with_primary(judgement.by), judgement, under_pytest, match)
 
 
 def _has_no_tests(pytest_attempt: Attempt) -> bool:

@@ -40,7 +40,8 @@ def changes(before: Sequence[Item], after: Sequence[Item]) -> Changes:
 def _target_change(old: Item, new: Item) -> Iterator[_Change]:
     """Yield the change in a target's result, if there is one and both verdicts are conclusive."""
     is_same = old.state == new.state and (old.state == "reproduced" or old.cause == new.cause)
-    if old.state in _CONCLUSIVE and new.state in _CONCLUSIVE and not is_same:
+    is_open = any(isinstance(x.answer, Result) and x.answer.caveat for x in (old, new))
+    if old.state in _CONCLUSIVE and new.state in _CONCLUSIVE and not (is_same or is_open):
         kind = BROKEN if old.state == "passed" else FIXED if new.state == "passed" else DIFFERENT
         yield _Change(kind, new.name, old.cause, new.cause)
 

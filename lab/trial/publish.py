@@ -34,7 +34,7 @@ def publish(raw: RawResult, case: Case, settings: Settings) -> Result:
     def hide(text: str | None) -> str | None:
         return text and secrets.hide(text)
 
-    outcome = hide_in_outcome(result.outcome, secrets)
+    outcome, compared = hide_in_outcome(result.outcome, secrets), result.comparison
     return result.replace(
         reason=hide(result.reason),
         tallies=[tally.replace(failure=hide(tally.failure)) for tally in result.tallies],
@@ -43,6 +43,8 @@ def publish(raw: RawResult, case: Case, settings: Settings) -> Result:
         signature=result.signature and hide_in_signature(result.signature, secrets),
         observed=public_signature(result.outcome, secrets),
         cause=hide(result.cause),
+        comparison=compared
+        and compared.replace(lines=[x.replace(seen=hide(x.seen)) for x in compared.lines]),
         log=str(_write_log(settings, result.case, secrets.hide(raw.output))),
     )
 

@@ -56,6 +56,8 @@ def store(settings: Settings, trial: Trial, result: Result) -> Result:
     if result.patch:
         return result
     comparison_key = _comparison_key(trial, result)
+    if result.caveat:  # Such a pass shows no fix, so it is compared with no other result.
+        comparison_key = state.digest(comparison_key, "not conclusive")[:10]
     if NEVER_SEEN in (result.reason or "") and (
         seen := _tvms_that_reproduced(settings, trial.case, result)
     ):

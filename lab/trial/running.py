@@ -13,8 +13,8 @@ from lab.case.model import Signature
 from lab.case.onnx import RUNNER, is_model
 from lab.errors import Skipped, Unbuildable
 from lab.outcome.frames import short_path
+from lab.outcome.onnx import check_model_ending, classify, measurements, model_note, needs_locating
 from lab.outcome.signature import signature_of
-from lab.outcome.triage import check_model_ending, measurements, model_note, needs_locating, triage
 from lab.project.modules import explain_missing
 from lab.result import EnvironmentFacts, Result, Seconds, Tally, TvmFacts
 from lab.runtime.gpu import Gpu
@@ -103,6 +103,7 @@ def run_prepared(
         reason = "\n".join(filter(None, (NEVER_SEEN, reason)))
     result = _base_result(setup, verdict).replace(
         spec=prepared.spec.key,
+        **_comparison_fields(best),
         reason=reason,
         looks_fixed=suggests_fix and was_seen,
         runs=setup.trial.repeat,
@@ -127,14 +128,20 @@ def run_prepared(
     return RawResult(result, best.output, execution.output_cut, best.under_pytest)
 
 
+def _comparison_fields(best: Attempt) -> dict[str, Any]:
+    """Return the comparison with the report, and as the signature whatever matched."""
+    match = best.match
+    return {"comparison": match.comparison, "signature": match.signature} if match else {}
+
+
 def _model_fields(plan: Plan, best: Attempt, execute: Executor) -> dict[str, Any]:
     """Return the fields that only a model's result has."""
     if not is_model(plan.setup.case):
         return {}
-    fields = triage(best.outcome, best.output)
+    fields = classify(best.outcome, best.output)
     if plan.locate_fault and needs_locating(fields, best.outcome):
         located = execute(Invocation(["-m", f"{RUNNER}.locate"], skip_shutdown=True)).output
-        fields = triage(best.outcome, f"{best.output}\n{located}")
+        fields = classify(best.outcome, f"{best.output}\n{located}")
     return fields | measurements(best.output)
 
 

@@ -35,7 +35,7 @@ def test_the_pins_are_valid_and_each_names_a_line(parts, between, is_dated):
     report.date = Found(datetime.date(2024, 1, 2), lines[0]) if is_dated else None
     stated = stated_versions(report)
     with mock.patch("lab.intake.tvm_pin._look_up_commit", return_value=None):
-        add_tvm(draft, report, stated, False, Settings(home=Path("none"), offline=True), Sites())
+        add_tvm(draft, report, stated, "", Settings(home=Path("none"), offline=True), Sites())
     add_pins(draft, stated)
     parse_case_file(draft.as_toml(), Path("case.toml"))
     for found in (*draft.pins.values(), *draft.packages.values(), *draft.deviations):

@@ -5,16 +5,37 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lab.intake.facts.failure.find import find_signature
+from lab.intake.facts.failure.reported import find_reported
 from lab.intake.facts.script import find_script
 from lab.intake.text.parse import clean_lines, read_report
+from lab.outcome.compare import compare
 from lab.outcome.model import Frame, Outcome
 from lab.outcome.signature import mismatch
 
 
-def signature_in(text, code="tvm.go()"):
+def read(text, code):
     report = read_report(clean_lines(f"{text}\n### Steps\n```python\nimport tvm\n{code}\n```\n"))
-    found = find_signature(report, find_script(report))
+    return report, find_script(report)
+
+
+def signature_in(text, code="tvm.go()"):
+    found = find_signature(*read(text, code))
     return found and found.value
+
+
+def compared(text, code, run):
+    report, script = read(text, code)
+    return compare(find_reported(report, script), *run, script.text)
+
+
+def assert_told_apart(text, code, same, other):
+    """By the imported signature, or else by comparing each run with the report."""
+    signature = signature_in(text, code)
+    if signature is None:
+        assert compared(text, code, other).signature is None
+        signature = compared(text, code, same).signature
+    assert signature and mismatch(signature, *same) is None
+    assert mismatch(signature, *other)
 
 
 def actual(output, title="It breaks"):
@@ -23,7 +44,8 @@ def actual(output, title="It breaks"):
 
 def raises(error):
     name, _, message = error.partition(": ")
-    return Outcome(kind="exception", type=name, message=message), f"{error}\n"
+    frames = [Frame(function="go", file="tvm/go.py")]
+    return Outcome(kind="exception", type=name, message=message, frames=frames), f"{error}\n"
 
 
 def prints(output):
@@ -260,9 +282,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_failure_is_told_from_its_neighbour(kind):
     text, same, other = KINDS[kind]
-    signature = signature_in(text)
-    assert mismatch(signature, *same) is None
-    assert mismatch(signature, *other)
+    assert_told_apart(text, "tvm.go()", same, other)
 
 
 @pytest.mark.parametrize(
@@ -389,22 +409,21 @@ def test_a_failure_is_told_from_its_neighbour(kind):
     ],
 )
 def test_a_failure_that_is_only_printed(text, code, wrong, right):
-    signature = signature_in(text, code)
-    assert mismatch(signature, *prints(wrong)) is None
-    assert mismatch(signature, *prints(right))
+    assert_told_apart(text, code, prints(wrong), prints(right))
 
 
 def test_a_value_that_a_sentence_tells_is_the_output_of_a_script_that_prints_only_that():
     text = "# Wrong rounding\n### Expected\nIt returns 6.\n### Actual\nThe result here is 7."
-    signature = signature_in(text, "print(tvm.go())")
-    assert mismatch(signature, *prints("7")) is None
-    assert mismatch(signature, *prints("6")) and mismatch(signature, *prints("17"))
-    assert signature_in(text, "print(tvm.go())\nprint(7 * x)") is None
+    for other in ("6", "17"):
+        assert_told_apart(text, "print(tvm.go())", prints("7"), prints(other))
+    assert compared(text, "print(tvm.go())\nprint(7 * x)", prints("7\n7")).signature is None
 
 
 def test_a_wrong_result_with_no_output_is_held_to_the_scripts_only_check():
     check = "np.testing.assert_allclose(tvm.go(), 1)"
-    assert signature_in("# Wrong sums", f"{check}  # fails").statement == check
+    run = Outcome(kind="exception", type="AssertionError", statement=check), ""
+    assert compared("# Wrong sums", f"{check}  # fails", run).signature.statement == check
+    assert compared("# Wrong sums", check, prints("")).comparison.found == "none"
 
 
 def test_a_script_that_is_cut_short_keeps_the_output_that_was_pasted():
@@ -483,3 +502,97 @@ def test_a_message_that_mail_wrapped_keeps_its_end(start):
     message = signature_in(text, "import tvm").message
     assert "packed_rows_of_eight" in message
     assert "version" not in message
+
+
+TOTALS = """
+print("NumPy total:")
+print(exact)
+# 3000.0
+print("TVM total:")
+print(total)
+# 2048.0
+print("Gap:", exact - total)  # 952.0"""
+TWO = 'print("ORT:", a)\nprint("Sign TVM:", b)\nprint("ORT:", c)\nprint("Min TVM:", d)'
+BOTH = "ORT: [nan, 1]\nSign TVM: [{}, 1]\nORT: [nan, 2]\nMin TVM: [{}, 2]"
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "wrong", "right"),
+    [
+        (
+            "# Sums stop growing",
+            TOTALS,
+            "NumPy total:\n3000.0\nTVM total:\n2048.0\nGap: 952.0",
+            "NumPy total:\n3000.0\nTVM total:\n3000.0\nGap: 0.0",
+        ),
+        (
+            "# Argmax\n### Expected\nIt should be `1`.\n### Actual\nA bad answer (namely `2`).",
+            'print(f"place: {tvm.go([1, 5, 2])}")',
+            "place: 2",
+            "place: 1",
+        ),
+        (
+            '# Sign\n### Actual\nIt is off. A guide warns: "A kernel segfaults on such inputs."',
+            "print(tvm.go())\n# [0.0, -1.0]",
+            "[0.0, -1.0]",
+            "[nan, -1.0]",
+        ),
+        (
+            "# Sign",
+            "print(tvm.go())\n# Correct:\n# [1, nan]\n# Wrong:\n# [1, 0]\n# Slot 1 turns into 0",
+            "[1. 0.]",
+            "[ 1. nan]",
+        ),
+        (
+            "# Rows\nTVM returns [[1, 2], [4, 3]] instead of [[1, 2], [3, 4]].",
+            "print(tvm.go())",
+            "[[1 2]\n [4 3]]",
+            "[[1 2]\n [3 4]]",
+        ),
+        (actual(BOTH.format(0, 7)), TWO, BOTH.format(0, 7), BOTH.format("nan", "nan")),
+        (
+            actual("ORT: 0.123456\nSign TVM: 0.123499"),
+            TWO,
+            "ORT: 0.123456\nSign TVM: 0.123499",
+            "ORT: 0.123456\nSign TVM: 0.123456",
+        ),
+    ],
+    ids=["comments", "aside", "quoted-crash", "remark", "sentence", "beside-references", "barely"],
+)
+def test_the_references_lines_alone_are_never_the_failure(text, code, wrong, right):
+    assert_told_apart(text, code, prints(wrong), prints(right))
+    assert compared(text, code, prints(right)).comparison.found == "none"
+
+
+@pytest.mark.parametrize(
+    ("text", "printed", "found"),
+    [
+        (actual(BOTH.format(0, 7)), BOTH.format(0, "nan"), "some"),
+        (actual(BOTH.format(0, 7)), BOTH.format(5, 6), "other"),
+        ("# The picture shows that it is off", BOTH.format(0, 7), "unknown"),
+    ],
+)
+def test_a_run_that_settles_nothing_says_why(text, printed, found):
+    match = compared(text, TWO, prints(printed))
+    assert (match.comparison.found, match.signature) == (found, None)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.lists(st.integers(-3, 3), min_size=2, max_size=4),
+    st.sampled_from(["ORT", "expected", "NumPy", "ref", "theirs"]),
+    st.sampled_from(["TVM", "got", "ours"]),
+    st.sampled_from(["### Actual\n```\n{}\n```", "I see this:\n\n{}", "```\n{}\n```"]),
+)
+def test_a_fixed_release_never_reproduces_a_wrong_result(right, reference, own, form):
+    wrong = [*right[:-1], right[-1] + 1]
+    before, after = (f"{reference}: {right}\n{own}: {values}" for values in (wrong, right))
+    code = f'print("{reference}:", a)\nprint("{own}:", b)'
+    assert_told_apart(f"# Sums\n{form.format(before)}", code, prints(before), prints(after))
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(*[st.lists(st.sampled_from(PIECES), max_size=14).map("".join)] * 2)
+def test_whatever_matches_gives_a_signature_that_matches_its_own_run(text, printed):
+    signature = compared(text, 'print("got:", x)\nprint(x)', prints(printed)).signature
+    assert signature is None or mismatch(signature, *prints(printed)) is None

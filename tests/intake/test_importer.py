@@ -7,6 +7,8 @@ import pytest
 
 from lab.case.model import Pins
 from lab.errors import InputError
+from lab.outcome.compare import compare_with_report
+from lab.outcome.model import Outcome
 from tests.support.tvm_repo import TvmRepo
 
 REPORTS = {path.name: path.read_text() for path in (Path(__file__).parent / "reports").iterdir()}
@@ -332,7 +334,29 @@ AssertionError
 
 def test_a_quoted_message_outweighs_the_titles_own_words(imported):
     report = "# InternalError: the check is far too strict\nIt gives the message `Axis 1 is not 1.`"
-    assert re.search(imported(report)[1].spec.signature.output, "Axis 2 is not 1.")
+    run = Outcome(kind="exception", type="InternalError", message="Axis 2 is not 1.")
+    assert compare_with_report(imported(report)[1], run, "").comparison.found == "all"
+
+
+@pytest.mark.parametrize(
+    ("version", "code", "pin"),
+    [
+        ("0.14", "from tvm import relax", "latest"),
+        ("0.21.0", "import tvm.relay", "latest"),
+        ("0.14.dev0", "from tvm import relax", "0.14.dev0"),
+        (
+            "0.14.0",
+            "import tvm\ntry:\n    import tvm.relax\nexcept ImportError:\n    pass",
+            "0.14.0",
+        ),
+    ],
+)
+def test_a_release_that_cannot_run_the_script_is_set_aside(imported, version, code, pin):
+    spec = imported(f"TVM: {version}\n```python\n{code}\n```")[1].spec
+    assert spec.pins.tvm == pin
+    assert ["cannot run the script" in x.reason for x in spec.deviations] == [True] * (
+        pin == "latest"
+    )
 
 
 @pytest.mark.parametrize(

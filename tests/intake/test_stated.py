@@ -64,6 +64,13 @@ def stated(text):
         ("I'm using windows11.", {"other-os": "windows 11"}),
         ("\u6211\u7684tvm\u7248\u672c\u662f0.14.0\uff0c", {"tvm": "0.14.0"}),
         ("LLVM: ~~11.0.0~~ 13.0.0", {"llvm": "13.0.0"}),
+        # Words that do not say that a version works.
+        ("I am working with TVM 0.26.0 and Python 3.12.", {"tvm": "0.26.0", "python": "3.12"}),
+        ("I use TVM 0.26.0 on a model with fixed shapes.", {"tvm": "0.26.0"}),
+        ("I use TVM 0.26.0 and want to run some passes.", {"tvm": "0.26.0"}),
+        ("It is fixed in TVM 0.27.0.", {}),
+        ("The script passes on TVM 0.25.0.", {}),
+        ("It was working fine with TVM 0.25.0.", {}),
         # Old and new.
         ("Previously I had LLVM 15.\nNow I run LLVM 18.1.8.", {"llvm": "18.1.8"}),
         ("It crashes since I moved TVM from v0.17.0 to v0.18.0.", {"tvm": "0.18.0"}),

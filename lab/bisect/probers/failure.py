@@ -14,11 +14,12 @@ from lab.bisect.search.answer import Answer
 from lab.bisect.search.evidence import Evidence, Probe, State
 from lab.case.model import Signature
 from lab.case.variants import variant_of
+from lab.outcome.compare import compare_with_report
 from lab.outcome.describe import describe
 from lab.outcome.model import Outcome
 from lab.outcome.verdict import Judgement, judge, reproducing_tests
 from lab.report.bisect.model import abbreviate
-from lab.trial.publish import hide_in_outcome, public_signature
+from lab.trial.publish import hide_in_outcome, hide_in_signature, public_signature
 
 _RESOURCE_FAILURES = ("timeout", "oom")
 
@@ -83,7 +84,10 @@ class FailureProber(Prober):
             or (run.ref, run.library) != (self.runner.space.bad, None)
         ):
             return None
-        if signature := public_signature(outcome, self.secrets):
+        output = self.runner.journal.output(run)
+        match = compare_with_report(self.request.trial.case, outcome, output)
+        reported = match and match.signature and hide_in_signature(match.signature, self.secrets)
+        if signature := reported or public_signature(outcome, self.secrets):
             progress.notice(f"The failure, taken from the bad end: {describe(signature)}")
         return signature
 

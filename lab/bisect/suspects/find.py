@@ -18,7 +18,7 @@ from lab.outcome.signature import signature_of
 from lab.outcome.verdict import judge, reproducing_tests
 from lab.report.bisect.model import abbreviate
 from lab.trial import Plan
-from lab.trial.publish import RawResult, public_signature
+from lab.trial.publish import RawResult, hide_in_signature, public_signature
 
 MOST_SUSPECTS = 5
 _MOST_TRIED, _MOST_HOSTS_FOR_AN_END = 8, 2
@@ -78,8 +78,11 @@ class SuspectSearch:
             outcome, signature = run.result.outcome, self._signature
             if outcome is None or outcome.in_tvm_import or outcome.network or outcome.missing_file:
                 continue
-            if has_bug and signature is None and run.result.verdict == "failed":
-                signature = public_signature(outcome, secrets_of(host.plan.setup.case))
+            secrets, matched = secrets_of(host.plan.setup.case), run.result.signature
+            if has_bug and signature is None and matched:  # The run was compared with its report.
+                signature = hide_in_signature(matched, secrets)
+            elif has_bug and signature is None and run.result.verdict == "failed":
+                signature = public_signature(outcome, secrets)
             verdict = judge(outcome, run.output, signature, run.result.tests).verdict
             if verdict == ("reproduced" if has_bug else "passed"):
                 self._signature = signature

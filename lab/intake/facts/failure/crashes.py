@@ -37,12 +37,6 @@ _PRINTED_CRASH = re.compile(r"core dumped|^\W*Segmentation fault|SIGSEGV|!!!|Fat
 _ABORT_CAUSE = re.compile(
     r"LLVM ERROR: .+|Check failed: .+|Assertion `.*' failed|(?<=what\(\):)\s+(?!\[\d\d:).+"
 )
-_CRASHES = re.compile(
-    r"(?:program|process|python|interpreter|kernel|tvm|script|it) (?:will |just |then )?crash"
-    r"|core[ -]?dump|stack overflow|kernel (?:dies|died)"
-    r"|\bcrash\w* (?:silently|without|here)|^crash\w*\W*$",
-    re.I,
-)
 # These functions appear in many backtraces, so they do not identify where a crash happened.
 _UNSPECIFIC = re.compile(r"^(?:std|__\w+|dmlc)::|(?i:backtrace|segfault)|PackedFunc")
 _MEMORY = re.compile(
@@ -79,15 +73,6 @@ def from_signal(lines: list[Line], is_pasted: bool = False) -> Found[Signature] 
             output = pattern_of(cause[0]) if cause else None
             return Found(Signature(kind="signal", type=name, output=output, frames=frames), line)
     return None
-
-
-def from_vague_crash(lines: list[Line]) -> Found[Signature] | None:
-    """Return a segfault-or-abort signature if `lines` just say that the program crashes.
-
-    People also call an exception a crash, so this is only for a report that shows no exception.
-    """
-    line = line_stating(_CRASHES, lines)
-    return Found(_SEGFAULT_OR_ABORT, line) if line else None
 
 
 def from_hang_or_oom(lines: list[Line]) -> Found[Signature] | None:

@@ -171,19 +171,6 @@ def _unwrap_message(lines: list[Line], index: int, message: str) -> tuple[str, i
     return message, index + 1
 
 
-def rejoin(lines: list[Line]) -> list[Line]:
-    """Return `lines` with each exception message that email wrapped joined back into one line."""
-    joined, index = [], 0
-    while index < len(lines):
-        line, end = lines[index], index + 1
-        if _RAISED.match(line.text):
-            text, end = _unwrap_message(lines, index, line.text)
-            line = Line(line.number, text.replace("\n", " "))
-        joined.append(line)
-        index = end
-    return joined
-
-
 def _message_after_frames(lines: list[Line], start: int) -> tuple[int, str] | None:
     """Return the index and text of the error message that follows TVM's C++ frames, or None."""
     for index in range(start, _next_traceback(lines, start)):

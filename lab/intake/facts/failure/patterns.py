@@ -4,6 +4,7 @@ import re
 
 from lab.intake.report import Line
 from lab.outcome.signature import masked
+from lab.outcome.values import TRAILING_NOTE
 
 # Messages are cut to this length, because the rest tends to quote the program.
 _MAX_MESSAGE_LENGTH = 200
@@ -18,10 +19,6 @@ _LOG_PREFIX = re.compile(
 )
 # At these places the whitespace varies: TVM may print two spaces, or email may break the line.
 _VARIABLE_SPACE = re.compile(r"(?<=[:)])\s+|\s{2,}|\n")
-# This matches a note that the reporter added at the end of a line, such as `<- wrong`.
-TRAILING_NOTE = re.compile(
-    r"\s+(?:#+ |<[-=]+ |\u2190|// |\((?i:expected|should|wrong|correct)\b).*"
-)
 # After these words, a failure is said not to happen, or belongs to another program.
 _NEGATION = re.compile(
     r"(?:\b(?:no|not|never|without|instead of|rather than|avoid\w*|should|would)\b|n't)"

@@ -38,16 +38,10 @@ class Prints:
         self.is_partial = last is None or is_cut_off
         self.is_silent = not lines and ".show(" not in source
         self.prints_bare_values = bool(bare) or ".show(" in source or self.is_partial
-        self.prints_one_value = lines == [_ANY]
 
     def matches_print(self, text: str) -> bool:
         """Return whether a line of output matches the fixed text of one of the script's prints."""
         return bool(self._labels.match("".join(text.split())))
-
-    def contains(self, text: str) -> bool:
-        """Return whether the script's code contains `text`, which may then be an echoed input."""
-        spaced = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", text)))
-        return bool(re.search(rf"(?<!\w){spaced}(?!\w)", self.code))
 
     def as_written(self, statement: str) -> str | None:
         """Return the script's line that matches a traceback's `statement`, without its comment.
@@ -78,17 +72,6 @@ class Prints:
     @cached_property
     def asserts(self) -> bool:
         return bool(re.search(r"(?m)^[^#\n]*\bassert(?:_\w+\(|[A-Z]\w+\(| )", self.source))
-
-    @cached_property
-    def only_assertion(self) -> str | None:
-        """Return the script's assertion statement if it has exactly one, or else None."""
-        checks = [
-            node
-            for node in self._nodes
-            if isinstance(node, ast.Assert)
-            or (isinstance(node, ast.Expr) and re.match(r"[\w.]*\bassert\w+\(", ast.unparse(node)))
-        ]
-        return ast.get_source_segment(self.source, checks[0]) if len(checks) == 1 else None
 
     @cached_property
     def bug_message(self) -> str | None:

@@ -28,9 +28,14 @@ _IN_USE = re.compile(
 # A version in such a clause is given for comparison, and is not the version that failed.
 _CONTRAST = re.compile(
     r"(?<!not )(?<!n't )(?<!longer )(?<!stopped )(?<!never )(?<!nt )"
-    r"\b(?:work(?:s|ed|ing)?(?! (?:on|with) (?:a|an|my)\b)|passe[sd]|succeed(?:s|ed))\b"
+    r"\b(?:work(?:s|ed)|(?:is|was|were|still) working(?! (?:on|with) )|succeed(?:s|ed)"
+    r"|work(?:ing)? (?:fine|well|ok|correctly|properly|as expected)|(?:does|did|to) work)\b"
+    r"|(?<!not )(?<!longer )\b(?:(?:it|this|that|tests?|script|case|\d) (?:still )?passe[sd]"
+    r"|passe[sd] (?:on|with|under|fine))\b|^\W*(?:working|pass(?:es|ing))[\w ]{0,10}:"
+    r"|\b(?:(?:is|was|been|got|it's) fixed|fixed (?:in|by|on|since|with|after|it|this)"
+    r"|fixes (?:it|this|the))\b"
     r"|\b(?:is|are|was|were|r[au]ns?|builds?|compiles?) (?:fine|ok|okay|good|well|normal)"
-    r"|\b(?:downgrad|introduc|bisect|revert|culprit|suspect|requires?\b|recommend|fixed|fixes"
+    r"|\b(?:downgrad|introduc|bisect|revert|culprit|suspect|requires?\b|recommend"
     r"|(?<!not )(?<!be )(?:re)?solve[ds]|go(?:es)? away|went away|is gone|disappear|caused by"
     r"|prior to|last good|first bad|known good|good\W*:|no (?:such )?(?:error|problem|issue)"
     r"|used to (?!b)|previous(?:ly)?\b"

@@ -1,7 +1,7 @@
 import pytest
 
 from lab.outcome.model import Frame, Outcome
-from lab.outcome.triage import cause_of
+from lab.outcome.onnx import cause_of
 
 
 def cause(message, operator="Add", kind="ValueError", place=None, category="import error"):

@@ -68,7 +68,7 @@ def without_runner(outcome: Outcome, script: str) -> Outcome:
     return outcome.replace(frames=frames, statement=None, callers=(), others=others)
 
 
-def triage(outcome: Outcome, output: str) -> dict[str, Any]:
+def classify(outcome: Outcome, output: str) -> dict[str, Any]:
     """Return the `category`, `operator` and `cause` fields of a result for a failed ONNX model.
 
     The dict is empty if the run passed or TVM did not import.
@@ -88,7 +88,7 @@ def triage(outcome: Outcome, output: str) -> dict[str, Any]:
 
 
 def needs_locating(fields: Mapping[str, Any], outcome: Outcome) -> bool:
-    """Return whether running parts of the model could find the operator that `triage` did not."""
+    """Return whether running parts of the model could find the operator that `classify` did not."""
     is_error = fields.get("category") in ("import error", "compile error", "crash")
     return is_error and not fields["operator"] and outcome.kind != "oom"
 
