@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 # A note that the reporter added at the end of a line, such as `<- wrong`.
@@ -37,7 +37,7 @@ class Row:
     """One line of output, or the several lines of one array."""
 
     text: str
-    heading: str = ""  # the line above, if that has only words
+    heading: str = field(default="", compare=False)  # the line above, if that has only words
 
     @cached_property
     def _bare(self) -> str:

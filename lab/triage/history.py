@@ -52,7 +52,7 @@ class History:
                 request = Request(trial, good, bad, commits=True, no_build=no_build)
                 triage.bisect = report = bisect(request, self.settings)[0]
             except (InputError, NoAnswer, NetworkError) as error:
-                triage.notes.append(f"No commit was looked for: {code(error.message)}")
+                triage.notes.append(f"No commit was looked for: {code(error.message[:200])}")
                 return
             if report.status != "found" and (self.may_build or not report.suspects):
                 why = code(report.reason or "") if self.may_build else "That would take builds."

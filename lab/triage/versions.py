@@ -1,5 +1,6 @@
 """Run a report's case on its own TVM and on every release, and say what each one shows."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cmp_to_key, partial
 from pathlib import Path
@@ -142,7 +143,8 @@ def _version(ref: str, answer: Result | LabError, match: Match | None, was_seen:
 
 
 def _write_signature(path: Path, signature: Signature) -> None:
-    document = tomlkit.parse(path.read_text("utf-8"))
+    text = re.sub(r"(?m)^# Not found: signature\..*\n", "", path.read_text("utf-8"))
+    document = tomlkit.parse(text)
     document.pop("reported", None)
     document["signature"] = signature.model_dump(mode="json", exclude_defaults=True)
     state.write_atomic(path, tomlkit.dumps(document))

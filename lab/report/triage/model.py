@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -92,15 +91,17 @@ class Triage:
     @property
     def change(self) -> tuple[Version, Version] | None:
         """Return the good and the bad version on either side of the newest change, or None."""
-        states = ("absent", "reproduced")
+        newest = self._newest
+        if newest is None or newest.state not in ("absent", "reproduced"):
+            return None
+        # A version with only a part of the failure is older than the whole of it, but not fixed.
+        states = ("absent", "reproduced", *["partly"] * newest.has_bug)
         known = [version for version in self.versions if version.state in states]
-        pairs = [(x, y) for x, y in pairwise(known) if x.state != y.state]
-        if not pairs or self.status not in ("present", "fixed"):
+        shows = [version.state == "reproduced" for version in known]
+        at = next((at for at in range(len(known) - 1, 0, -1) if shows[at] != shows[at - 1]), 0)
+        if not at:
             return None
-        old, new = pairs[-1]
-        if (new.state == "absent") != (self.status == "fixed"):
-            return None
-        return (new, old) if new.state == "absent" else (old, new)
+        return (known[at - 1], known[at]) if shows[at] else (known[at], known[at - 1])
 
     @property
     def answer(self) -> str:
@@ -110,7 +111,8 @@ class Triage:
             return "Could not be triaged"
         if newest and self.status == "present":
             where = "the latest release" if newest.ref == self.latest else "the report's commit"
-            since = f", and not in {change[0].name}" if change else ""
+            what = "A part of it" if change and change[0].has_bug else "It"
+            since = f". {what} came after {change[0].name}" if change else ""
             how = "Present" if newest.state == "reproduced" else "Partly present"
             return f"{how} in {where}, {newest.name}{since}"
         if newest and self.status == "fixed":

@@ -6,7 +6,7 @@ Text from the report, from a run or from a commit is always put in as code.
 import textwrap
 from collections.abc import Iterator
 
-from lab.outcome.excerpt import matched_lines
+from lab.outcome.excerpt import excerpt, matched_lines
 from lab.report.bisect.model import Point
 from lab.report.markdown import block, code, table
 from lab.report.triage.model import Triage, Version
@@ -52,12 +52,16 @@ def _failure(triage: Triage) -> Iterator[str]:
     if seen and seen.state == "reproduced" and seen.result and seen.result.outcome:
         result, outcome = seen.result, seen.result.outcome
         lines = matched_lines(result.signature, result.output())
+        if outcome.kind == "ok" and len(lines) <= _MOST_LINES // 2:  # There is room for context.
+            around = excerpt(result.signature, result.output(), _MOST_LINES).splitlines()
+            lines = around if len(around) <= 2 * _MOST_LINES else lines
         if outcome.kind != "ok":
             message = (outcome.message or "").strip().splitlines()
             places = [x for x in outcome.frames if x.in_tvm and x.named and not x.is_plumbing]
             place = [f"  in {x.function} ({x.file})" for x in places[-1:]]
             lines = [outcome.headline, *filter(str.strip, message[1:3]), *lines, *place]
-        shown = [line[:_LONGEST_LINE] for line in dict.fromkeys(lines)][:_MOST_LINES]
+            lines = list(dict.fromkeys(lines))
+        shown = [line[:_LONGEST_LINE] for line in lines[: 2 * _MOST_LINES]]
         yield f"On {seen.name}:" if shown else f"On {seen.name}, the script ends with no error."
         yield block("\n".join(shown)) if shown else ""
     compared = (x for x in triage.versions[::-1] if x.state not in ("reproduced", "fails"))

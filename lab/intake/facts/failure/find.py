@@ -49,9 +49,16 @@ def find_signature(report: Report, script: Script | None) -> Found[Signature] | 
     titles = [Line(title.line.number, title.value)] if title and title.line else []
     for reply in (False, True):
         post = [each for each in every if each.reply == reply]
-        if found := next(filter(None, _candidates(post, notes, titles, prints)), None):
-            if _is_vague(found.value) and any(map(_quotes_message, titles)):
-                return None  # The title says more, and a run is compared with it.
+        candidates = filter(None, _candidates(post, notes, titles, prints))
+        found = next(candidates, None)
+        if found and _is_vague(found.value):
+            # A title that quotes the message says more, and a run will be compared with it.
+            otherwise = None if any(map(_quotes_message, titles)) else found
+            found = next(
+                (x for x in candidates if x.value.kind == "exception" and x.value.message),
+                otherwise,
+            )
+        if found:
             signature = _as_output_if_caught(found.value, post, prints)
             return Found(signature.replace(guess=True), found.line, _DOUBT)
     return None
@@ -102,11 +109,12 @@ def _candidates(
 
 
 def _is_vague(signature: Signature) -> bool:
-    """Return whether a signature would match any error of TVM's generic class."""
-    is_generic = signature.kind == "exception" and set(signature.types) <= {
-        *exceptions.GENERIC_CLASSES
-    }
-    return is_generic and not (signature.message or signature.output)
+    """Return whether a signature names an exception by nothing but a class, or a generic one."""
+    is_specific = not set(signature.types) <= set(exceptions.GENERIC_CLASSES)
+    is_placed = is_specific and (signature.frames or signature.statement)
+    return signature.kind == "exception" and not (
+        signature.message or signature.output or is_placed
+    )
 
 
 def _quotes_message(title: Line) -> bool:
