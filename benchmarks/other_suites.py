@@ -31,7 +31,7 @@ _VERDICTS = {0: "passed", 5: "skipped", 124: "timeout", 137: "timeout"}
 
 
 def suites(settings: Settings) -> dict[str, list[Path]]:
-    prepared = prepare_trial(Trial(import_tvm_case(), TVM, pins=PINS), settings)
+    prepared = prepare_trial(Trial(import_tvm_case(), TVM, pins=PINS), settings, to_run=False)
     packages = Path(prepared.runtime.locate(prepared.installed.layer.stack[1]), "python")
     return {
         "Python": sorted(Path(sysconfig.get_path("stdlib"), "test").glob("test_*.py")),

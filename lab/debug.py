@@ -45,7 +45,14 @@ def open_gdb(prepared: Prepared, command: str | None) -> int:
     toolchain = toolchain_layer(settings, Base(""), lock_for(settings, _GDB_LOCK_REQUEST))
     top = prepared.installed.layer  # gdb gets its own conda prefix, so no other package changes.
     layer = replace(
-        toolchain, name="gdb", parent=top, script=_GDB_INSTALL_SCRIPT, title="gdb", env={}
+        toolchain,
+        name="gdb",
+        parent=top,
+        script=_GDB_INSTALL_SCRIPT,
+        title="gdb",
+        env={},
+        mounted=True,
+        shared="any",
     )
     prepared.runtime.ensure(layer)
     # PYTHONPATH is for the script, and holds packages that gdb's own Python cannot load.

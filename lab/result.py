@@ -30,7 +30,9 @@ class EnvironmentFacts(Model):
     """The environment of a run. Versions are read from inside it, not copied from the pins."""
 
     runtime: RuntimeName
-    image: str | None = None
+    image: str | None = Field(
+        None, description="For a source build in Docker. A wheel runs from volumes on the base."
+    )
     base: str | None = Field(None, description="The base image's digest, if it was pulled.")
     device: Device
     python: str | None = None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from lab.environment import stack
 from lab.environment.constraints import BuildKind
+from lab.environment.shared import download_ahead, shared_stack
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.runtime.protocol import Base, Layer, Runtime
 from lab.settings import Settings
@@ -21,21 +22,31 @@ class Installed:
 
 
 def install(
-    settings: Settings, runtime: Runtime, spec: EnvironmentSpec, mounted: bool = False
+    settings: Settings,
+    runtime: Runtime,
+    spec: EnvironmentSpec,
+    mounted: bool = False,
+    as_image: bool = False,
 ) -> Installed:
     """Install the environment that `spec` describes, compiling TVM if no cached build fits.
 
-    Raise Unbuildable if TVM does not compile.
+    A wheel's environment shares its packages with others, unless it is needed `as_image`. A built
+    TVM goes into an image unless it is `mounted`. Raise Unbuildable if TVM does not compile.
     """
     lock, tvm, base = spec.lock, spec.tvm, runtime.base(spec.base)
-    packages = stack.packages_layer(settings, stack.toolchain_layer(settings, base, lock), lock)
+    toolchain = stack.toolchain_layer(settings, base, lock)
+    packages = stack.packages_layer(settings, toolchain, lock)
     if isinstance(tvm, Tree) and spec.recipe:
         from lab.environment.source.install import tree_layers
 
         layer, build = tree_layers(settings, runtime, spec.recipe, tvm, packages, mounted)
         installed = Installed(layer, base, build.how, tvm.commit, build.record.commit)
-    else:
+    elif as_image:
         installed = Installed(stack.wheel_layer(settings, packages, lock), base, "wheel")
+    else:
+        installed = Installed(shared_stack(settings, toolchain, lock), base, "wheel")
+        if not runtime.has(installed.layer.stack[0]):
+            download_ahead(settings, lock)
     top = replace(installed.layer, env={**installed.layer.env, **spec.variables})
     if overlay := spec.overlay:
         top = overlay.layer(top) if overlay.edits else top

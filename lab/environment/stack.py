@@ -24,8 +24,8 @@ MAKE_HOME_FILES = f"""\
 for file in ${HOME_FILES}; do mkdir -p "$HOME/${{file%/*}}"; : >"$HOME/$file"; done
 """
 _UV = """\
-"$LAB_INPUT/uv" pip install --quiet --no-config --no-cache --offline --no-index --no-deps \\
-    --compile-bytecode --python "$LAB_TOOLCHAIN/bin/python" --target "{0}/python" \\
+"${{uv:-$LAB_INPUT/uv}}" pip install --quiet --no-config --no-cache --offline --no-index \\
+    --no-deps --compile-bytecode --python "$LAB_TOOLCHAIN/bin/python" --target "{0}/python" \\
     "$LAB_INPUT"/wheels/*.whl
 """
 _PIP = """\
@@ -33,11 +33,10 @@ python -m pip install --quiet --isolated --no-index --no-deps --target "{0}/pyth
     "$LAB_INPUT"/wheels/*.whl
 """
 _UV_OLDEST = Version("3.7")
-# Record the wheel's LLVM version. If TVM fails to import, the run reports that as its verdict, so
-# the layer fails only if the process is killed (status 137).
-_RECORD_LLVM_VERSION = """\
-python -c 'import tvm; print(tvm.target.codegen.llvm_version_major())' \\
-    >"$LAB_TVM/llvm-version" || [ $? -ne 137 ]
+# The wheel's LLVM version is in the name that LLVM writes into bitcode.
+RECORD_LLVM_VERSION = """\
+find "$LAB_TVM/python/tvm" -name 'libtvm*.so' -exec grep -aohE 'LLVM[0-9]+\\.[0-9]+\\.[0-9]' {} + |
+    sed -n '1s/LLVM\\([0-9]*\\).*/\\1/p' >"$LAB_TVM/llvm-version"
 """
 
 
@@ -72,7 +71,7 @@ def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> F
     return {
         **{f"conda/{name}": path for name, path in paths.items()},
         "order": "".join(f"{name}\n" for name in paths).encode(),
-        "micromamba": _installer(settings, "micromamba"),
+        "micromamba": installer(settings, "micromamba"),
     }
 
 
@@ -99,7 +98,7 @@ def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
     return Layer(
         "packages",
         toolchain,
-        _install_script(lock, "$LAB_PACKAGES") if lock.packages else ":",
+        install_script(lock, "$LAB_PACKAGES") if lock.packages else ":",
         _hashes(lock.packages),
         inputs,
         title=f"{len(lock.packages)} Python packages",
@@ -109,12 +108,13 @@ def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
 
 def wheel_layer(settings: Settings, packages: Layer, lock: Lock) -> Layer:
     title = f"TVM {lock.request.tvm_wheel}"
-    script = _install_script(lock, "$LAB_TVM") + _RECORD_LLVM_VERSION
+    script = install_script(lock, "$LAB_TVM") + RECORD_LLVM_VERSION
     inputs = partial(_wheels, settings, lock.tvm, title)
     return Layer("tvm", packages, script, _hashes(lock.tvm), inputs, title)
 
 
-def _install_script(lock: Lock, folder: str) -> str:
+def install_script(lock: Lock, folder: str) -> str:
+    """Return shell code that installs the layer's input wheels into `folder`/python."""
     return (_UV if Version(lock.request.python) >= _UV_OLDEST else _PIP).format(folder)
 
 
@@ -126,7 +126,7 @@ def _wheels(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
     wheels = {
         f"wheels/{name}": path for name, path in fetch_artifacts(settings, files, title).items()
     }
-    return {**wheels, "uv": _installer(settings, "uv")}
+    return {**wheels, "uv": installer(settings, "uv")}
 
 
 def fetch_artifacts(settings: Settings, files: Sequence[Artifact], title: str) -> dict[str, Path]:
@@ -145,15 +145,19 @@ def fetch_artifacts(settings: Settings, files: Sequence[Artifact], title: str) -
     return {file.filename: path for file, path in zip(files, paths, strict=True)}
 
 
-def _installer(settings: Settings, name: str) -> Path:
+def installer_package(name: str) -> Artifact:
+    listed = tomllib.loads((state.bundled("images") / "installers.toml").read_text())
+    return Artifact(**listed[name])
+
+
+def installer(settings: Settings, name: str) -> Path:
     """Download uv or micromamba, extract the executable from its package, and return its path."""
     import tarfile
     import zipfile
 
     from lab.runtime import owner
 
-    listed = tomllib.loads((state.bundled("images") / "installers.toml").read_text())
-    (package,) = fetch_artifacts(settings, [Artifact(**listed[name])], name).values()
+    (package,) = fetch_artifacts(settings, [installer_package(name)], name).values()
     program = owner.claim(settings.home) / name
     with state.locked(settings.home, f"installer-{name}"):
         if program.exists():

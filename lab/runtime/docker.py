@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 from docker.types import DeviceRequest, Mount, Ulimit
 
@@ -52,15 +52,18 @@ class DockerRuntime:
         return self._substitutes.setdefault(image, base) if base.deviations else base
 
     def locate(self, layer: Layer) -> str:
-        name, _, key = image_under(layer).key.rpartition("-")
+        if (image := image_under(layer)) is None:
+            return cast(Base, layer.stack[0].parent).image
+        name, _, key = image.key.rpartition("-")
         return f"{self.settings.image_prefix}/{name}:{key}"
 
     def has(self, layer: Layer) -> bool:
-        image = self.engine.image(self.locate(layer))
-        return image is not None and not self._mounted.missing(layer)
+        has_image = not image_under(layer) or self.engine.image(self.locate(layer))
+        return bool(has_image) and not self._mounted.missing(layer)
 
     def ensure(self, layer: Layer) -> None:
-        layers.ensure(self.settings.home, image_under(layer), self.has, self._build)
+        if image := image_under(layer):
+            layers.ensure(self.settings.home, image, self.has, self._build)
         self._mounted.ensure(layer, self.locate(layer))
 
     def enforces_limits(self) -> bool:
@@ -144,7 +147,8 @@ class DockerRuntime:
 
         If `inline` is not 0, the files come instead as a tar file of that many bytes on stdin.
         """
-        command, config = self._mounted.guard(job.layer) + job.command, self._confinement(job)
+        command = f"{self._mounted.guard(job.layer.stack)}cd {_WORK}\n{job.command}"
+        config = self._confinement(job)
         if inline:
             command = f"head -c {inline} | tar -xmf - -C {EXCHANGE} || exit\n{command}"
             config["tmpfs"][EXCHANGE] = self._tmpfs(8 * _INLINE)

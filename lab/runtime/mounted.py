@@ -1,95 +1,149 @@
-"""Layers that Docker keeps as volumes: filling one takes a second, and a commit takes several."""
+"""Layers that Docker keeps as volumes: filling one takes a second, and a commit takes several.
+
+A volume's labels cannot change, so a layer is filled under a name of its own, and then published by
+creating an empty volume whose label points to it. The engine does that atomically, so labs with
+different homes can share an engine, and a layer that was cut short is never found.
+"""
 
 import uuid
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
 
 import docker.errors
 from docker.types import Mount
 
-from lab import state
+from lab import progress, state
+from lab.errors import MachineError
 from lab.runtime import container, layers
 from lab.runtime.container import EXCHANGE
 from lab.runtime.engine import MADE_BY_LAB, Engine
 from lab.runtime.protocol import Layer
 from lab.runtime.session import run_installer
 from lab.settings import Settings
+from lab.text import listed
 
-# The engine recreates a missing volume, empty. This label identifies one that lab has filled.
-_FILLING = "org.tvm-lab.filling"
+# The labels of a layer's volume and of its pointer. The engine recreates a missing volume empty and
+# without the first.
+HOLDS, POINTS_TO = "org.tvm-lab.holds", "org.tvm-lab.points-to"
 
 
-def image_under(layer: Layer) -> Layer:
-    """Return the highest layer of the stack that is an image and not a volume."""
-    return next(under for under in reversed(layer.stack) if not under.mounted)
+def image_under(layer: Layer) -> Layer | None:
+    """Return the highest layer of the stack that is an image, or None if all are volumes."""
+    return next((under for under in reversed(layer.stack) if not under.mounted), None)
+
+
+def lab_volumes(engine: Engine, settings: Settings) -> dict[str, Mapping[str, str]]:
+    """Return the labels of each of lab's volumes, by its name."""
+    with engine.calls() as api:
+        found = api.volumes(filters={"label": f"{MADE_BY_LAB}={settings.image_prefix}"})
+    return {volume["Name"]: volume["Labels"] or {} for volume in found["Volumes"] or []}
 
 
 class MountedLayers:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings
+        self._labels = {MADE_BY_LAB: settings.image_prefix}
+        self._volumes: dict[str, str] = {}  # the volume of each layer that was found, by its key
 
     def missing(self, layer: Layer) -> list[Layer]:
-        return [under for under in layer.stack if under.mounted and not self._is_filled(under)]
+        mounted = [under for under in layer.stack if under.mounted]
+        existing = lab_volumes(self._engine, self._settings) if mounted else {}
+        missing = []
+        for under in mounted:
+            name = existing.get(self._pointer(under), {}).get(POINTS_TO, "")
+            if HOLDS in existing.get(name, {}):
+                self._volumes[under.key] = name
+            else:
+                missing.append(under)
+        return missing
 
-    def mounts(self, layer: Layer, writable: tuple[Layer, ...] = ()) -> list[Mount]:
-        labels = {MADE_BY_LAB: self._settings.image_prefix}
+    def mounts(self, layer: Layer, filling: Mapping[str, str] | None = None) -> list[Mount]:
+        """Return the stack's mounts. `filling` has new volumes, by layer key, to mount writable."""
+        mounted, filling = [under for under in layer.stack if under.mounted], filling or {}
+        if any(under.key not in {*self._volumes, *filling} for under in mounted):
+            self.missing(layer)
         return [
-            Mount(one.folder, self._name(one), read_only=one not in writable, labels=labels)
-            for one in layer.stack
-            if one.mounted
+            Mount(
+                one.folder,
+                filling.get(one.key) or self._volumes.get(one.key) or f"{self._pointer(one)}_gone",
+                read_only=one.key not in filling,
+                labels=self._labels,
+            )
+            for one in mounted
         ]
 
-    def guard(self, layer: Layer) -> str:
-        """Return shell commands that stop a job if one of its layers has just been pruned."""
+    def guard(self, layers_used: Sequence[Layer]) -> str:
+        """Return shell commands that stop a job if one of these layers has just been pruned."""
         return "".join(
             f'[ -e {one.folder}/.filled ] || {{ echo "A layer is gone." >&2; exit 125; }}\n'
-            for one in layer.stack
+            for one in layers_used
             if one.mounted
         )
 
     def ensure(self, layer: Layer, image: str) -> None:
-        """Fill the stack's missing volumes, all in one container that is started from `image`."""
-        if self.missing(layer):
-            with state.locked(self._settings.home, "mounted", "installing TVM"):
-                if missing := self.missing(layer):
-                    self._fill(layer, tuple(missing), image)
-        layers.record_use(self._settings.home, (self._key(u) for u in layer.stack if u.mounted))
+        """Fill the stack's missing volumes, in containers that are started from `image`."""
+        home = self._settings.home
+        layers.record_use(home, (under.key for under in layer.stack if under.mounted))
+        if not (missing := self.missing(layer)):
+            return
+        with ExitStack() as locks:
+            for each in sorted(missing, key=lambda each: each.key):
+                locks.enter_context(state.locked(home, each.key, each.title))
+            missing = [each for each in self.missing(layer) if each in missing]
+            # The lowest layer, a toolchain, is installed while the rest is still downloaded.
+            first = [each for each in missing[:1] if each is layer.stack[0]]
+            for batch in filter(None, (first, missing[len(first) :])):
+                self._fill(batch, image)
 
-    def _fill(self, top: Layer, missing: tuple[Layer, ...], image: str) -> None:
-        token = uuid.uuid4().hex
-        labels = {MADE_BY_LAB: self._settings.image_prefix, _FILLING: token}
-        layers.record_use(self._settings.home, map(self._key, missing))
+    def _fill(self, batch: Sequence[Layer], image: str) -> None:
+        inputs = {f"{x.name}/{name}": file for x in batch for name, file in x.inputs().items()}
+        names = {x.key: f"{self._pointer(x)}_{uuid.uuid4().hex[:8]}" for x in batch}
+        top = batch[-1]
         script = f"set -e; export HOME={EXCHANGE}/tmp TMPDIR={EXCHANGE}/tmp\n"
-        inputs: dict[str, Path | bytes] = {}
-        for layer in missing:
-            with self._engine.calls() as api:
-                with suppress(docker.errors.NotFound):
-                    api.remove_volume(self._name(layer))
-                api.create_volume(self._name(layer), labels=labels)
-            inputs |= {f"{layer.name}/{name}": file for name, file in layer.inputs().items()}
+        script += self.guard([under for under in top.stack if under.key not in names])
+        for layer in batch:
             script += f'export LAB_INPUT={EXCHANGE}/input/{layer.name}; cd "$HOME"\n'
             script += f"(\n{layer.script}\n)\n: >{layer.folder}/.filled\n"
-        env, mounts = layers.variables(top), self.mounts(top, missing)
-        with container.create(
-            self._engine, self._settings, image, script, env, mounts=mounts
-        ) as created:
-            created.put(inputs, ["tmp"])
-            run_installer(created, top.title)
-        for layer in missing:
-            state.write_atomic(self._mark(layer), token)
+        title = listed([layer.title for layer in batch], 4, ", ")
+        try:
+            for key, name in names.items():
+                self._create(name, {HOLDS: key})
+            env, mounts = layers.variables(top), self.mounts(top, names)
+            with (
+                progress.step(f"Installing {title}"),
+                container.create(
+                    self._engine, self._settings, image, script, env, mounts=mounts
+                ) as created,
+            ):
+                created.put(inputs, ["tmp"])
+                run_installer(created, title)
+            for layer in batch:
+                if self._publish(layer, names[layer.key]):
+                    del names[layer.key]
+        finally:
+            for name in names.values():
+                self._remove(name)
 
-    def _is_filled(self, layer: Layer) -> bool:
-        with self._engine.calls() as api, suppress(docker.errors.NotFound, FileNotFoundError):
-            token = self._mark(layer).read_text()
-            return token == (api.inspect_volume(self._name(layer))["Labels"] or {}).get(_FILLING)
-        return False
+    def _publish(self, layer: Layer, name: str) -> bool:
+        """Point the layer's key at this volume. Return False if another lab was first."""
+        if layer in self.missing(layer):
+            self._remove(self._pointer(layer))  # It points to a volume that was pruned.
+        winner = self._create(self._pointer(layer), {POINTS_TO: name})["Labels"][POINTS_TO]
+        self._volumes[layer.key] = winner
+        return bool(winner == name)
 
-    def _key(self, layer: Layer) -> str:
-        # Every LAB_HOME that uses the engine sees its volumes, and each needs its own.
-        return f"tree-{state.digest(str(self._settings.home), layer.key)}"
+    def _create(self, name: str, labels: Mapping[str, str]) -> Any:
+        """Create a volume unless it exists, and return its description."""
+        with self._engine.calls() as api:
+            with suppress(docker.errors.NotFound):
+                return api.inspect_volume(name)
+            return api.create_volume(name, labels={**self._labels, **labels})
 
-    def _name(self, layer: Layer) -> str:
-        return f"{self._settings.image_prefix}-{self._key(layer)}"
+    def _remove(self, name: str) -> None:
+        # A volume that stays is found by nobody, and `lab prune` takes it first.
+        with suppress(MachineError), self._engine.calls() as api:
+            api.remove_volume(name)
 
-    def _mark(self, layer: Layer) -> Path:
-        return layers.usage_record(self._settings.home, self._key(layer))
+    def _pointer(self, layer: Layer) -> str:
+        return f"{self._settings.image_prefix}-{layer.key}"

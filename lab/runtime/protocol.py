@@ -15,6 +15,7 @@ Nothing that a runtime starts has a network.
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -62,12 +63,15 @@ class Layer:
     env: Mapping[str, str] = field(default_factory=dict)  # values may use $LAB_<LAYER>
     command: tuple[str, ...] = ("bash",)  # the image's default command; part of `identity`
     epoch: int | None = None  # replaces `script` in the key, so rewording it rebuilds nothing
-    mounted: bool = False  # for a top layer that needs no image: Docker stores it as a volume
+    mounted: bool = False  # Docker stores it as a volume, and so must every layer above it
+    # If set, all that the layer depends on besides its inputs. It then fits on any parent.
+    shared: str | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         """The layer's cache key: a hash of its parent, script (or epoch), inputs and variables."""
-        under = self.parent.key if isinstance(self.parent, Layer) else self.parent.image
+        parent = self.parent
+        under = self.shared or (parent.key if isinstance(parent, Layer) else parent.image)
         recipe = self.epoch or self.script
         return f"{self.name}-{state.digest(under, recipe, self.identity, dict(self.env))}"
 

@@ -102,9 +102,11 @@ class Prepared:
 def prepare(plan: Plan, settings: Settings, to_run: bool = True) -> Prepared:
     """Install and build whatever is missing from the plan's environment.
 
+    Without `to_run`, it is installed as one whole image, and needs no GPU.
     Raise Skipped if the trial cannot run here, and Unbuildable if the environment cannot be built.
     """
     runtime, source = open_runtime(settings, plan.trusted), plan.setup.trial.source
     gpus = usable_gpus(plan.setup, plan.spec.lock.request, runtime, settings) if to_run else ()
-    installed = install(settings, runtime, plan.spec, bool(source and source.mounted))
+    mounted = bool(source and source.mounted)
+    installed = install(settings, runtime, plan.spec, mounted, as_image=not to_run)
     return Prepared(plan, settings, runtime, installed, gpus)

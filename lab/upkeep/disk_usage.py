@@ -15,6 +15,7 @@ import docker.errors
 from lab import state
 from lab.runtime.engine import MADE_BY_LAB, Engine
 from lab.runtime.layers import usage_record
+from lab.runtime.mounted import HOLDS, POINTS_TO, lab_volumes
 from lab.settings import Settings
 
 _CACHES = {
@@ -92,19 +93,25 @@ def on_disk(home: Path) -> Iterator[CacheEntry]:
 
 def in_engine(engine: Engine, settings: Settings) -> Iterator[CacheEntry]:
     """Yield lab's removable images and its unused volumes in the Docker engine."""
+    ours = lab_volumes(engine, settings)
     with engine.calls() as api:
-        label = {"label": f"{MADE_BY_LAB}={settings.image_prefix}"}
-        ours = {volume["Name"] for volume in api.volumes(filters=label)["Volumes"] or []}
         measured = api.df().get("Volumes") or [] if ours else []
         images = api.images(all=True)
     yield from _images(engine, settings, {image["Id"]: image for image in images})
     usage = {volume["Name"]: volume["UsageData"] for volume in measured}
-    for name in sorted(ours):
+    pointers = {x[POINTS_TO]: name for name, x in ours.items() if x.get(POINTS_TO) in ours}
+    for name in sorted(ours.keys() - pointers.values()):
         if usage.get(name, {}).get("RefCount", 0) <= 0:
             size = max(usage.get(name, {}).get("Size", 0), 0)
-            remove = partial(_remove_from_engine, engine, "remove_volume", name)
-            used = _last_use(settings.home, name.removeprefix(f"{settings.image_prefix}-"), 0)
-            yield CacheEntry(_CACHES["local/volumes"], name, size, used, remove)
+            # A layer that was cut short has no pointer, and so no record of use.
+            key = pointers.get(name, name).removeprefix(f"{settings.image_prefix}-")
+            kind = "layers in volumes" if HOLDS in ours[name] else _CACHES["local/volumes"]
+            remove = partial(_remove_volumes, engine, name, pointers.get(name))
+            yield CacheEntry(kind, name, size, _last_use(settings.home, key, 0), remove)
+
+
+def _remove_volumes(engine: Engine, *names: str | None) -> bool:
+    return all(_remove_from_engine(engine, "remove_volume", name) for name in names if name)
 
 
 def _images(engine: Engine, settings: Settings, images: dict[str, Any]) -> Iterator[CacheEntry]:

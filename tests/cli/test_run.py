@@ -39,7 +39,7 @@ def test_it_passes_as_expected_on_the_release_with_its_fix(lab):
 def test_a_second_case_with_the_same_pins_needs_no_network_and_installs_nothing(lab):
     first = lab("run", "case-20117", "--json")
     second = lab("run", lab.script("import onnx, onnxruntime"), *USUAL[:2], "--offline", "--json")
-    assert second.json["environment"]["image"] == first.json["environment"]["image"]
+    assert second.json["environment"] == first.json["environment"]
     assert second.stderr == "Running script.py on TVM 0.26.0\n"
 
 

@@ -1,10 +1,14 @@
 import subprocess
 import uuid
+from dataclasses import replace
 
 import pytest
 
+from lab.errors import MachineError
 from lab.runtime.docker import DockerRuntime
-from lab.runtime.protocol import Job, Layer, execute
+from lab.runtime.mounted import lab_volumes
+from lab.runtime.protocol import Base, Job, Layer, execute
+from tests.support import engine
 
 
 @pytest.mark.docker
@@ -31,4 +35,28 @@ def test_mounted_layers_are_read_only_and_are_filled_again_once_pruned(settings)
         prune()
         assert read() == (125, "")
         assert not runtime.has(top)
-    prune()
+
+
+@pytest.mark.docker
+def test_a_shared_layer_serves_any_parent_and_any_home_and_is_pruned(lab, settings, tmp_path):
+    base = Base(engine.usual_base(settings))
+    with engine.own_images() as prefix:
+        homes = (replace(settings, image_prefix=prefix, home=tmp_path / x) for x in "ab")
+        first, second = map(DockerRuntime, homes)
+        one, other = (Layer("low", base, ":", name, dict, mounted=True) for name in "12")
+        script = "cat /proc/sys/kernel/random/uuid >$LAB_WHEEL/made"
+        tops = [Layer("wheel", x, script, "", dict, mounted=True, shared="3") for x in (one, other)]
+        said = []
+        for runtime, top in zip((first, second), tops, strict=True):
+            runtime.ensure(top)
+            execute(runtime, Job(top, "cat $LAB_WHEEL/made"), said.append)
+        assert len(said) == 2 and said[0] == said[1]
+
+        broken = Layer("broken", one, "echo half >$LAB_BROKEN/x; false", "", dict, mounted=True)
+        with pytest.raises(MachineError):
+            first.ensure(broken)
+        assert not first.has(broken)
+
+        lab = lab.using(LAB_HOME=tmp_path / "c", LAB_IMAGE_PREFIX=prefix)
+        assert len(lab("prune", "--budget", "0", "--json").json["removed"]) == 3
+        assert lab_volumes(first.engine, first.settings) == {}
