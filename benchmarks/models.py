@@ -1,10 +1,11 @@
 """What a model costs in `lab run FOLDER`, beside a bare loop in one container.
 
-    python benchmarks/models.py [COUNT [TVM [ROUNDS]]]
+    python benchmarks/models.py [COUNT [TVM [ROUNDS [OTHER_LAB]]]]
 
 The models are a seeded sample of the operator tests in the wheel of onnx 1.19.1, which pip fetches.
 The loop calls lab's own script for each, in one process, with no isolation and no record. Since a
 crash would end it, both sides leave out the models that crash. The sides take turns.
+With OTHER_LAB, the `lab` of another release, the other side is that, on the models that pass.
 """
 
 import json
@@ -21,6 +22,7 @@ from pathlib import Path
 from lab import state
 
 SEED = 0
+LAB = (sys.executable, "-m", "lab")
 LOOP = """\
 import contextlib, glob, io, os
 from lab_onnx import check
@@ -47,9 +49,9 @@ def output(*command: object) -> str:
     return subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout.strip()
 
 
-def lab_run(sample: Path, tvm: str) -> list[dict]:
+def lab_run(sample: Path, tvm: str, other: str | None = None) -> list[dict]:
     command = ("run", sample, "--tvm", tvm, "--runtime=docker", "--jobs=1", "--json")
-    return json.loads(output(sys.executable, "-m", "lab", *command))
+    return json.loads(output(*([other] if other else LAB), *command))
 
 
 def bare_loop(sample: Path, image: str) -> int:
@@ -63,20 +65,29 @@ def bare_loop(sample: Path, image: str) -> int:
         output("docker", "rm", "--force", box)
 
 
-def main(count: str = "200", tvm: str = "0.26.0", rounds: str = "3") -> None:
+def main(count: str = "200", tvm: str = "0.26.0", rounds: str = "3", other: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder:
         sample = Path(folder, "sample")
         for test in random.Random(SEED).sample(operator_tests(Path(folder)), int(count)):
             shutil.copytree(test, sample / test.name)
         results = [result for result in lab_run(sample, tvm) if result.get("outcome")]
         for result in results:
-            if result["outcome"]["kind"] in ("signal", "timeout", "oom"):
+            is_fatal = result["outcome"]["kind"] in ("signal", "timeout", "oom")
+            if is_fatal or (other and result["verdict"] != "passed"):
                 shutil.rmtree(sample / result["case"])
-        image, kept = results[0]["environment"]["image"], len(list(sample.iterdir()))
-        sides = {
-            "lab run": lambda: sum(x.get("verdict") == "passed" for x in lab_run(sample, tvm)),
-            "bare loop": lambda: bare_loop(sample, image),
-        }
+        models = sorted(sample.iterdir())
+        kept = len(models)
+
+        def passes(program: str | None) -> int:
+            return sum(x.get("verdict") == "passed" for x in lab_run(sample, tvm, program))
+
+        sides = {"lab run": lambda: passes(None)}
+        if other:
+            passes(other)  # This installs its environment.
+            sides["other lab"] = lambda: passes(other)
+        else:
+            image = json.loads(output(*LAB, "build", models[0], "--tvm", tvm, "--json"))["image"]
+            sides["bare loop"] = lambda: bare_loop(sample, image)
         seconds: dict[str, list[float]] = {name: [] for name in sides}
         for _ in range(int(rounds)):
             for name, side in sides.items():

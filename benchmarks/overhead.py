@@ -2,7 +2,8 @@
 
     python benchmarks/overhead.py [ROUNDS]
 
-It needs the `docker` command, and uses your LAB_HOME. The sides take turns, on the same image.
+It needs the `docker` command, and uses your LAB_HOME. The sides take turns, and `docker run` gets
+the image that `lab build` makes of the same environment.
 """
 
 import json
@@ -33,8 +34,9 @@ def timed(command: list[str], stdin: bytes = b"") -> tuple[float, bytes]:
 
 
 def compare(title: str, target: list[str], script: Path, ending: bytes, rounds: int) -> None:
-    warm = subprocess.run([*LAB, "run", *target, "--json"], stdout=subprocess.PIPE, check=True)
-    image = json.loads(warm.stdout)["environment"]["image"]
+    subprocess.run([*LAB, "run", *target], stdout=subprocess.PIPE, check=True)
+    built = subprocess.run([*LAB, "build", *target, "--json"], stdout=subprocess.PIPE, check=True)
+    image = json.loads(built.stdout)["image"]
     plain = ["docker", "run", "--rm", "--interactive"]
     # Lab sets up no network, so the last of these is the harder one to match.
     sides = {
@@ -81,10 +83,8 @@ def main(rounds: int) -> None:
         )
         helping = statistics.median(timed([*LAB, "--help"])[0] for _ in range(rounds))
         print(f"lab --help: {helping:.2f} s")
-        started = time.perf_counter()
         fresh = {"LAB_HOME": f"{folder}/state", "LAB_IMAGE_PREFIX": f"tvm-lab-bench{os.getpid()}"}
         cold, _ = peak_megabytes(CASE, **fresh)
-        print(f"{CASE} with no image and no download: {time.perf_counter() - started:.0f} s")
         print(f"lab's own peak memory: {warm:.0f} MB warm, {cold:.0f} MB cold")
         subprocess.run([*LAB, "prune", "--budget=0"], env=os.environ | fresh, capture_output=True)
 

@@ -8,9 +8,8 @@ functions are all that differ in the ONNX front end, and a seeded sample of the 
 whose old text breaks a trivial model on the new libraries.
 
 The behaviours are ONNX's operator tests that pass at just one end, drawn by the seed, one for each
-cause. Each one's commit is the one at which it starts or stops passing, found by running the
-history before lab ranks anything. FOLDER keeps the history and those answers, so that a second run
-only ranks.
+cause. Each one's commit is found by running the history, before lab ranks anything. FOLDER keeps
+the history and those answers, so that a second run only ranks.
 """
 
 import argparse
@@ -145,11 +144,6 @@ def prepare(folder, options):
     return {"commits": commits, "causes": len(by_cause), "behaviours": behaviours}
 
 
-def failure_at(folder, test, commit):
-    subprocess.run(["git", "-C", folder / "tvm", "checkout", "--quiet", commit], check=True)
-    return run_lab("run", Path(test, "model.onnx"), "--tvm", folder / "tvm")["observed"]
-
-
 def main(options):
     folder, saved = options.folder, options.folder / "answers.json"
     if not saved.exists():
@@ -166,19 +160,14 @@ def main(options):
         named = [suspect["commit"] for suspect in suspects]
         tested = [x["commit"] for x in suspects if x["evidence"] != "ranked"]
         row = (named[:1] == [commit], commit in named[:3], tested[:1] == [commit])
-        seconds = time.monotonic() - started
-        failing = commits[commits.index(commit) - 1] if is_fix else commit
-        is_single = failure_at(folder, test, bad) == failure_at(folder, test, failing)
-        rows.append((*row, tested[:1] not in ([], [commit]), is_single, seconds))
+        rows.append((*row, tested[:1] not in ([], [commit]), time.monotonic() - started))
         print(Path(test).name, "fix" if is_fix else "regression", *rows[-1], flush=True)
-    first, top, confirmed, other, single, seconds = zip(*rows, strict=True)
+    first, top, confirmed, other, seconds = zip(*rows, strict=True)
     print(
         f"Of {len(rows)}: first {sum(first)}, top three {sum(top)}, confirmed {sum(confirmed)}, "
         f"another commit confirmed {sum(other)}. {statistics.median(seconds):.0f} s at the median, "
         f"{max(seconds):.0f} s at most."
     )
-    both = sum(map(min, single, confirmed))
-    print(f"Of the {sum(single)} that one commit changes from end to end, {both} are confirmed.")
 
 
 if __name__ == "__main__":

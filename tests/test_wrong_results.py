@@ -90,6 +90,7 @@ def test_both_tolerances_given_are_the_whole_tolerance(models):
     assert lab_in(models)("run", "pile/alone.onnx", *TVM, *flags).json["verdict"] == "passed"
 
 
+@pytest.mark.slow
 def test_a_folder_is_exported_as_one_issue_for_each_bug(lab, models):
     done = lab("export", models / "pile", *TVM, "--no-docker", "-o", "bugs", "--json")
     bugs = done.json["bugs"]
@@ -100,6 +101,7 @@ def test_a_folder_is_exported_as_one_issue_for_each_bug(lab, models):
     assert (lab.cwd / "bugs/index.md").read_text().startswith("# 2 distinct bugs in 7 targets")
 
 
+@pytest.mark.slow
 def test_a_matrix_shows_a_models_figures(models):
     table = lab_in(models)("matrix", "pile/half.onnx", "--tvm", "0.26.0", *TVM).stdout
     for figure in ("compile", "latency", "error"):

@@ -80,7 +80,11 @@ def entry_points(script: str, content: bytes) -> EntryPoints:
         return EntryPoints()
     # Pytest imports a file to collect its tests, so tests that run on import would run twice.
     on_import = _called_from(rest, definitions)
-    if any(name in tests or _TEST_RUNNER.fullmatch(name) for name in on_import):
+    # A file that looks at `__name__` in some other way probably guards its runner with that.
+    is_guarded = any(getattr(x, "value", None) == "__main__" for y in rest for x in ast.walk(y))
+    if any(
+        name in tests or (_TEST_RUNNER.fullmatch(name) and not is_guarded) for name in on_import
+    ):
         return EntryPoints()
     called = _called_from(main, definitions)
     # This is a program whose steps are named like tests. Pytest would skip the setup in its main

@@ -43,7 +43,7 @@ class Imported:
     folder: Path
     draft: Draft
     files: list[str]
-    name: str
+    name: str = ""
 
 
 def import_report(

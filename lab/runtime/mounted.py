@@ -37,7 +37,7 @@ def lab_volumes(engine: Engine, settings: Settings) -> dict[str, Mapping[str, st
     """Return the labels of each of lab's volumes, by its name."""
     with engine.calls() as api:
         found = api.volumes(filters={"label": f"{MADE_BY_LAB}={settings.image_prefix}"})
-    return {volume["Name"]: volume["Labels"] or {} for volume in found["Volumes"] or []}
+    return {volume["Name"]: volume.get("Labels") or {} for volume in found["Volumes"] or []}
 
 
 class MountedLayers:

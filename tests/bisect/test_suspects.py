@@ -122,6 +122,7 @@ def test_a_tested_suspect_is_proved_with_no_other_build(bisect, repo, lab):
     assert done.stderr.index("likely came with") < done.stderr.index("on release builds")
 
 
+@pytest.mark.slow
 def test_a_suspect_that_flips_only_on_the_wheel_is_not_named(bisect, repo, lab):
     repo.git("tag", "v0.26.0")
     good = repo.head

@@ -130,6 +130,7 @@ def test_shards_divide_the_targets_and_a_broken_one_stops_no_other(lab, fuzzed, 
     assert (tmp_path / "summary.md").read_text().count("### lab:") == 2
 
 
+@pytest.mark.slow
 def test_a_built_image_runs_the_case_without_lab(lab):
     image = lab("build", "case-20117", "--json").json["image"]
     container = engine.client().containers.run(image, detach=True, network_mode="none")

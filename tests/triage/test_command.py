@@ -69,6 +69,7 @@ def test_a_pass_with_nothing_to_compare_is_not_bare(batch):
     assert first.startswith("passed") and "nothing in the report can be compared" in first
 
 
+@pytest.mark.slow
 def test_run_and_bisect_compare_an_imported_case_with_its_report(lab):
     script = "import tvm\nprint('starting')\nprint('minor:', tvm.__version__.split('.')[1][-1])"
     lab.script(f"# Odd\nIt gives `7`, and should give `6`.\n```python\n{script}\n```", "odd.md")

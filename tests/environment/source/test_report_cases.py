@@ -57,6 +57,7 @@ def test_the_lock_is_the_one_for_a_tree_of_the_period(name, tmp_path, settings):
             assert any(lock.fits(resolved.requirements().request) for lock in locks)
 
 
+@pytest.mark.slow
 def test_confirm_fetches_from_upstream_unless_told_otherwise(new_lab, tvm, tmp_path):
     (tmp_path / "gitconfig").write_text(f'[url "{tvm.path}"]\ninsteadOf = {UPSTREAM}\n')
     lab = new_lab().using(GIT_CONFIG_GLOBAL=tmp_path / "gitconfig", LAB_RUNTIME="local")
