@@ -90,7 +90,7 @@ def disk(lab, _):
             )
             Path(folder, "case.toml").write_text(f'title = "Case"\n[pins]\n{pins}\n')
             lab("run", folder)
-    sizes = lab("prune", "--dry-run")[1]["usage"]
+    sizes = lab("prune", "--dry-run")[1]["cache"]
     downloads = sizes.pop("downloads")
     return {
         "MB installed": sum(sizes.values()) / 1e6,

@@ -175,6 +175,12 @@ def test_a_program_with_a_function_that_is_named_like_a_test_runs_as_a_program(
     assert (result.outcome.type, result.tests) == ("ZeroDivisionError", ())
 
 
+def test_a_runner_behind_a_guard_of_another_form_does_not_make_a_program(judged):
+    guard = "alone = __name__ == '__main__'\nif alone:\n    import gone\n    unittest.main()"
+    result = judged(f"import unittest\ndef test_a(): pass\n{guard}", name="test_a.py")
+    assert result.verdict == "passed"
+
+
 def test_what_only_the_main_block_shows_still_counts(judged):
     source = f"def test_a(): pass\n{MAIN}print('1 of 1 outputs differ')"
     assert judged(source, {"output": "differ"}, name="test_a.py").verdict == "reproduced"
