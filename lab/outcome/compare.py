@@ -28,7 +28,12 @@ from lab.python_source import decode_script
 
 _ERROR_CLASS = re.compile(r"\b(?:[A-Z]\w*[a-z]|TVM)Error\b")
 _ERROR_WORD = re.compile(r"(?i)error|exception|fail")
-_CRASH = re.compile(r"(?i)seg\w*[ -]?fault|core[ -]?dump|\bcrash|\babort|\bSIG[A-Z]{3}|kernel die")
+_COMPLAINT = re.compile(r"(?i)mismatch|fail|wrong|\bbug\b|[a-z]error|exception")
+_CRASH_WORDS = r"seg\w*[ -]?fault|core[ -]?dump|\bcrash|\babort|\bSIG(?:SEGV|ABRT|FPE)|kernel die"
+_CRASH = re.compile(_CRASH_WORDS, re.IGNORECASE)
+_NAMES_FAILURE = re.compile(
+    f"{_ERROR_CLASS.pattern}|Check failed|ERROR|error: |(?i:{_CRASH_WORDS})"
+)
 # The class alone says too little if it is generic, or if a renamed function raises it too.
 _VAGUE_CLASSES = ("InternalError", "TVMError", "AttributeError", "ImportError", "NameError")
 _LOG_NOISE = re.compile(r"\[\d\d:\d\d:\d\d\]|Warning|^\s*File \"")
@@ -57,6 +62,8 @@ class Comparison(Model):
     def summary(self) -> str:
         """Return words that continue a sentence such as "It passed, but"."""
         same = sum(line.is_same for line in self.lines)
+        if self.found == "unknown" and self.lines:
+            return "it does not print the reported values, and nothing shows that its own are right"
         return {
             "all": "it shows what the report says",
             "some": f"it prints {same} of the {len(self.lines)} reported lines",
@@ -97,7 +104,7 @@ def compare(reported: Reported, outcome: Outcome, output: str, script: str) -> M
     if values:
         return values
     # A clean run contradicts a report of an error or a crash, and the script's own checks.
-    names_failure = any(_ERROR_CLASS.search(x) or _CRASH.search(x) for x in reported.text)
+    names_failure = any(_NAMES_FAILURE.search(line) for line in reported.text)
     is_contradicted = outcome.kind == "ok" and (names_failure or reported.has_checks)
     return Match(Comparison(found="none" if is_contradicted else "unknown"))
 
@@ -180,14 +187,25 @@ def _compare_values(reported: Reported, rows: list[Row], script: str) -> Match |
         signature = Signature(output=all_of(patterns[-_MOST_IN_SIGNATURE:]))
         return Match(Comparison(found="all", lines=[pairs[row] for row in suspects]), signature)
     # Values that nothing marks as TVM's, such as an input, are printed after a fix too.
-    telling = [pairs[row] for row in suspects if row.is_symptom or not pairs[row].is_same]
-    changed = [Row(x.seen) for x in telling if x.seen and not x.is_same]
-    found: Literal["some", "other", "none"] = "none"
-    if any(pair.is_same for pair in telling):
+    telling = [row for row in suspects if row.is_symptom or not pairs[row].is_same]
+    in_their_place = [row for row in ours if any(claim.lines_up_with(row) for claim in telling)]
+    references = [] if reported.is_random else right
+    # That other values are printed shows no fix, since a wrong result may differ from run to run.
+    found: Literal["some", "other", "none", "unknown"] = "unknown"
+    if any(pairs[row].is_same for row in telling):
         found = "some"
-    elif not telling or any(_is_wrong_too(row, right) for row in changed if not reported.is_random):
+    elif any(_is_wrong_too(row, references) for row in in_their_place):
         found = "other"
-    return Match(Comparison(found=found, lines=telling))
+    elif any(map(_is_complaint, telling)) or any(
+        row.has_values_of(x) for row in in_their_place for x in references
+    ):
+        found = "none"
+    return Match(Comparison(found=found, lines=[pairs[row] for row in telling]))
+
+
+def _is_complaint(row: Row) -> bool:
+    """Return whether a row is the script's own finding of a fault, so that its absence counts."""
+    return "False" in row.values or bool(_COMPLAINT.search(" ".join(row.words)))
 
 
 def _pair(claim: Row, rows: Sequence[Row], right: Sequence[Row], is_random: bool) -> LinePair:
@@ -230,5 +248,5 @@ def _mentioned(
 def _is_wrong_too(row: Row, right: Sequence[Row]) -> bool:
     """Return whether a result has other values than every reference of its size."""
     alike = [each for each in right if len(each.values) == len(row.values)]
-    is_result = not row.words or OF_TVM.search(row.label)
+    is_result = not row.label or OF_TVM.search(row.label)
     return bool(is_result and alike) and not any(map(row.has_values_of, alike))

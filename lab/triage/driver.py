@@ -15,6 +15,7 @@ from lab.intake.draft import Draft
 from lab.intake.importer import import_report
 from lab.intake.remote import Sites
 from lab.intake.report import REPORT_FILE
+from lab.outcome.model import Outcome
 from lab.project.modules import explain_missing
 from lab.python_source import decode_script, syntax_error
 from lab.report.markdown import code
@@ -160,6 +161,11 @@ def _lacks_after_running(triage: Triage, draft: Draft) -> Iterator[str]:
             yield "The whole script. It uses a name that it does not define."
         elif outcome.type == "ModuleNotFoundError":
             yield "The module that the script imports, or the package that provides it."
+        elif _has_error_in_place_of_crash(draft, outcome):
+            yield (
+                f"Whether the error that {latest.name} raises is the right behaviour. The script "
+                "ends with that, and does not crash or hang."
+            )
         elif draft.signature or triage.seen_on or draft.reported.output:
             yield f"A script that gets as far as the reported failure on TVM {latest.name}."
         else:
@@ -170,6 +176,12 @@ def _lacks_after_running(triage: Triage, draft: Draft) -> Iterator[str]:
         yield "A run on a GPU. The script needs one, and none was available."
     else:
         yield f"A way to run the script on TVM {latest.name}. The table says what stopped it."
+
+
+def _has_error_in_place_of_crash(draft: Draft, outcome: Outcome) -> bool:
+    was_fatal = draft.signature and draft.signature.value.kind in ("signal", "timeout", "oom")
+    is_tvms = outcome.kind == "exception" and any(frame.in_tvm for frame in outcome.frames)
+    return bool(was_fatal and is_tvms)
 
 
 def _notes(triage: Triage, draft: Draft, settings: Settings) -> Iterator[str]:

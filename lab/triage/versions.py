@@ -137,7 +137,7 @@ def _version(ref: str, answer: Result | LabError, match: Match | None, was_seen:
     elif answer.verdict == "failed":
         shown, detail = "fails", answer.outcome.headline
     elif compared and (found == "other" or (found == "unknown" and not was_seen)):
-        is_open = found == "other" or answer.signature is None
+        is_open = compared.lines or answer.signature is None
         shown, detail = ("unclear", compared.summary) if is_open else ("absent", "")
     return Version(ref, shown, detail, answer, compared, 1, answer.reproductions)
 

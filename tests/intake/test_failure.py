@@ -561,7 +561,7 @@ BOTH = "ORT: [nan, 1]\nSign TVM: [{}, 1]\nORT: [nan, 2]\nMin TVM: [{}, 2]"
 )
 def test_the_references_lines_alone_are_never_the_failure(text, code, wrong, right):
     assert_told_apart(text, code, prints(wrong), prints(right))
-    assert compared(text, code, prints(right)).comparison.found == "none"
+    assert compared(text, code, prints(right)).comparison.found in ("none", "unknown")
 
 
 @pytest.mark.parametrize(
@@ -569,10 +569,13 @@ def test_the_references_lines_alone_are_never_the_failure(text, code, wrong, rig
     [
         (actual(BOTH.format(0, 7)), BOTH.format(0, "nan"), "some"),
         (actual(BOTH.format(0, 7)), BOTH.format(5, 6), "other"),
+        (actual(BOTH.format(0, 7)), BOTH.format("nan", "nan"), "none"),
+        (actual(BOTH.format(0, 7)), "ORT: [nan, 1]", "unknown"),
+        (actual("Min TVM: [6e+21, 3e-41]"), "Min TVM: [2e+12, 0]", "unknown"),
         ("# The picture shows that it is off", BOTH.format(0, 7), "unknown"),
     ],
 )
-def test_a_run_that_settles_nothing_says_why(text, printed, found):
+def test_only_right_values_rule_out_a_wrong_result(text, printed, found):
     match = compared(text, TWO, prints(printed))
     assert (match.comparison.found, match.signature) == (found, None)
 

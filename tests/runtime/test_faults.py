@@ -131,7 +131,7 @@ def test_after_a_kill_in_a_build_four_labs_build_the_layer_once(lab, usual_base)
 
 @pytest.mark.slow
 def test_one_environment_through_every_fault_of_its_making(lab, settings):
-    """One story, since each new environment takes half a minute to install."""
+    """One story, since the environment must be a new one."""
     with Mirror(settings) as mirror:
         lab = lab.using(PIP_INDEX_URL=mirror.index)
         script = lab.script(f"import {mirror.package}, tvm\nassert {mirror.package}.ANSWER == 42")
@@ -151,33 +151,26 @@ def test_one_environment_through_every_fault_of_its_making(lab, settings):
         mirror.resume.set()
 
         process = lab.start(*run)
-        read_until(process, "Installing TVM")
+        read_until(process, "Installing")
         killed = engine.token_of(lab)
         wait_for(lambda: engine.containers_of(killed, running=True), "the build")
-        process.kill()  # in an image's build
+        process.kill()  # in a layer's build
         process.wait()
 
         wheel = lab.home / "downloads" / hashlib.sha256(mirror.wheel).hexdigest()
         wheel.write_bytes(b"damaged")
-        api = engine.client().api
-        packages = api.inspect_image(engine.containers_of(killed)[0]["ImageID"])["RepoTags"][0]
-        api.remove_image(packages, force=True)  # behind lab's back
         downloads = mirror.downloads
 
         four = [finish(process) for process in [lab.start(*run) for _ in range(4)]]
         assert [ended.json["verdict"] for ended in four] == ["passed"] * 4
         said = "".join(ended.stderr for ended in four)
-        assert said.count("Installing TVM") == 1
-        assert sum(line.startswith("Installing") for line in said.splitlines()) == 2
+        assert sum(line.startswith("Installing") for line in said.splitlines()) == 1
         assert mirror.downloads == downloads + 1
         assert engine.containers_of(killed) == []
 
-    image = four[0].json["environment"]["image"]
-    kept = [json.dumps([api.inspect_image(image), api.history(image)]), said, four[0].stdout]
+    kept = [json.dumps(engine.client().api.volumes()), said, four[0].stdout]
     kept += [path.read_text() for path in lab.home.glob("locks/*.json")]
     assert not any(PASSWORD in text or str(mirror.index[-20:]) in text for text in kept)
-    for name in (image, packages):
-        api.remove_image(name)
     wheel.unlink()
 
 

@@ -32,6 +32,7 @@ def triage_of(*states):
         ("reproduced reproduced partly", "present", "Partly present .* 0.27.0"),
         ("reproduced absent absent", "fixed", "Fixed in 0.26.0"),
         ("reproduced fails absent", "fixed", "Fixed by 0.27.0"),
+        ("reproduced absent fails", "fixed", "Fixed in 0.26.0, but 0.27.0 gives no answer"),
         ("reproduced reproduced fails", "needs-information", "Reproduced on 0.26.0, but .*"),
         ("reproduced reproduced unclear", "needs-information", "Reproduced on 0.26.0, but .*"),
         ("absent absent fails", "not-reproduced", "Not reproduced on 0.25.0, 0.26.0"),
@@ -49,9 +50,8 @@ def test_the_answer_leads_the_reply(states, status, answer):
 def test_an_answer_claims_only_what_ran(states):
     triage = triage_of(*states)
     assert (triage.status == "present") == (states[-1] in STATES[:2])
-    assert (triage.status == "fixed") == (
-        states[-1] == "absent" and bool({*STATES[:2]} & {*states})
-    )
+    order = "".join({"reproduced": "b", "partly": "b", "absent": "p"}.get(x, "") for x in states)
+    assert (triage.status == "fixed") == bool(re.search("bp+$", order))
     if triage.change:
         good, bad = triage.change
         assert (good.state in ("absent", "partly"), bad.state) == (True, "reproduced")

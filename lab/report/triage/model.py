@@ -79,12 +79,19 @@ class Triage:
         return next(tried, None)
 
     @property
+    def _around_fix(self) -> tuple[Version, Version] | None:
+        """Return the last version that has the bug and the first after it that passes, or None."""
+        last = max((at for at, x in enumerate(self.versions) if x.has_bug), default=None)
+        later = self.versions[last:] if last is not None else ()
+        return next(((later[0], x) for x in later if x.state == "absent"), None)
+
+    @property
     def status(self) -> Status:
         newest = self._newest
         if newest and newest.has_bug:
             return "present"
         if self.seen_on:
-            return "fixed" if newest and newest.state == "absent" else "needs-information"
+            return "fixed" if self._around_fix else "needs-information"
         is_absent = any(version.state == "absent" for version in self.versions)
         return "not-reproduced" if is_absent else "needs-information"
 
@@ -92,7 +99,7 @@ class Triage:
     def change(self) -> tuple[Version, Version] | None:
         """Return the good and the bad version on either side of the newest change, or None."""
         newest = self._newest
-        if newest is None or newest.state not in ("absent", "reproduced"):
+        if newest is None or not (newest.state == "reproduced" or self.status == "fixed"):
             return None
         # A version with only a part of the failure is older than the whole of it, but not fixed.
         states = ("absent", "reproduced", *["partly"] * newest.has_bug)
@@ -115,12 +122,13 @@ class Triage:
             since = f". {what} came after {change[0].name}" if change else ""
             how = "Present" if newest.state == "reproduced" else "Partly present"
             return f"{how} in {where}, {newest.name}{since}"
-        if newest and self.status == "fixed":
-            last = max(at for at, version in enumerate(self.versions) if version.has_bug)
-            first = next(x for x in self.versions[last:] if x.state == "absent")
+        if newest and (around := self._around_fix):
+            last, first = around
             # Between a commit and a release, or across a gap, an earlier one may have the fix.
-            is_exact = self.versions[last + 1] is first and self.versions[last].is_wheel
-            return f"Fixed {'in' if is_exact and first.is_wheel else 'by'} {first.name}"
+            is_next = self.versions.index(first) == self.versions.index(last) + 1
+            word = "in" if is_next and last.is_wheel and first.is_wheel else "by"
+            doubt = f", but {newest.name} gives no answer" * (newest.state != "absent")
+            return f"Fixed {word} {first.name}{doubt}"
         if newest and seen:
             return f"Reproduced on {seen.name}, but {newest.name} gives no answer"
         if self.status == "not-reproduced":
