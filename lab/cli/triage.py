@@ -72,7 +72,7 @@ def _show(done: "Triaged") -> None:
         [
             triage.case,
             "error" if triage.error else triage.status,
-            triage.answer + f". Like {', '.join(triage.duplicates)}" * bool(triage.duplicates),
+            triage.summary + f". Like {', '.join(triage.duplicates)}" * bool(triage.duplicates),
             textwrap.shorten(triage.title, 50, placeholder=" ..."),
         ]
         for triage in done.reports

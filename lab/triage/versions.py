@@ -15,7 +15,7 @@ from lab.outcome.compare import Match, compare, quoted_failure
 from lab.project.order import DatedRef, is_older
 from lab.project.releases import all_wheels, wheel_named
 from lab.python_source import decode_script
-from lab.report.triage.model import State, Triage, Version
+from lab.report.triage.model import NO_WHEEL, State, Triage, Version
 from lab.result import Result
 from lab.settings import Settings
 from lab.trial import Trial, batch, run_trial
@@ -67,7 +67,7 @@ class VersionRuns:
             return None, ""
         if wheel:
             return str(wheel.version), ""
-        return own, "" if self.may_build else "It has no wheel, and nothing was compiled."
+        return own, "" if self.may_build else NO_WHEEL
 
     def _match(self, case: Case, result: Result) -> Match | None:
         if result.outcome is None:

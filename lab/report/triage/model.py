@@ -1,5 +1,6 @@
 """What a triage found out about one bug report, and the answer that follows from it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ Status = Literal["present", "fixed", "not-reproduced", "needs-information"]
 # `partly`: some of the reported lines. `unclear`: the script ran to its end, but that settles
 # nothing. `fails`: in another way than the reported one.
 State = Literal["reproduced", "partly", "absent", "unclear", "fails", "not run"]
+NO_WHEEL = "it has no wheel, and nothing was compiled"
 
 
 @dataclass(frozen=True)
@@ -137,11 +139,18 @@ class Triage:
         return "More information is needed"
 
     @property
-    def urgency(self) -> int:
+    def summary(self) -> str:
+        """Return the answer for a table, which names what is missing if nothing else is known."""
+        if self.missing and not self.seen_on:
+            return f"Missing: {re.split(r'[.] |[.]$', self.missing[0])[0].replace('`', '')}"
+        return self.answer
+
+    @property
+    def urgency(self) -> tuple[int, bool]:
         """Return a sort key that is lowest for what a maintainer should look at first."""
         order = ("present", "needs-information", "fixed", "not-reproduced")
         is_regression = self.status == "present" and self.change is not None
-        return -1 if is_regression else order.index(self.status)
+        return -1 if is_regression else order.index(self.status), self.seen_on is None
 
     def to_json(self) -> dict[str, Any]:
         bisect = self.bisect

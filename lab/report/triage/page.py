@@ -40,7 +40,7 @@ def _row(number: int, triage: Triage) -> str:
         f'<span class="status {triage.status}">{triage.status}</span>',
         f'<a href="#report-{number}">{escape(triage.case)}</a>',
         escape(triage.title),
-        escape(triage.answer),
+        escape(triage.summary),
         escape(", ".join(triage.duplicates)),
     )
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"

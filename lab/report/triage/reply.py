@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from lab.outcome.excerpt import excerpt, matched_lines
 from lab.report.bisect.model import Point
 from lab.report.markdown import block, code, table
-from lab.report.triage.model import Triage, Version
+from lab.report.triage.model import NO_WHEEL, Triage, Version
 
 _STATES = {
     "reproduced": "reproduced",
@@ -41,7 +41,8 @@ def _row(version: Version) -> list[str]:
         result += f" in {version.runs} runs"
     detail = textwrap.shorten(version.detail, _LONGEST_LINE, placeholder=" ...")
     if detail:  # Lab's own words are plain text. Any others may be the script's.
-        result += f": {detail if version.comparison and version.state != 'fails' else code(detail)}"
+        is_own = version.state in ("partly", "unclear") or detail == NO_WHEEL
+        result += f": {detail if is_own else code(detail)}"
     name = version.name if version.is_wheel else code(version.name)
     return [name + " (the report's)" * version.is_reporters, result]
 

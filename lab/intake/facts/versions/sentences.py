@@ -20,7 +20,7 @@ Place = Literal["title", "environment", "result", "text"]
 _ENVIRONMENT = re.compile(r"environ|\benv\b|version|system|setup|platform|\u73af\u5883", re.I)
 _RESULT = re.compile(r"behavio|output|result", re.I)
 _IN_USE = re.compile(
-    r"\b(?:I|we)\b.{0,30}?\b(?:us(?:e|ed|ing)|buil[dt]|compil|install|r[au]n|test|have|on\b)"
+    r"\b(?:I|we)\b.{0,30}?\b(?:us(?:e|ed|ing)|buil[dt]|compil|install|r[au]n|test|have|work|on\b)"
     r"|\b(?:my|our)\b.{0,30}?(?:version|setup|system|machine|\bOS\b|\benv|\bis\b)"
     r"|^\W*(?:using|running)\b|\b(?:built|tested|reproduc\w+) (?:with|on|at|against)\b",
     re.I,
