@@ -50,7 +50,7 @@ def output(*command: object) -> str:
 
 
 def lab_run(sample: Path, tvm: str, other: str | None = None) -> list[dict]:
-    command = ("run", sample, "--tvm", tvm, "--runtime=docker", "--jobs=1", "--json")
+    command = ("run", sample, "--tvm", tvm, "--jobs=1", "--json")
     return json.loads(output(*([other] if other else LAB), *command))
 
 
