@@ -7,6 +7,7 @@ and looks for that in the report.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from lab.case.fields import Model
@@ -214,9 +215,10 @@ def _pair(claim: Row, rows: Sequence[Row], right: Sequence[Row], is_random: bool
             claimed, seen = ({x for x in y.values if not x[-1].isdigit()} for y in (claim, row))
             return claimed == seen
         # Without labels, a value that is printed twice is a result and a reference that agree.
-        twins = [x for x in alike if not x.words and x.has_values_of(row, exactly=True)]
-        return claim.has_values_of(row, claim.is_barely_off(right)) and len(twins) < 2
+        twins = (x for x in alike if not x.words and x.has_values_of(row, exactly=True))
+        return claim.has_values_of(row, is_exact) and len(list(islice(twins, 2))) < 2
 
+    is_exact = claim.is_barely_off(right)
     alike = [x for x in rows if claim.lines_up_with(x) and (claim.words or not x.is_reference)]
     same = next(filter(is_same, alike), None)
     seen = same or (alike[0] if len(alike) == 1 else None)

@@ -59,13 +59,13 @@ def triage_reports(
     )
     settings = replace(settings, timeout=settings.timeout or DEFAULT_SECONDS)
     reports = list(dict.fromkeys(x for source in sources for x in _reports_in(str(source))))
+    history, triages = History(settings, build), []
     try:
         output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"Cannot make {output}: {error.strerror}.", "Give another --output."
         ) from None
-    history, triages = History(settings, build), []
     for number, source in enumerate(reports, 1):
         progress.notice(f"Report {number} of {len(reports)}: {redact(source)}")
         triages.append(triage := Triage(redact(source)))

@@ -26,6 +26,9 @@ class History:
     settings: Settings
     may_build: bool
 
+    def __post_init__(self) -> None:
+        Repository.for_refs(self.settings)  # A wrong --repo is refused before any report is run.
+
     @cached_property
     def _repository(self) -> Repository | None:
         try:

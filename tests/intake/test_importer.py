@@ -373,3 +373,9 @@ def test_a_release_that_cannot_run_the_script_is_set_aside(imported, version, co
 def test_only_a_script_that_uses_the_card_needs_one(imported, code, device, toolkit):
     spec = imported(f"```python\nimport tvm\n{code}\n```")[1].spec
     assert (spec.device, spec.pins.cuda) == (device, toolkit)
+
+
+def test_a_long_report_with_no_signature_gives_a_case_that_loads(imported):
+    lines = [f"{n} gives `{n}` [{n}, 1] " + "\u7ed3\u679c\x7f\\" * 100 for n in range(300)]
+    draft, case = imported("# Odd\n" + "\n".join(lines) + f"\n{SCRIPT}")
+    assert case.spec.reported == draft.reported and case.spec.reported.text

@@ -1,5 +1,6 @@
 """Sorts a report's lines into what happened and what was expected, to compare with a run later."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 
@@ -28,7 +29,8 @@ _CLAUSE = re.compile(
 )
 _WISH = re.compile(r"(?i)^(?:instead of|rather than|vs|not)\b|\b(?:should|ought|must)\b")
 _FRAME = re.compile(r"File \"|\d+: \w+::|\[bt\]|at /")
-_MOST_LINES, _LONGEST_LINE = 80, 300  # so that case.toml stays within its limit
+# These apply to each list, so that case.toml stays within its limit.
+_MOST_LINES, _LONGEST_LINE, _MOST_BYTES = 80, 300, 16_000
 
 
 def find_reported(report: Report, script: Script | None) -> Reported:
@@ -112,4 +114,7 @@ def _values_in(clause: str, is_loose: bool = False) -> Iterator[str]:
 def _bounded(lines: Iterable[str]) -> tuple[str, ...]:
     """Return the first and the last of the distinct lines, without a long line's end."""
     kept, half = list(dict.fromkeys(x[:_LONGEST_LINE] for x in lines)), _MOST_LINES // 2
-    return (*kept[:half], *kept[half:][-half:])
+    kept = kept[:half] + kept[half:][-half:]
+    while len(json.dumps(kept)) > _MOST_BYTES:
+        del kept[len(kept) // 2]
+    return tuple(kept)
