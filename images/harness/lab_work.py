@@ -18,6 +18,8 @@ def reset(request):
             os.remove(name)
     for name in _files(case):
         shutil.copy(os.path.join(case, name), _ensure_parent(name))
+        if name in request["files"]:  # It is about to be replaced, and may be read-only.
+            os.chmod(name, os.stat(name).st_mode | 0o200)
     for name, content in request["files"].items():
         with open(_ensure_parent(name), "wb") as file:
             file.write(base64.b64decode(content))

@@ -25,6 +25,13 @@ def test_a_script_shrinks_to_its_own_failure_and_the_original_stays(lab):
     assert lab("reduce", script, *USUAL).code == 2
 
 
+def test_a_read_only_case_is_reduced(lab):
+    lab.script('title = "Mine"', "mine/case.toml")
+    lab.script("print(1)\n1 / 0\n", "mine/repro.py").chmod(0o444)
+    done = lab("reduce", "mine", *USUAL, "--runtime", "local", "--json").json
+    assert (lab.cwd / done["path"] / "repro.py").read_text() == "1 / 0\n"
+
+
 def test_a_script_that_passes_is_not_reduced(lab):
     done = lab("reduce", lab.script("pass"), *USUAL)
     assert (done.code, "passes" in done.stderr) == (3, True)
