@@ -24,7 +24,12 @@ def sessions(page):
 
 @pytest.mark.docker
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if sessions(page)], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem == "tutorial"))
+        for page in PAGES
+        if sessions(page)
+    ],
 )
 def test_commands_run_and_start_their_output_as_shown(lab, page):
     if page.name == "cases.md":

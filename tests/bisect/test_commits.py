@@ -87,6 +87,7 @@ def python_only(repo, count, plant):
     return repo.grow(count, plant=filler | plant)
 
 
+@pytest.mark.slow
 def test_commits_that_do_not_build_hide_a_culprit_and_can_be_bisected_themselves(bisect, repo):
     commits = python_only(repo, 9, {3: BUILD_BREAK, 4: PYTHON_BUG, 6: BUILD_FIX})
 
@@ -139,6 +140,7 @@ def test_a_failure_of_optimised_code_alone_falls_back_to_release_builds(bisect, 
     assert "The bad end behaved differently on quick builds" in done.json["notes"][0]
 
 
+@pytest.mark.slow
 def test_a_pin_that_cannot_hold_for_the_whole_range_is_named_and_no_commit_is(lab, tmp_path):
     repo = TvmRepo(tmp_path / "tvm", period="2019")
     old = repo.commit({"docs/index.rst": "Old\n"})
@@ -174,6 +176,7 @@ def test_an_end_may_be_a_version_that_no_tag_has(bisect, repo):
     assert any("instead of 0.8.dev0" in text for text in done.json["deviations"])
 
 
+@pytest.mark.slow
 def test_two_releases_go_on_into_the_source_and_a_wheel_is_a_hint(bisect, repo):
     marker = {"python/tvm/relay/frontend.py": "NEW = True\n"}
     commits = python_only(repo, 6, {2: marker})
@@ -194,6 +197,7 @@ def test_two_releases_go_on_into_the_source_and_a_wheel_is_a_hint(bisect, repo):
     assert ("0.26.0", "reproduced") in [(h["ref"], h["verdict"]) for h in hinted.json["hints"]]
 
 
+@pytest.mark.slow
 def test_a_clone_of_upstream_gets_links_to_the_commit_and_its_pull_request(bisect, repo):
     commits = repo.grow(3, plant={1: PYTHON_BUG})
     repo.git("remote", "add", "upstream", "git@github.com:apache/tvm.git")
