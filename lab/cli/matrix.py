@@ -82,7 +82,7 @@ def command(
         say_table([["case", *(x + " with a patch" * bool(shared.patch) for x in refs)], *cells])
         if any(item.exit_code(allow_skips) == 1 for item in items):
             say("\n* marks a verdict that the case does not expect.")
-        if any(_cell(item).startswith("passed?") for item in items):
+        if any(item.caveat for item in items):
             say("\n? marks a pass that does not rule out the report. `lab run` says why.")
     batch_render.show_deviations(items, err=as_json)
     batch_render.show_changes(columns, settings, err=as_json)
@@ -113,5 +113,5 @@ def _figure_rows(row: Sequence["Item"], changes: Sequence["SpeedChange"]) -> Ite
 
 def _cell(item: "Item") -> str:
     """Return a table cell: the verdict, with `*` if the case expects a different verdict."""
-    is_open = getattr(item.answer, "caveat", None)
-    return item.state + "?" * bool(is_open) + ("*" if item.exit_code(allow_skips=True) == 1 else "")
+    is_unexpected = item.exit_code(allow_skips=True) == 1
+    return item.state + "?" * bool(item.caveat) + "*" * is_unexpected

@@ -6,7 +6,6 @@ environments that have it. The small wheels of an environment are installed toge
 
 import re
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -42,10 +41,7 @@ done
 def shared_stack(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
     """Return the top layer of the lock's packages and TVM wheel. No layer of it is an image."""
     python = ".".join(map(str, Version(lock.request.python).release[:2]))
-
-    def inputs(files: Sequence[Artifact]) -> Files:
-        paths = stack.fetch_artifacts(settings, files, "packages")
-        return {f"wheels/{name}": path for name, path in paths.items()}
+    inputs = partial(stack.wheel_inputs, settings, title="packages")
 
     def shared(name: str, parent: Layer, file: Artifact, title: str, more: str = "") -> Layer:
         script = _PREAMBLE + stack.install_script(lock, f"$LAB_{name.upper()}") + more

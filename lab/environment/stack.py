@@ -123,10 +123,13 @@ def _hashes(files: Sequence[Artifact]) -> str:
 
 
 def _wheels(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
-    wheels = {
-        f"wheels/{name}": path for name, path in fetch_artifacts(settings, files, title).items()
-    }
-    return {**wheels, "uv": installer(settings, "uv")}
+    return {**wheel_inputs(settings, files, title), "uv": installer(settings, "uv")}
+
+
+def wheel_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
+    """Download these wheels, and return them as the input files that `install_script` reads."""
+    paths = fetch_artifacts(settings, files, title)
+    return {f"wheels/{name}": path for name, path in paths.items()}
 
 
 def fetch_artifacts(settings: Settings, files: Sequence[Artifact], title: str) -> dict[str, Path]:

@@ -1,8 +1,10 @@
 """Decide which of two TVM versions is older, without fetching anything."""
 
 import datetime
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from functools import cmp_to_key
+from typing import NamedTuple, TypeVar
 
 from packaging.version import InvalidVersion, Version
 
@@ -11,6 +13,8 @@ from lab.project.refs import tags_of
 from lab.project.releases import known_wheels
 from lab.settings import Settings
 from lab.text import is_hash
+
+T = TypeVar("T")
 
 
 class DatedRef(NamedTuple):
@@ -34,6 +38,17 @@ def is_older(settings: Settings, one: DatedRef, other: DatedRef, given: str | No
     uploads = {str(wheel.version): wheel.uploaded for wheel in known_wheels(settings)}
     first, second = (each.day or uploads.get(each.ref) for each in (one, other))
     return bool(first and second and first < second)
+
+
+def oldest_first(
+    settings: Settings, pairs: Iterable[tuple[DatedRef, T]]
+) -> list[tuple[DatedRef, T]]:
+    """Sort pairs of a TVM and a value into the order of TVM's history."""
+
+    def order(one: tuple[DatedRef, T], other: tuple[DatedRef, T]) -> int:
+        return is_older(settings, other[0], one[0]) - is_older(settings, one[0], other[0])
+
+    return sorted(pairs, key=cmp_to_key(order))
 
 
 def _release(ref: str) -> Version | None:

@@ -27,13 +27,13 @@ class History:
     may_build: bool
 
     def __post_init__(self) -> None:
-        Repository.for_refs(self.settings)  # A wrong --repo is refused before any report is run.
+        # Opened here, so that a wrong --repo is refused before any report is run.
+        self._opened = Repository.for_refs(self.settings)
 
     @cached_property
     def _repository(self) -> Repository | None:
         try:
-            repository = Repository.for_refs(self.settings)
-            return repository if repository.main() else None
+            return self._opened if self._opened.main() else None
         except NetworkError as error:
             progress.notice(f"Going on without suspects. {error.message}")
             return None

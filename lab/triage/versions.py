@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cmp_to_key, partial
+from functools import partial
 from pathlib import Path
 
 import tomlkit
@@ -12,7 +12,7 @@ from lab.case.load import CASE_FILE, load_case
 from lab.case.model import Case, Reported, Signature
 from lab.errors import LabError, MachineError
 from lab.outcome.compare import Match, compare, quoted_failure
-from lab.project.order import DatedRef, is_older
+from lab.project.order import DatedRef, oldest_first
 from lab.project.releases import all_wheels, wheel_named
 from lab.python_source import decode_script
 from lab.report.triage.model import NO_WHEEL, State, Triage, Version
@@ -53,7 +53,8 @@ class VersionRuns:
             for ref, answer, match in zip(refs, answers, matches, strict=True)
         ]
         unrun = [Version(own, "not run", reason, is_reporters=True)] if own and reason else []
-        triage.versions = [*unrun, *sorted(versions, key=cmp_to_key(self._order))]
+        dated = ((_dated(version), version) for version in versions)
+        triage.versions = [*unrun, *(version for _, version in oldest_first(self.settings, dated))]
         self._repeat_at_change(triage)
 
     def _own_tvm(self, case: Case) -> tuple[str | None, str]:
@@ -72,11 +73,10 @@ class VersionRuns:
     def _match(self, case: Case, result: Result) -> Match | None:
         if result.outcome is None:
             return None
-        script = decode_script(case.read(case.spec.script), case.spec.script)
-        match = compare(self.reported, result.outcome, result.output(), script)
         guess = case.spec.signature
         if guess is None or (guess.output and not guess.kind):
-            return match
+            script = decode_script(case.read(case.spec.script), case.spec.script)
+            return compare(self.reported, result.outcome, result.output(), script)
         # Beside a pasted error, only another error that the report quotes is the reported failure.
         return None if guess.output else quoted_failure(self.reported, result.outcome)
 
@@ -97,13 +97,6 @@ class VersionRuns:
             _write_signature(self.folder / CASE_FILE, seen[-1])
         return answers
 
-    def _order(self, one: Version, other: Version) -> int:
-        first, second = (
-            DatedRef(x.result.ref, x.result.tvm_date) if x.result else DatedRef(x.ref)
-            for x in (one, other)
-        )
-        return is_older(self.settings, second, first) - is_older(self.settings, first, second)
-
     def _repeat_at_change(self, triage: Triage) -> None:
         """Repeat the runs on either side of the newest change, until it rests on several runs."""
         while (change := triage.change) and change[0].runs == 1:
@@ -120,6 +113,11 @@ class VersionRuns:
             version = replace(version, state="reproduced", detail="", result=result)
         reproductions = version.reproductions + result.reproductions
         return replace(version, runs=version.runs + count, reproductions=reproductions)
+
+
+def _dated(version: Version) -> DatedRef:
+    result = version.result
+    return DatedRef(result.ref, result.tvm_date) if result else DatedRef(version.ref)
 
 
 def _version(ref: str, answer: Result | LabError, match: Match | None, was_seen: bool) -> Version:

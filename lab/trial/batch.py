@@ -38,6 +38,10 @@ class Item:
     def state(self) -> str:
         return "error" if isinstance(self.answer, LabError) else self.answer.verdict
 
+    @property
+    def caveat(self) -> str | None:
+        return self.answer.caveat if isinstance(self.answer, Result) else None
+
     @cached_property
     def tests(self) -> dict[str, TestEnding]:
         """Return how each of the target's tests ended, keyed by test ID."""

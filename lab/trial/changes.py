@@ -1,12 +1,11 @@
 """Compares the results of the same targets on different versions of TVM."""
 
 from collections.abc import Iterator, Sequence
-from functools import cmp_to_key
 from itertools import pairwise
 from typing import NamedTuple
 
 from lab.outcome.signature import signature_of
-from lab.project.order import DatedRef, is_older
+from lab.project.order import DatedRef, oldest_first
 from lab.result import Result
 from lab.settings import Settings
 from lab.trial.batch import Item
@@ -40,7 +39,7 @@ def changes(before: Sequence[Item], after: Sequence[Item]) -> Changes:
 def _target_change(old: Item, new: Item) -> Iterator[_Change]:
     """Yield the change in a target's result, if there is one and both verdicts are conclusive."""
     is_same = old.state == new.state and (old.state == "reproduced" or old.cause == new.cause)
-    is_open = any(isinstance(x.answer, Result) and x.answer.caveat for x in (old, new))
+    is_open = old.caveat or new.caveat
     if old.state in _CONCLUSIVE and new.state in _CONCLUSIVE and not (is_same or is_open):
         kind = BROKEN if old.state == "passed" else FIXED if new.state == "passed" else DIFFERENT
         yield _Change(kind, new.name, old.cause, new.cause)
@@ -70,12 +69,8 @@ def changes_between_versions(
 
     Each column contains the results of the same targets on one TVM.
     """
-
-    def order(one: tuple[DatedRef, Sequence[Item]], other: tuple[DatedRef, Sequence[Item]]) -> int:
-        return is_older(settings, other[0], one[0]) - is_older(settings, one[0], other[0])
-
     answered = [(tvm, column) for column in columns if (tvm := _tvm_of(column))]
-    for (old, before), (new, after) in pairwise(sorted(answered, key=cmp_to_key(order))):
+    for (old, before), (new, after) in pairwise(oldest_first(settings, answered)):
         yield old.ref, new.ref, changes(before, after)
 
 
