@@ -55,6 +55,7 @@ def under_lab(result: Result) -> tuple[str, Counter[str]]:
 def under_pytest(trial: Trial, settings: Settings) -> tuple[str, Counter[str]]:
     """Its exit code and its JUnit file. A run in which every test is skipped counts as skipped."""
     prepared, case = prepare_trial(trial, settings), trial.case
+    prepared.install_compiler()
     pytest = shlex.join(["python", "-m", "pytest", "-q", f"./{case.spec.script}"])
     command = (
         f"{copy_command(case, '$LAB_INPUT/case')}\n"

@@ -1,6 +1,9 @@
 /* On a fatal signal, records the native stack, makes Python dump its own, and then passes the
  * signal to the previous handler. TVM's handler is not enough: it exists only in recent versions,
- * handles only SIGSEGV, and replaces Python's. */
+ * handles only SIGSEGV, and replaces Python's.
+ *
+ * Environments install crash.s, the compiled form of this file, so that they need no compiler. After
+ * a change here, `python -m tests.support.crash_handler` writes it again. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <execinfo.h>

@@ -1,27 +1,14 @@
-# Installs the conda packages in $LAB_INPUT/conda into $LAB_TOOLCHAIN, as listed in
-# $LAB_INPUT/order.
-{
-    echo @EXPLICIT
-    while read -r file; do echo "$LAB_INPUT/conda/$file"; done <"$LAB_INPUT/order"
-} >explicit.txt
-mkdir "$LAB_TOOLCHAIN/conda-meta"
-touch "$LAB_TOOLCHAIN/conda-meta/history"
-"$LAB_INPUT/micromamba" install --yes --quiet --offline --no-rc \
-    --root-prefix "$HOME/mamba" --prefix "$LAB_TOOLCHAIN" --file explicit.txt
+# Fills the toolchain's layer. The functions are those of install.sh.
+install_conda "$LAB_TOOLCHAIN"
 
-# The installed files have new modification times, so their bytecode is stale, and a run cannot
-# write new bytecode. Exit status 1 is ignored because some packages ship files that do not compile.
-"$LAB_TOOLCHAIN/bin/python" -m compileall -qq -x '/(tests?|idlelib|lib2to3)/' \
-    "$LAB_TOOLCHAIN"/lib/python3.*/ >/dev/null 2>&1 || [ $? -eq 1 ]
+# The installed files have new modification times, so their bytecode is stale.
+compile_bytecode "$LAB_TOOLCHAIN"/lib/python3.*
 
-# conda's compilers have only prefixed names, and TVM looks for the short names, such as g++.
 cd "$LAB_TOOLCHAIN/bin"
-for tool in x86_64-conda*-linux-gnu-*; do
-    [ -e "${tool#*-linux-gnu-}" ] || ln -s "$tool" "${tool#*-linux-gnu-}"
-done
-[ -e cc ] || ln -s gcc cc
-[ -e c++ ] || ln -s g++ c++
-gcc -std=gnu11 -O1 -shared -fPIC "$LAB_INPUT/crash.c" -ldl -o ../lib/liblab_crash.so
+link_short_names
+# The handler's symbols come from Python and from the C library that Python has loaded.
+./as "$LAB_INPUT/crash.s" -o "$TMPDIR/crash.o"
+./ld -shared --eh-frame-hdr -z now "$TMPDIR/crash.o" -o ../lib/liblab_crash.so
 
 # TVM expects the CUDA toolkit in the layout of NVIDIA's installer, and conda-forge uses another.
 if [ -d ../targets/x86_64-linux ]; then

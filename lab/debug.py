@@ -9,7 +9,7 @@ from lab import state
 from lab.case.lock import LockRequest
 from lab.case.variants import plain_command
 from lab.environment.locks import lock_for
-from lab.environment.stack import conda_prefix, toolchain_layer
+from lab.environment.stack import toolchain_layer, with_functions
 from lab.folders import copy_command
 from lab.runtime.protocol import Base, Layer
 from lab.trial import Prepared
@@ -19,8 +19,8 @@ from lab.trial import Prepared
 _GDB_LOCK_REQUEST = LockRequest(
     python="3.13", conda=("gdb>=16",), packages=(), date=datetime.date(2026, 1, 1)
 )
-_GDB_INSTALL_SCRIPT = f"""\
-{conda_prefix("$LAB_GDB", "--no-pyc")}\
+_GDB_INSTALL_SCRIPT = """\
+install_conda "$LAB_GDB/prefix" --no-pyc
 mkdir "$LAB_GDB/bin"
 ln -s ../prefix/bin/gdb "$LAB_GDB/bin/gdb"
 """
@@ -32,7 +32,7 @@ def open_shell(prepared: Prepared, command: str | None) -> int:
     If `command` is given, bash runs that command and exits. Otherwise the shell is interactive.
     """
     argv = ["bash", "-c", command] if command else ["bash", "--norc"]
-    return _run_on_terminal(prepared, prepared.installed.layer, argv)
+    return _run_on_terminal(prepared, prepared.install_compiler(), argv)
 
 
 def open_gdb(prepared: Prepared, command: str | None) -> int:
@@ -43,12 +43,13 @@ def open_gdb(prepared: Prepared, command: str | None) -> int:
     """
     setup, settings = prepared.setup, prepared.settings
     toolchain = toolchain_layer(settings, Base(""), lock_for(settings, _GDB_LOCK_REQUEST))
-    top = prepared.installed.layer  # gdb gets its own conda prefix, so no other package changes.
+    top = prepared.install_compiler()  # gdb gets its own conda prefix, so no other package changes.
     layer = replace(
         toolchain,
         name="gdb",
         parent=top,
-        script=_GDB_INSTALL_SCRIPT,
+        script=with_functions(_GDB_INSTALL_SCRIPT),
+        epoch=None,
         title="gdb",
         env={},
         mounted=True,

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import stat
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from lab import progress
 from lab.errors import InputError
 
 FORMAT = 1
+_thread_locks: dict[tuple[Path, str], threading.Lock] = {}
 
 
 @cache
@@ -97,15 +99,17 @@ def locked(home: Path, name: str, waiting_for: str | None = None) -> Iterator[No
     from filelock import FileLock, Timeout
 
     lock = FileLock(home / "mutex" / f"{name}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        with progress.step(f"Waiting for another lab to finish {waiting_for or name}"):
-            lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    # A thread of this process shows its own progress, so waiting for it needs no message.
+    with _thread_locks.setdefault((home, name), threading.Lock()):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            with progress.step(f"Waiting for another lab to finish {waiting_for or name}"):
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 def mark_used(path: Path) -> None:

@@ -59,7 +59,6 @@ def installed():
         "llvm": _read_text(os.environ.get("LAB_TVM", ""), "llvm-version").strip()
         or conda.get("llvmdev"),
         "cuda": conda.get("cuda-nvcc-impl") or conda.get("cudatoolkit"),
-        "compiler": conda.get("gxx_impl_linux-64"),
     }
 
 

@@ -22,6 +22,8 @@ _MAX_REPORT = 256 << 20
 _LONGEST_GAP = 1.0
 _POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
+_PR_SET_NAME = 15
+_WANTS_COMPILER = 75  # the exit code that asks lab to install the compiler
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -32,11 +34,13 @@ def become_supervisor():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGTERM, _kill_all_and_exit)
     signal.signal(signal.SIGALRM, _kill_all_and_exit)
+    _prctl(_PR_SET_NAME, b"lab-harness")  # want_compiler.sh sends the signal to this name.
+    signal.signal(signal.SIGURG, lambda *_: _kill_all_and_exit(code=_WANTS_COMPILER))
 
 
-def _kill_all_and_exit(*_):
+def _kill_all_and_exit(*_, code=1):
     lab_processes.kill_descendants()
-    os._exit(1)
+    os._exit(code)
 
 
 class Run:
@@ -180,8 +184,9 @@ class Run:
 def _become_script(output, request):
     """Set up the forked child's session, signals, limits and standard streams for the script."""
     os.setsid()
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    for number in (signal.SIGTERM, signal.SIGALRM, signal.SIGURG):
+        signal.signal(number, signal.SIG_DFL)
+    _prctl(_PR_SET_NAME, b"python")
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     _prctl(_PR_SET_DUMPABLE, 1)
     try:

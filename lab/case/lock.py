@@ -65,6 +65,11 @@ class Lock(Model):
     tvm: tuple[Artifact, ...] = ()  # the wheel and its apache-tvm-ffi; empty for a source build
     deviations: tuple[Deviation, ...] = ()
 
+    @property
+    def compiler(self) -> str | None:
+        """The version of g++."""
+        return self.version_of("gxx_impl_linux-64")
+
     def pins_base(self, image: str) -> bool:
         """Return whether this lock records a digest for the base image named `image`."""
         return self.base is not None and self.base.startswith(f"{image}@")

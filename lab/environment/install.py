@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from lab.environment import stack
+from lab.environment import compiler, stack
 from lab.environment.constraints import BuildKind
 from lab.environment.shared import download_ahead, shared_stack
 from lab.environment.spec import EnvironmentSpec, Tree
@@ -19,6 +19,8 @@ class Installed:
     build: BuildKind
     commit: str | None = None  # None for a wheel, whose commit is read during the run
     built_from: str | None = None  # the commit that the libraries were compiled from
+    # The layer that adds g++ on top, if `layer` has none. It may not be installed yet.
+    compiler: Layer | None = None
 
 
 def install(
@@ -36,6 +38,7 @@ def install(
     lock, tvm, base = spec.lock, spec.tvm, runtime.base(spec.base)
     toolchain = stack.toolchain_layer(settings, base, lock)
     packages = stack.packages_layer(settings, toolchain, lock)
+    defers_compiler = not (spec.recipe or as_image) and compiler.can_defer(lock)
     if isinstance(tvm, Tree) and spec.recipe:
         from lab.environment.source.install import tree_layers
 
@@ -44,6 +47,8 @@ def install(
     elif as_image:
         installed = Installed(stack.wheel_layer(settings, packages, lock), base, "wheel")
     else:
+        if defers_compiler:
+            toolchain = compiler.toolchain_without_compiler(settings, base, lock)
         installed = Installed(shared_stack(settings, toolchain, lock), base, "wheel")
         if not runtime.has(installed.layer.stack[0]):
             download_ahead(settings, lock)
@@ -53,4 +58,5 @@ def install(
         if overlay.commit:
             installed = replace(installed, commit=overlay.commit, built_from=overlay.wheel_commit)
     runtime.ensure(top)
-    return replace(installed, layer=top)
+    deferred = compiler.compiler_layer(settings, top, lock) if defers_compiler else None
+    return replace(installed, layer=top, compiler=deferred)

@@ -22,7 +22,7 @@ while IFS= read -r path; do
 done <"$LAB_INPUT/changed"
 if [ -d "$LAB_INPUT/files" ]; then
     cp -r "$LAB_INPUT/files/." .
-    python -m compileall -q -i "$LAB_INPUT/scripts" >/dev/null || :
+    python -I -m compileall -q -i "$LAB_INPUT/scripts" >/dev/null || :
 fi
 """
 

@@ -76,11 +76,13 @@ def _installer_layer(settings: Settings, parent: Layer) -> Layer:
 
 
 def download_ahead(settings: Settings, lock: Lock) -> None:
-    """Start to download the lock's wheels, so that they arrive while the toolchain is installed."""
+    """Start to fetch the installers and the lock's wheels, while the toolchain is on its way."""
 
     def download() -> None:
         with suppress(LabError, OSError):  # The layer that needs the file reports the error.
+            stack.installer(settings, "micromamba")
             files = [stack.installer_package("uv"), *lock.packages, *lock.tvm]
             stack.fetch_artifacts(settings, files, "TVM and its packages")
+            stack.installer(settings, "uv")
 
     threading.Thread(target=download, daemon=True).start()

@@ -14,9 +14,9 @@ from lab.runtime.protocol import Base, Files, Layer
 from lab.settings import Settings
 from lab.text import format_size
 
-# Increase this when a change to images/toolchain.sh or images/crash.c would change the layer's
-# content. Every user then installs every environment again.
-TOOLCHAIN_EPOCH = 3
+# Increase this when a change to toolchain.sh, install.sh or crash.s in images/ would change the
+# layer's content. Every user then installs every environment again.
+TOOLCHAIN_EPOCH = 4
 # HOME_FILES is the variable that lists the empty files which a TVM needs in the home folder.
 # MAKE_HOME_FILES is the shell code that creates them.
 HOME_FILES = "LAB_HOME_FILES"
@@ -24,9 +24,10 @@ MAKE_HOME_FILES = f"""\
 for file in ${HOME_FILES}; do mkdir -p "$HOME/${{file%/*}}"; : >"$HOME/$file"; done
 """
 _UV = """\
-"${{uv:-$LAB_INPUT/uv}}" pip install --quiet --no-config --no-cache --offline --no-index \\
-    --no-deps --compile-bytecode --python "$LAB_TOOLCHAIN/bin/python" --target "{0}/python" \\
-    "$LAB_INPUT"/wheels/*.whl
+"${{uv:-$LAB_INPUT/uv}}" pip install --quiet --no-config --no-cache --offline \\
+    --no-index --no-deps --python "$LAB_TOOLCHAIN/bin/python" \\
+    --target "{0}/python" "$LAB_INPUT"/wheels/*.whl
+compile_bytecode "{0}/python"
 """
 _PIP = """\
 python -m pip install --quiet --isolated --no-index --no-deps --target "{0}/python" \\
@@ -45,7 +46,7 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
 
     def inputs() -> Files:
         conda = conda_inputs(settings, lock.toolchain, "the toolchain")
-        return {**conda, "crash.c": images / "crash.c"}
+        return {**conda, "crash.s": images / "crash.s"}
 
     names = {"python": "Python", "gxx_impl_linux-64": "g++", "llvmdev": "LLVM"}
     names |= {"cuda-version": "CUDA", "pytorch": "torch"}
@@ -53,8 +54,8 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
     return Layer(
         "toolchain",
         base,
-        (images / "toolchain.sh").read_text(),
-        _hashes(lock.toolchain),
+        with_functions((images / "toolchain.sh").read_text()),
+        hashes(lock.toolchain),
         inputs,
         title=", ".join(contents),
         env=cuda.toolchain_variables(lock),
@@ -62,26 +63,20 @@ def toolchain_layer(settings: Settings, base: Base, lock: Lock) -> Layer:
     )
 
 
-def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
-    """Download these conda packages, and return the input files of a script that installs them.
+def with_functions(script: str) -> str:
+    """Return `script` after the shell functions of images/install.sh, without their comments."""
+    lines = (state.bundled("images") / "install.sh").read_text().splitlines(keepends=True)
+    return "".join(line for line in lines if not line.startswith("#")) + script
 
-    images/toolchain.sh is such a script.
-    """
+
+def conda_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> Files:
+    """Download these conda packages, and return the input files that `install_conda` reads."""
     paths = fetch_artifacts(settings, files, title)
     return {
         **{f"conda/{name}": path for name, path in paths.items()},
         "order": "".join(f"{name}\n" for name in paths).encode(),
         "micromamba": installer(settings, "micromamba"),
     }
-
-
-def conda_prefix(folder: str, *flags: str) -> str:
-    """Return shell code that installs the packages from `conda_inputs` into `folder`/prefix."""
-    return f"""\
-{{ echo @EXPLICIT; sed "s|^|$LAB_INPUT/conda/|" "$LAB_INPUT/order"; }} >explicit.txt
-"$LAB_INPUT/micromamba" create --yes --quiet --offline {" ".join(["--no-rc", *flags])} \\
-    --root-prefix "$HOME/mamba" --prefix "{folder}/prefix" --file explicit.txt
-"""
 
 
 def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
@@ -99,7 +94,7 @@ def packages_layer(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
         "packages",
         toolchain,
         install_script(lock, "$LAB_PACKAGES") if lock.packages else ":",
-        _hashes(lock.packages),
+        hashes(lock.packages),
         inputs,
         title=f"{len(lock.packages)} Python packages",
         env=cuda.package_variables(lock),
@@ -110,15 +105,16 @@ def wheel_layer(settings: Settings, packages: Layer, lock: Lock) -> Layer:
     title = f"TVM {lock.request.tvm_wheel}"
     script = install_script(lock, "$LAB_TVM") + RECORD_LLVM_VERSION
     inputs = partial(_wheels, settings, lock.tvm, title)
-    return Layer("tvm", packages, script, _hashes(lock.tvm), inputs, title)
+    return Layer("tvm", packages, script, hashes(lock.tvm), inputs, title)
 
 
 def install_script(lock: Lock, folder: str) -> str:
     """Return shell code that installs the layer's input wheels into `folder`/python."""
-    return (_UV if Version(lock.request.python) >= _UV_OLDEST else _PIP).format(folder)
+    script = _UV if Version(lock.request.python) >= _UV_OLDEST else _PIP
+    return with_functions(script.format(folder))
 
 
-def _hashes(files: Sequence[Artifact]) -> str:
+def hashes(files: Sequence[Artifact]) -> str:
     return state.digest(sorted(file.sha256 for file in files))
 
 

@@ -17,6 +17,16 @@ from lab.settings import Settings
 # The read timeout is long, since a caching mirror may send nothing until it has the whole file.
 TIMEOUT = (10, 180)
 _MIRROR_ADVICE = "Check the network, and the proxy and mirror settings that `lab doctor` shows."
+# All sessions share these connections, since opening one takes longer than most downloads.
+_CONNECTIONS = HTTPAdapter(
+    max_retries=urllib3.Retry(
+        total=2,
+        backoff_factor=0.5,
+        status_forcelist=(500, 502, 503, 504),
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+)
 
 
 class _Session(requests.Session):
@@ -39,23 +49,16 @@ def connect(
     `wanted` describes what is being fetched, for use in error messages.
     """
     settings.require_online(f"does not have {wanted}")
-    retry = urllib3.Retry(
-        total=2,
-        backoff_factor=0.5,
-        status_forcelist=(500, 502, 503, 504),
-        raise_on_status=False,
-        respect_retry_after_header=False,
-    )
-    with _Session() as session:
-        session.headers["User-Agent"] = f"tvm-lab/{__version__}"
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(max_retries=retry))
-        try:
-            yield session
-        except requests.RequestException as error:
-            if isinstance(error, requests.exceptions.SSLError):
-                advice = "If your network has its own CA, name its bundle in SSL_CERT_FILE."
-            raise NetworkError(f"Could not fetch {wanted}{_why(error)}", advice) from None
+    session = _Session()  # It is not closed, since that would close the shared connections.
+    session.headers["User-Agent"] = f"tvm-lab/{__version__}"
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, _CONNECTIONS)
+    try:
+        yield session
+    except requests.RequestException as error:
+        if isinstance(error, requests.exceptions.SSLError):
+            advice = "If your network has its own CA, name its bundle in SSL_CERT_FILE."
+        raise NetworkError(f"Could not fetch {wanted}{_why(error)}", advice) from None
 
 
 def _why(error: requests.RequestException) -> str:

@@ -15,7 +15,7 @@ from lab.errors import InputError, Skipped
 from lab.runtime import base_image, container, gpu, layers, owner
 from lab.runtime.container import EXCHANGE, Container
 from lab.runtime.engine import MADE_BY_LAB, Engine
-from lab.runtime.mounted import MountedLayers, image_under
+from lab.runtime.mounted import MountedLayers
 from lab.runtime.protocol import Base, Capacity, Files, Job, Layer, Session
 from lab.runtime.session import run_for_output, run_installer, running
 from lab.runtime.tar import small_tar
@@ -52,17 +52,17 @@ class DockerRuntime:
         return self._substitutes.setdefault(image, base) if base.deviations else base
 
     def locate(self, layer: Layer) -> str:
-        if (image := image_under(layer)) is None:
+        if (image := layers.highest_unmounted(layer)) is None:
             return cast(Base, layer.stack[0].parent).image
         name, _, key = image.key.rpartition("-")
         return f"{self.settings.image_prefix}/{name}:{key}"
 
     def has(self, layer: Layer) -> bool:
-        has_image = not image_under(layer) or self.engine.image(self.locate(layer))
+        has_image = not layers.highest_unmounted(layer) or self.engine.image(self.locate(layer))
         return bool(has_image) and not self._mounted.missing(layer)
 
     def ensure(self, layer: Layer) -> None:
-        if image := image_under(layer):
+        if image := layers.highest_unmounted(layer):
             layers.ensure(self.settings.home, image, self.has, self._build)
         self._mounted.ensure(layer, self.locate(layer))
 

@@ -1,15 +1,28 @@
 """Layer handling shared by both runtimes: build each layer once, and record when it was used."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from string import Template
 
 from lab import progress, state
 from lab.errors import FREE_SPACE, MachineError, is_disk_full
 from lab.runtime.protocol import Files, Layer, Session
-from lab.text import decode_output, last_lines
+from lab.text import decode_output, last_lines, listed
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# TMPDIR is inside the layer, so that an installer can link what it has unpacked, and need not copy.
+_FILL = """\
+(
+export LAB_INPUT="$LAB_INPUT/{0}" TMPDIR="$LAB_{1}/.tmp"; mkdir "$TMPDIR"
+(cd "$TMPDIR"
+{2}
+)
+rm -rf "$TMPDIR"
+) & pids="$pids $!"
+"""
 
 
 def usage_record(home: Path, key: str) -> Path:
@@ -43,6 +56,60 @@ def ensure(
                 with progress.step(f"Installing {layer.title}"):
                     build(layer, inputs)
     record_use(home, (under.key for under in reversed(layer.stack)))
+
+
+def highest_unmounted(layer: Layer) -> Layer | None:
+    """Return the highest layer of the stack that Docker keeps as an image, if there is one."""
+    return next((under for under in reversed(layer.stack) if not under.mounted), None)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Layers of one stack, lowest first, that a single job fills."""
+
+    layers: Sequence[Layer]
+
+    @property
+    def title(self) -> str:
+        return listed([layer.title for layer in self.layers], 4, ", ")
+
+    def inputs(self) -> Files:
+        return {f"{x.name}/{name}": file for x in self.layers for name, file in x.inputs().items()}
+
+    def script(self) -> str:
+        """Return the job's script. Neighbours that are shared alike are filled at the same time."""
+        lines = ["set -e"]
+        for _, together in groupby(self.layers, lambda layer: layer.shared or layer.key):
+            lines.append("pids=")
+            for layer in together:
+                lines.append(_FILL.format(layer.name, layer.name.upper(), layer.script))
+            lines.append('for pid in $pids; do wait "$pid"; done')
+        return "\n".join(lines) + "\n"
+
+
+def ensure_mounted(
+    home: Path,
+    layer: Layer,
+    missing: Callable[[Layer], Sequence[Layer]],
+    fill: Callable[[Batch, Files], None],
+) -> None:
+    """Fill the stack's missing mounted layers in few jobs, and record that all were used.
+
+    `missing` and `fill` come from the runtime.
+    """
+    record_use(home, (under.key for under in layer.stack if under.mounted))
+    if not (wanted := missing(layer)):
+        return
+    with ExitStack() as locks:
+        for each in sorted(wanted, key=lambda each: each.key):
+            locks.enter_context(state.locked(home, each.key, each.title))
+        wanted = [each for each in missing(layer) if each in wanted]
+        # The lowest layer, a toolchain, is installed while the rest is still downloaded.
+        first = [each for each in wanted[:1] if each is layer.stack[0]]
+        for batch in map(Batch, filter(None, (first, wanted[len(first) :]))):
+            inputs = batch.inputs()
+            with progress.step(f"Installing {batch.title}"):
+                fill(batch, inputs)
 
 
 def variables(layer: Layer, folder_of: Callable[[Layer], str] | None = None) -> dict[str, str]:

@@ -5,7 +5,7 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -63,7 +63,13 @@ class LocalRuntime:
     def ensure(self, layer: Layer) -> None:
         if not self.has(layer):
             self._unseal_damaged(layer)  # Nothing is built on a damaged layer.
-        layers.ensure(self.settings.home, layer, self.has, self._build)
+        if unmounted := layers.highest_unmounted(layer):
+            layers.ensure(self.settings.home, unmounted, self.has, self._build)
+        layers.ensure_mounted(self.settings.home, layer, self._missing, self._fill)
+
+    def _missing(self, layer: Layer) -> list[Layer]:
+        seals = zip(layer.stack, self._seals(layer), strict=True)
+        return [under for under, sealed in seals if under.mounted and sealed is None]
 
     def _unseal_damaged(self, layer: Layer) -> None:
         """Mark as incomplete each layer of the stack whose files changed, so that it is rebuilt."""
@@ -122,28 +128,34 @@ class LocalRuntime:
             return subprocess.call(argv, env=env)
 
     def _build(self, layer: Layer, inputs: Files) -> None:
-        # The layer is built in its final folder, since conda writes that path into files. It counts
+        self._fill(layers.Batch([layer]), {f"{layer.name}/{x}": file for x, file in inputs.items()})
+
+    def _fill(self, batch: layers.Batch, inputs: Files) -> None:
+        # A layer is built in its final folder, since conda writes that path into files. It counts
         # as complete only after it is sealed.
-        folder = Path(self.locate(layer))
-        (folder / seal.SEAL).unlink(missing_ok=True)
-        state.remove_tree(folder)
-        folder.mkdir(parents=True)
-        job = Job(layer, f'set -e; cd "$HOME"\n{layer.script}', inputs)
-        try:
-            with self._staged(job, building=folder) as (argv, env), spawn(argv, env) as session:
-                layers.finish_build(layer.title, session)
-        except BaseException:
+        folders = [Path(self.locate(layer)) for layer in batch.layers]
+        for folder in folders:
+            (folder / seal.SEAL).unlink(missing_ok=True)
             state.remove_tree(folder)
+            folder.mkdir(parents=True)
+        job = Job(batch.layers[-1], batch.script(), inputs)
+        try:
+            with self._staged(job, building=folders) as (argv, env), spawn(argv, env) as session:
+                layers.finish_build(batch.title, session)
+        except BaseException:
+            for folder in folders:
+                state.remove_tree(folder)
             raise
-        seal.seal(folder)
+        for folder in folders:
+            seal.seal(folder)
 
     @contextmanager
     def _staged(
-        self, job: Job, building: Path | None = None
+        self, job: Job, building: Sequence[Path] = ()
     ) -> Iterator[tuple[list[str], dict[str, str]]]:
         """Create the folders that `job` needs, and yield its command line and environment.
 
-        `building` is the folder of a layer being built, which the job may write to. After the
+        `building` has the folders of the layers being built, which the job may write to. After the
         block, the job's output files are copied to `job.output`.
         """
         layers.record_use(self.settings.home, job.volumes.values())
@@ -157,7 +169,7 @@ class LocalRuntime:
                 *(Path(self.locate(under)) for under in job.layer.stack),
                 job_folders["input"],
             ]
-            writable = [job_folders["output"], *volumes.values(), *filter(None, [building])]
+            writable = [job_folders["output"], *volumes.values(), *building]
             wrapper = bubblewrap.confine(job, readable, writable, job_folders)
             work, tmp = (
                 ("/case", "/tmp")

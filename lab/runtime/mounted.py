@@ -7,30 +7,24 @@ different homes can share an engine, and a layer that was cut short is never fou
 
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import docker.errors
 from docker.types import Mount
 
-from lab import progress, state
 from lab.errors import MachineError
 from lab.runtime import container, layers
 from lab.runtime.container import EXCHANGE
 from lab.runtime.engine import MADE_BY_LAB, Engine
-from lab.runtime.protocol import Layer
+from lab.runtime.protocol import Files, Layer
 from lab.runtime.session import run_installer
 from lab.settings import Settings
-from lab.text import listed
 
 # The labels of a layer's volume and of its pointer. The engine recreates a missing volume empty and
 # without the first.
 HOLDS, POINTS_TO = "org.tvm-lab.holds", "org.tvm-lab.points-to"
-
-
-def image_under(layer: Layer) -> Layer | None:
-    """Return the highest layer of the stack that is an image, or None if all are volumes."""
-    return next((under for under in reversed(layer.stack) if not under.mounted), None)
 
 
 def lab_volumes(engine: Engine, settings: Settings) -> dict[str, Mapping[str, str]]:
@@ -83,42 +77,24 @@ class MountedLayers:
 
     def ensure(self, layer: Layer, image: str) -> None:
         """Fill the stack's missing volumes, in containers that are started from `image`."""
-        home = self._settings.home
-        layers.record_use(home, (under.key for under in layer.stack if under.mounted))
-        if not (missing := self.missing(layer)):
-            return
-        with ExitStack() as locks:
-            for each in sorted(missing, key=lambda each: each.key):
-                locks.enter_context(state.locked(home, each.key, each.title))
-            missing = [each for each in self.missing(layer) if each in missing]
-            # The lowest layer, a toolchain, is installed while the rest is still downloaded.
-            first = [each for each in missing[:1] if each is layer.stack[0]]
-            for batch in filter(None, (first, missing[len(first) :])):
-                self._fill(batch, image)
+        layers.ensure_mounted(self._settings.home, layer, self.missing, partial(self._fill, image))
 
-    def _fill(self, batch: Sequence[Layer], image: str) -> None:
-        inputs = {f"{x.name}/{name}": file for x in batch for name, file in x.inputs().items()}
-        names = {x.key: f"{self._pointer(x)}_{uuid.uuid4().hex[:8]}" for x in batch}
-        top = batch[-1]
-        script = f"set -e; export HOME={EXCHANGE}/tmp TMPDIR={EXCHANGE}/tmp\n"
+    def _fill(self, image: str, batch: layers.Batch, inputs: Files) -> None:
+        names = {x.key: f"{self._pointer(x)}_{uuid.uuid4().hex[:8]}" for x in batch.layers}
+        top = batch.layers[-1]
+        script = f"export LAB_INPUT={EXCHANGE}/input HOME={EXCHANGE}/tmp\n"
         script += self.guard([under for under in top.stack if under.key not in names])
-        for layer in batch:
-            script += f'export LAB_INPUT={EXCHANGE}/input/{layer.name}; cd "$HOME"\n'
-            script += f"(\n{layer.script}\n)\n: >{layer.folder}/.filled\n"
-        title = listed([layer.title for layer in batch], 4, ", ")
+        script += batch.script() + "".join(f": >{x.folder}/.filled\n" for x in batch.layers)
         try:
             for key, name in names.items():
                 self._create(name, {HOLDS: key})
             env, mounts = layers.variables(top), self.mounts(top, names)
-            with (
-                progress.step(f"Installing {title}"),
-                container.create(
-                    self._engine, self._settings, image, script, env, mounts=mounts
-                ) as created,
-            ):
+            with container.create(
+                self._engine, self._settings, image, script, env, mounts=mounts
+            ) as created:
                 created.put(inputs, ["tmp"])
-                run_installer(created, title)
-            for layer in batch:
+                run_installer(created, batch.title)
+            for layer in batch.layers:
                 if self._publish(layer, names[layer.key]):
                     del names[layer.key]
         finally:

@@ -28,6 +28,11 @@ _TERMINATION_SIGNALS = (
     signal.SIGKILL,
     signal.SIGTERM,
 )
+_WANTS_COMPILER = 75  # an exit code of the harness
+
+
+class CompilerWanted(MachineError):
+    """The script called the compiler, which its environment does not have yet."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,11 @@ class Harness:
         MachineError.
         """
         ended = self._session.wait()
+        if ended.code == _WANTS_COMPILER:
+            raise CompilerWanted(
+                "The script called the compiler in a way that lab cannot follow.",
+                "Let it call g++ by its name, or pass its environment variables on.",
+            )
         if ended.timed_out or ended.oom:
             return Execution(Ending(limit="time" if ended.timed_out else "memory"), output, seconds)
         stderr = last_lines(decode_output(self._stderr))

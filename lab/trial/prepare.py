@@ -1,6 +1,6 @@
 """Installs a plan's environment, and starts jobs and the harness inside it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
@@ -13,10 +13,10 @@ from lab.environment.spec import EnvironmentSpec
 from lab.environment.stack import MAKE_HOME_FILES
 from lab.runtime import gpu
 from lab.runtime.choose import open_runtime
-from lab.runtime.protocol import Job, Runtime
+from lab.runtime.protocol import Job, Layer, Runtime
 from lab.settings import Settings
 from lab.trial.checks import usable_gpus
-from lab.trial.harness import Harness, Sandbox
+from lab.trial.harness import CompilerWanted, Execution, Harness, Sandbox
 from lab.trial.model import Plan, Setup
 
 _NO_DRIVER = """\
@@ -61,6 +61,20 @@ class Prepared:
         """Return a context manager that waits for and reserves a GPU, or gives None on the CPU."""
         return gpu.lease(self.settings.home, self.gpus) if self.gpus else nullcontext()
 
+    def install_compiler(self) -> Layer:
+        """Install g++ if the environment lacks it, and return the top layer, which has it."""
+        if compiler := self.installed.compiler:
+            self.runtime.ensure(compiler)
+        return compiler or self.installed.layer
+
+    def with_compiler_if_wanted(self, run: Callable[[], Execution]) -> Execution:
+        """Call `run`, and if its script asks for the compiler, install that and call it again."""
+        try:
+            return run()
+        except CompilerWanted:
+            self.install_compiler()
+            return run()
+
     def job(self, command: str, gpus: Sequence[str]) -> Job:
         """Return a job that runs a shell command with the script's files and variables."""
         case, variables = self.setup.case, self.setup.variant.env
@@ -73,6 +87,8 @@ class Prepared:
             preamble += _LARGER_STACK
         env = _VARIABLES | {"LAB_DEVICE": "gpu" if gpus else "cpu"} | private
         layer, limits = self.installed.layer, replace(self.setup.limits, seconds=None)
+        if (compiler := self.installed.compiler) and self.runtime.has(compiler):
+            layer = self.install_compiler()  # This only records its use.
         return Job(layer, preamble + command, files, env, limits=limits, gpus=tuple(gpus))
 
     @contextmanager

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from lab.case.onnx import RUNNER, runner_package
 from lab.errors import MachineError
@@ -29,6 +30,9 @@ class WarmContainer:
 
     def run(self, invocation: Invocation) -> Execution:
         """Run an invocation, first starting a new container if there is none or it is too old."""
+        return self.prepared.with_compiler_if_wanted(partial(self._run, invocation))
+
+    def _run(self, invocation: Invocation) -> Execution:
         if self._harness is None or time.time() - self._started > OPEN_SECONDS:
             self.close()
             self._started = time.time()  # Unlike the monotonic clock, it counts a laptop's sleep.
@@ -37,9 +41,10 @@ class WarmContainer:
         try:
             execution = self._harness.run(invocation)
         except MachineError:
+            self.close()
             if time.time() - self._started < self._lifetime:
                 raise
-            return self.run(invocation)  # Lab was suspended past the deadline.
+            return self._run(invocation)  # Lab was suspended past the deadline.
         if execution.ending.limit:
             self.close()  # The harness may have been killed along with the script.
         return execution

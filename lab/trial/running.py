@@ -146,8 +146,11 @@ def _model_fields(plan: Plan, best: Attempt, execute: Executor) -> dict[str, Any
 
 
 def _in_new_container(prepared: Prepared, card: Gpu | None, invocation: Invocation) -> Execution:
-    with prepared.harness(card) as harness:
-        return harness.run(invocation)
+    def run_once() -> Execution:
+        with prepared.harness(card) as harness:
+            return harness.run(invocation)
+
+    return prepared.with_compiler_if_wanted(run_once)
 
 
 def _repeat(plan: Plan, execute: Executor) -> _Repeats:
@@ -231,7 +234,7 @@ def _environment_facts(
         packages=dict(sorted(reported.get("packages", {}).items())),
         toolchain=prepared.spec.toolchain,
         python=reported.get("python"),
-        compiler=reported.get("compiler"),
+        compiler=prepared.spec.lock.compiler,
         llvm=reported.get("llvm"),
         cuda=reported.get("cuda"),
     )

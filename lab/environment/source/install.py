@@ -15,7 +15,7 @@ from lab.build.compile import Tools
 from lab.build.recipe import Recipe, scripts
 from lab.case.lock import Artifact
 from lab.environment.spec import Tree
-from lab.environment.stack import conda_inputs, conda_prefix
+from lab.environment.stack import conda_inputs, with_functions
 from lab.history.submodules import source_parts
 from lab.history.tar import write_archive
 from lab.project import versions
@@ -26,8 +26,8 @@ from lab.settings import Settings
 
 # clang gets a separate conda prefix, since conda-forge's llvmdev requires a clang of the same
 # version.
-_CLANG = f"""\
-{conda_prefix("$LAB_CLANG")}\
+_CLANG = """\
+install_conda "$LAB_CLANG/prefix"
 rm -rf "$LAB_CLANG/prefix/include" "$LAB_CLANG"/prefix/lib/*.a
 """
 _LIBRARY = """\
@@ -68,7 +68,8 @@ def builder_for(
     listed = tomllib.loads((scripts() / "clang.toml").read_text())["package"]
     files = [Artifact(name="clang", version="19", subdir="linux-64", **f) for f in listed]
     inputs = partial(conda_inputs, settings, files, "clang")
-    clang = Layer("clang", toolchain, _CLANG, state.digest(listed), inputs, "clang and mold")
+    script = with_functions(_CLANG)
+    clang = Layer("clang", toolchain, script, state.digest(listed), inputs, "clang and mold")
     repository = Repository(settings.home, tree.address, offline=settings.offline)
     for each in filter(None, (tree, tree.library)):
         _fetch(repository, each)
