@@ -2,7 +2,10 @@
 
 The harness reads one JSON request per line and replies in JSON lines: {"output": ...} while the
 script runs, then {"end": ...}. It exits when its input closes, so a killed lab leaves no script
-running. Everything here runs on Python 3.5 and later, using only the standard library.
+running. Unless a request has preloaded modules, each run is as if in a new container: the harness
+erases what the run left and starts again, or reports that the container is used up.
+
+Everything here runs on Python 3.5 and later, using only the standard library.
 """
 
 import json
@@ -14,6 +17,7 @@ import lab_facts
 import lab_hooks
 import lab_script
 import lab_supervisor
+import lab_traces
 import lab_work
 
 # The harness waits at most this long, beyond a run's time limit, for a lab that has hung or is
@@ -35,7 +39,7 @@ def serve():
 
     lab_supervisor.become_supervisor()
     lab_hooks.install()
-    facts = None
+    facts, has_preloaded = None, False
     signal.alarm(_MAX_WAIT_SECONDS)
     for line in sys.stdin.buffer:
         request = json.loads(line.decode())
@@ -45,6 +49,9 @@ def serve():
             send(gpu=gpu)
             if "error" in gpu:
                 break
+        has_preloaded = has_preloaded or bool(request["preload"])
+        starts_again = not (request["last"] or has_preloaded)
+        traces = starts_again and lab_traces.Traces()
         lab_work.reset(request)
         before = lab_work.file_stamps() if request["keep"] else {}
         lab_script.preload(request["preload"])
@@ -57,9 +64,14 @@ def serve():
         end.update(facts=facts, files=lab_work.collect(request["collect"]))
         if request["keep"]:
             lab_work.send_written(before, send)
+        end["used_up"] = starts_again and not traces.erase()
         send(end=end)
-        if request["last"]:
+        if request["last"] or end["used_up"]:
             break
+        if starts_again:
+            # Forks of one process have the same addresses, and some of TVM's bugs depend on those.
+            os.dup2(to_lab.fileno(), 1)
+            os.execv(sys.executable, [sys.executable, sys.argv[0]])
     os._exit(0)
 
 

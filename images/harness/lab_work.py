@@ -4,6 +4,8 @@ import base64
 import os
 import shutil
 
+import lab_traces
+
 _CHUNK = 1 << 20
 
 
@@ -11,11 +13,7 @@ def reset(request):
     """Change to the working folder, empty it, and fill it with the case and the request's files."""
     work, case = os.environ["LAB_WORK"], os.path.join(os.environ["LAB_INPUT"], "case")
     os.chdir(work)
-    for name in os.listdir():
-        if os.path.isdir(name) and not os.path.islink(name):
-            shutil.rmtree(name, ignore_errors=True)
-        else:
-            os.remove(name)
+    lab_traces.empty_folder(work)
     for name in _files(case):
         shutil.copy(os.path.join(case, name), _ensure_parent(name))
         if name in request["files"]:  # It is about to be replaced, and may be read-only.

@@ -1,6 +1,7 @@
 """Connect a prober and its versions to the I/O-free search, and collect what the search finds."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -88,12 +89,14 @@ def run_search(prober: Prober, graph: Graph, good: str | None, bad: str) -> Find
     answer, hints = prober.check_ends(graph, good, bad), Hints()
     search = make_search(prober)
     if answer is None:
-        reproduces = bad_end_reproduces(good, bad, search)
-        search.evidence.required_reproductions = prober.required_reproductions()
-        if reproduces and search.hints and len(graph) > 2:
-            hints = prober.hints()
-            search.diffs = partial(_diffs, prober.runner, hints.script_files)
-            search.evidence.wheels = hints.wheels
-        answer = prober.check_answer(graph, find(graph, good, bad, search))
+        # A measurement gets a new container each time, so that all are taken alike.
+        with prober.runner.repeats.sharing_containers() if prober.may_be_flaky else nullcontext():
+            reproduces = bad_end_reproduces(good, bad, search)
+            search.evidence.required_reproductions = prober.required_reproductions()
+            if reproduces and search.hints and len(graph) > 2:
+                hints = prober.hints()
+                search.diffs = partial(_diffs, prober.runner, hints.script_files)
+                search.evidence.wheels = hints.wheels
+            answer = prober.check_answer(graph, find(graph, good, bad, search))
     runs = sorted([*prober.runner.saved(), *hints.runs], key=lambda run: run.number)
     return Finding(prober, answer, search.evidence, tuple((prober, run) for run in runs), prober)

@@ -10,6 +10,7 @@ from functools import partial
 
 from lab.bisect.journal import HARNESS_EPOCH, Journal, SavedRun
 from lab.bisect.legacy import is_still_valid
+from lab.bisect.repeats import Repeats
 from lab.bisect.search.evidence import Probe
 from lab.bisect.spaces import Space
 from lab.build.recipe import Profile, Recipe
@@ -18,11 +19,11 @@ from lab.environment.source.options import SourceOptions
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.errors import ConflictError, LabError, MachineError, Skipped
 from lab.outcome.model import Outcome
-from lab.trial import Plan, Prepared, Trial, plan, prepare
+from lab.trial import Plan, Trial, plan
 from lab.trial.planning import draft_spec
 from lab.trial.pool import plan_pool
 from lab.trial.publish import RawResult
-from lab.trial.running import run_prepared, run_raw
+from lab.trial.running import run_raw
 
 
 class BuildNeeded(Exception):
@@ -46,7 +47,7 @@ class Runner:
     # If true, never substitute a build with another profile or a run saved by an older lab release.
     strict: bool = False
     _plans: dict[Probe, Plan | ConflictError] = field(default_factory=dict, init=False)
-    _prepared: dict[Probe, Prepared] = field(default_factory=dict, init=False)
+    repeats: Repeats = field(default_factory=Repeats, init=False)
 
     def trial(self, probe: Probe) -> Trial:
         trial = self.space.trial(probe.ref)
@@ -126,10 +127,9 @@ class Runner:
         assert isinstance(planned, Plan)
         planned = _with_signature(signature, planned)
         if probe.library or not any(run.outcome for run in self.runs_of(probe.ref)):
+            self.repeats.close()
             return run_raw(planned, settings)
-        if probe not in self._prepared:
-            self._prepared[probe] = prepare(planned, settings)
-        return run_prepared(replace(self._prepared[probe], plan=planned))
+        return self.repeats.run(probe, planned, settings)
 
     def _is_reusable(self, run: SavedRun) -> bool:
         """Return whether a saved run can be reused with this runner's profile and environment."""

@@ -81,6 +81,7 @@ class Execution:
     facts: dict[str, Any] = field(default_factory=dict)  # the versions that are installed
     coverage: tuple[str, ...] = ()
     files: dict[str, bytes] = field(default_factory=dict)
+    used_up: bool = False  # whether the run left something that could change a later run
 
 
 class Harness:
@@ -229,6 +230,7 @@ def _parse_execution(end: dict[str, Any], output: str) -> Execution:
         facts=end["facts"],
         coverage=tuple(end["coverage"].splitlines()),
         files={name: base64.b64decode(data) for name, data in end["files"].items()},
+        used_up=end["used_up"],
     )
 
 

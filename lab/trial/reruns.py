@@ -45,8 +45,9 @@ class WarmContainer:
             if time.time() - self._started < self._lifetime:
                 raise
             return self._run(invocation)  # Lab was suspended past the deadline.
-        if execution.ending.limit:
-            self.close()  # The harness may have been killed along with the script.
+        # At a limit, the harness may have been killed along with the script.
+        if execution.used_up or execution.ending.limit or execution.ending.oom:
+            self.close()
         return execution
 
     def attempt(self, how: Invocation) -> Attempt:
@@ -78,6 +79,14 @@ class WarmContainer:
         """Stop the container. The next run starts a new one."""
         self._stack.close()
         self._harness = None
+
+
+def repeats_share_container(prepared: Prepared) -> bool:
+    """Return whether repeated runs should share a `WarmContainer`.
+
+    A GPU would stay reserved, and the local runtime starts a job in no time.
+    """
+    return prepared.runtime.name == "docker" and not prepared.gpus
 
 
 @contextmanager

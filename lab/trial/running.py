@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from lab.trial.harness import Execution, Invocation
 from lab.trial.model import Plan, Setup
 from lab.trial.prepare import Prepared, prepare
 from lab.trial.publish import RawResult, publish, with_original_script_name
+from lab.trial.reruns import WarmContainer, repeats_share_container
 
 # Of several attempts, the lowest rank is reported, so one reproduction makes the trial
 # `reproduced`.
@@ -82,11 +84,13 @@ def run_prepared(
 ) -> RawResult:
     """Run the script `repeat` times in an installed environment, and return the judged result.
 
-    Each attempt gets a new container, unless `execute` is given to run it in an existing one.
+    With `execute`, the attempts run in a container that the caller keeps open.
     """
     setup = prepared.setup
-    with prepared.card() as card, gpu_required(setup.trial):
+    with prepared.card() as card, gpu_required(setup.trial), ExitStack() as stack:
         started = time.monotonic()
+        if not execute and setup.trial.repeat > 1 and repeats_share_container(prepared):
+            execute = WarmContainer(prepared, card, stack).run
         execute = execute or partial(_in_new_container, prepared, card)
         repeats = _repeat(prepared.plan, execute)
         seconds = time.monotonic() - started
