@@ -31,7 +31,7 @@ class EnvironmentFacts(Model):
 
     runtime: RuntimeName
     image: str | None = Field(
-        None, description="For a source build in Docker. A wheel runs from volumes on the base."
+        None, description="Only in results of lab 0.1.0. A run mounts its layers as volumes."
     )
     base: str | None = Field(None, description="The base image's digest, if it was pulled.")
     device: Device

@@ -68,7 +68,7 @@ def test_a_search_of_all_that_lab_made_finds_no_planted_secret(new_lab, tvm):
     texts = [each.stdout + each.stderr for each in done]
     with zipfile.ZipFile(lab.cwd / "out/attachment.zip") as attachment:
         texts += (attachment.read(name).decode() for name in attachment.namelist())
-    image = done[1].json["environment"]["image"]
+    image = lab("build", script, *at_bad, *flags, "--json").json["image"]
     texts.append(subprocess.check_output(["docker", "inspect", image], text=True))
     assert [text for text in texts if token in text or password in text] == []
     made = [lab.cwd / "junit.xml", *(lab.cwd / "small").rglob("*"), *(lab.cwd / "out").rglob("*")]

@@ -54,7 +54,7 @@ class Runner:
         trial = replace(trial, case=self.space.fixed_case(trial.case), coverage=self.coverage)
         if self.profile is None:
             return trial
-        return replace(trial, source=SourceOptions(self.profile, probe.library, mounted=True))
+        return replace(trial, source=SourceOptions(self.profile, probe.library))
 
     def spec(self, ref: str) -> EnvironmentSpec | None:
         """Return the environment spec for `ref`, or None if the pins cannot be met on that ref."""

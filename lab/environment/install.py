@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lab.environment import compiler, stack
 from lab.environment.constraints import BuildKind
-from lab.environment.shared import download_ahead, shared_stack
+from lab.environment.shared import downloading_ahead, shared_stack
 from lab.environment.spec import EnvironmentSpec, Tree
 from lab.runtime.protocol import Base, Layer, Runtime
 from lab.settings import Settings
@@ -24,39 +24,35 @@ class Installed:
 
 
 def install(
-    settings: Settings,
-    runtime: Runtime,
-    spec: EnvironmentSpec,
-    mounted: bool = False,
-    as_image: bool = False,
+    settings: Settings, runtime: Runtime, spec: EnvironmentSpec, as_image: bool = False
 ) -> Installed:
     """Install the environment that `spec` describes, compiling TVM if no cached build fits.
 
-    A wheel's environment shares its packages with others, unless it is needed `as_image`. A built
-    TVM goes into an image unless it is `mounted`. Raise Unbuildable if TVM does not compile.
+    It shares its packages with other environments, unless it is needed `as_image`. Raise
+    Unbuildable if TVM does not compile.
     """
     lock, tvm, base = spec.lock, spec.tvm, runtime.base(spec.base)
-    toolchain = stack.toolchain_layer(settings, base, lock)
-    packages = stack.packages_layer(settings, toolchain, lock)
     defers_compiler = not (spec.recipe or as_image) and compiler.can_defer(lock)
+    make = compiler.toolchain_without_compiler if defers_compiler else stack.toolchain_layer
+    # A build's toolchain is an image, which its clang is added to.
+    toolchain = replace(make(settings, base, lock), mounted=not (spec.recipe or as_image))
+    packages = (stack.packages_layer if as_image else shared_stack)(settings, toolchain, lock)
     if isinstance(tvm, Tree) and spec.recipe:
         from lab.environment.source.install import tree_layers
 
-        layer, build = tree_layers(settings, runtime, spec.recipe, tvm, packages, mounted)
+        layer, build = tree_layers(settings, runtime, spec.recipe, tvm, packages)
         installed = Installed(layer, base, build.how, tvm.commit, build.record.commit)
-    elif as_image:
-        installed = Installed(stack.wheel_layer(settings, packages, lock), base, "wheel")
     else:
-        if defers_compiler:
-            toolchain = compiler.toolchain_without_compiler(settings, base, lock)
-        installed = Installed(shared_stack(settings, toolchain, lock), base, "wheel")
-        if not runtime.has(installed.layer.stack[0]):
-            download_ahead(settings, lock)
+        layer = stack.wheel_layer(settings, packages, lock) if as_image else packages
+        installed = Installed(layer, base, "wheel")
     top = replace(installed.layer, env={**installed.layer.env, **spec.variables})
     if overlay := spec.overlay:
         top = overlay.layer(top) if overlay.edits else top
         if overlay.commit:
             installed = replace(installed, commit=overlay.commit, built_from=overlay.wheel_commit)
+    if missing := runtime.missing(top):
+        with downloading_ahead(settings, lock, missing):
+            runtime.ensure(toolchain)
     runtime.ensure(top)
     deferred = compiler.compiler_layer(settings, top, lock) if defers_compiler else None
     return replace(installed, layer=top, compiler=deferred)

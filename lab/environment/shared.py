@@ -1,4 +1,4 @@
-"""Lay out the environment of a TVM wheel so that each large package is installed only once.
+"""Lay out an environment so that each large package is installed only once.
 
 Every large wheel is a layer of its own, which depends only on the Python version, and so serves all
 environments that have it. The small wheels of an environment are installed together.
@@ -6,7 +6,8 @@ environments that have it. The small wheels of an environment are installed toge
 
 import re
 import threading
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -28,6 +29,7 @@ _PREAMBLE = 'unset PYTHONPATH; uv="$LAB_INSTALLER/uv"\n'
 # torch finds NVIDIA's libraries by a path relative to its own.
 MERGE_FOLDERS = """\
 mkdir -p "$LAB_PACKAGES/python"; cd "$LAB_PACKAGES/python"
+PYTHONPATH=$PWD${PYTHONPATH#*"$LAB_PACKAGES/python"}  # without the layers above
 folders=$(echo "$PYTHONPATH" | tr : '\\n' | while read -r x; do [ ! -d "$x" ] || ls -p "$x"; done)
 for name in $(echo "$folders" | grep '/$' | grep -v '^bin/\\|^__pycache__/' | sort | uniq -d) \\
     $(echo "$folders" | grep -qx nvidia/ && echo nvidia/ torch/); do
@@ -39,7 +41,7 @@ done
 
 
 def shared_stack(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
-    """Return the top layer of the lock's packages and TVM wheel. No layer of it is an image."""
+    """Return the top of the mounted layers that hold the lock's packages and any TVM wheel."""
     python = ".".join(map(str, Version(lock.request.python).release[:2]))
     inputs = partial(stack.wheel_inputs, settings, title="packages")
 
@@ -48,14 +50,15 @@ def shared_stack(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
         given = partial(inputs, [file])
         return Layer(name, parent, script, file.sha256, given, title, mounted=True, shared=python)
 
-    (tvm,) = (file for file in lock.tvm if file.name == PROJECT)
+    tvm = next((file for file in lock.tvm if file.name == PROJECT), None)
     others = [file for file in (*lock.packages, *lock.tvm) if file is not tvm]
-    small = [file for file in others if 0 < file.size < _LARGE_BYTES]
-    top = _installer_layer(settings, replace(toolchain, mounted=True))
+    small = list(filter(_is_small, others))
+    top = _installer_layer(settings, toolchain) if others or tvm else toolchain
     for file in (file for file in others if file not in small):
         name = "wheel_" + re.sub(r"\W", "_", file.name)
         top = shared(name, top, file, f"{file.name} {file.version}")
-    top = shared("tvm", top, tvm, f"TVM {lock.request.tvm_wheel}", stack.RECORD_LLVM_VERSION)
+    if tvm:
+        top = shared("tvm", top, tvm, f"TVM {lock.request.tvm_wheel}", stack.RECORD_LLVM_VERSION)
     install = f"({_PREAMBLE}{stack.install_script(lock, '$LAB_PACKAGES')})\n" * bool(small)
     return replace(
         stack.packages_layer(settings, top, lock),
@@ -67,6 +70,10 @@ def shared_stack(settings: Settings, toolchain: Layer, lock: Lock) -> Layer:
     )
 
 
+def _is_small(file: Artifact) -> bool:
+    return 0 < file.size < _LARGE_BYTES
+
+
 def _installer_layer(settings: Settings, parent: Layer) -> Layer:
     def inputs() -> Files:
         return {"uv": stack.installer(settings, "uv")}
@@ -75,14 +82,29 @@ def _installer_layer(settings: Settings, parent: Layer) -> Layer:
     return Layer("installer", parent, script, identity, inputs, "uv", mounted=True, shared="any")
 
 
-def download_ahead(settings: Settings, lock: Lock) -> None:
-    """Start to fetch the installers and the lock's wheels, while the toolchain is on its way."""
+@contextmanager
+def downloading_ahead(settings: Settings, lock: Lock, missing: Sequence[Layer]) -> Iterator[None]:
+    """Fetch the wheels of the `missing` layers while the block runs, and then wait for them."""
+    names, hashes = {layer.name for layer in missing}, {layer.identity for layer in missing}
+    files = [
+        file
+        for file in (*lock.packages, *lock.tvm)
+        if file.sha256 in hashes or ("packages" in names and _is_small(file))
+    ]
+    ended = threading.Event()
 
     def download() -> None:
         with suppress(LabError, OSError):  # The layer that needs the file reports the error.
-            stack.installer(settings, "micromamba")
-            files = [stack.installer_package("uv"), *lock.packages, *lock.tvm]
-            stack.fetch_artifacts(settings, files, "TVM and its packages")
-            stack.installer(settings, "uv")
+            if "toolchain" in names:
+                stack.installer(settings, "micromamba")
+            stack.fetch_artifacts(settings, files, "packages", ended)
+            if "installer" in names and not ended.is_set():
+                stack.installer(settings, "uv")
 
-    threading.Thread(target=download, daemon=True).start()
+    thread = threading.Thread(target=download, daemon=True)
+    thread.start()
+    try:
+        yield
+        thread.join()
+    finally:
+        ended.set()

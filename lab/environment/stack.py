@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 from packaging.version import Version
 
@@ -128,7 +129,9 @@ def wheel_inputs(settings: Settings, files: Sequence[Artifact], title: str) -> F
     return {f"wheels/{name}": path for name, path in paths.items()}
 
 
-def fetch_artifacts(settings: Settings, files: Sequence[Artifact], title: str) -> dict[str, Path]:
+def fetch_artifacts(
+    settings: Settings, files: Sequence[Artifact], title: str, stop: Event | None = None
+) -> dict[str, Path]:
     """Download the locked files that are not cached, and return each one's path by its name."""
     from lab.net.download import Download, fetch
     from lab.net.index import wheel_url
@@ -140,7 +143,7 @@ def fetch_artifacts(settings: Settings, files: Sequence[Artifact], title: str) -
         return wheel_url(settings, file.name, file.filename)
 
     downloads = [Download(f.filename, f.sha256, f.size, partial(address, f)) for f in files]
-    paths = fetch(settings, downloads, title)
+    paths = fetch(settings, downloads, title, stop)
     return {file.filename: path for file, path in zip(files, paths, strict=True)}
 
 

@@ -31,8 +31,16 @@ class Download:
     address: Callable[[], str]
 
 
-def fetch(settings: Settings, downloads: Sequence[Download], title: str) -> list[Path]:
-    """Download the files that are not cached yet, and return every file's path, in order."""
+def fetch(
+    settings: Settings,
+    downloads: Sequence[Download],
+    title: str,
+    stop: threading.Event | None = None,
+) -> list[Path]:
+    """Download the files that are not cached yet, and return every file's path, in order.
+
+    Another thread can set `stop` to end the downloads early, which leaves some files missing.
+    """
     paths = [settings.home / "downloads" / file.sha256 for file in downloads]
     missing = [
         (file, path) for file, path in zip(downloads, paths, strict=True) if not _is_intact(path)
@@ -40,7 +48,7 @@ def fetch(settings: Settings, downloads: Sequence[Download], title: str) -> list
     if not missing:
         return paths
     total = sum(file.size for file, _ in missing)
-    abandoned = threading.Event()
+    abandoned = stop or threading.Event()
     with (
         progress.step(f"Downloading {title} ({format_size(total)})", total or None) as step,
         ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool,
@@ -49,8 +57,9 @@ def fetch(settings: Settings, downloads: Sequence[Download], title: str) -> list
             futures = [pool.submit(_fetch_one, settings, f, p, step, abandoned) for f, p in missing]
             for future in as_completed(futures):
                 future.result()
-        finally:
+        except BaseException:
             abandoned.set()
+            raise
     return paths
 
 

@@ -88,7 +88,7 @@ def _on_builds(trial: Trial, failing: Prepared) -> list[Trial]:
     # The farthest commit is included too, as the likeliest to predate the bug or to have its fix.
     ordered = sorted(built, key=distance)
     return [
-        replace(trial, tvm=commit, source=SourceOptions(built[commit], mounted=True))
+        replace(trial, tvm=commit, source=SourceOptions(built[commit]))
         for commit in dict.fromkeys([*ordered[:_MOST_BUILDS], *ordered[-1:]])
     ]
 

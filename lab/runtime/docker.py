@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -61,6 +60,9 @@ class DockerRuntime:
         has_image = not layers.highest_unmounted(layer) or self.engine.image(self.locate(layer))
         return bool(has_image) and not self._mounted.missing(layer)
 
+    def missing(self, layer: Layer) -> list[Layer]:
+        return self._mounted.missing(layer)
+
     def ensure(self, layer: Layer) -> None:
         if image := layers.highest_unmounted(layer):
             layers.ensure(self.settings.home, image, self.has, self._build)
@@ -82,8 +84,7 @@ class DockerRuntime:
         return Capacity(self.engine.info["NCPU"], self.engine.info["MemTotal"])
 
     def gpus(self) -> list[gpu.Gpu]:
-        is_here = self.engine.info["Name"] == socket.gethostname()
-        return gpu.host_gpus() if is_here else self._engine_gpus()
+        return gpu.host_gpus() if self.engine.is_on_this_host else self._engine_gpus()
 
     def _engine_gpus(self) -> list[gpu.Gpu]:
         """List the GPUs from inside a container, for when lab is not on the engine's host."""

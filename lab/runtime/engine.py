@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 import threading
 from collections.abc import Iterator
@@ -54,6 +55,10 @@ class Engine:
             self._api_version = oldest if version_lt(_NEWEST_API, oldest) else _NEWEST_API
         parts = self.version.get("Components") or []
         self.is_podman = any(part["Name"] == "Podman Engine" for part in parts)
+
+    @property
+    def is_on_this_host(self) -> bool:
+        return bool(self.info["Name"] == socket.gethostname())
 
     @property
     def api(self) -> Any:

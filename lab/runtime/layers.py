@@ -93,7 +93,7 @@ def ensure_mounted(
     missing: Callable[[Layer], Sequence[Layer]],
     fill: Callable[[Batch, Files], None],
 ) -> None:
-    """Fill the stack's missing mounted layers in few jobs, and record that all were used.
+    """Fill the stack's missing mounted layers in one job, and record that all were used.
 
     `missing` and `fill` come from the runtime.
     """
@@ -103,10 +103,8 @@ def ensure_mounted(
     with ExitStack() as locks:
         for each in sorted(wanted, key=lambda each: each.key):
             locks.enter_context(state.locked(home, each.key, each.title))
-        wanted = [each for each in missing(layer) if each in wanted]
-        # The lowest layer, a toolchain, is installed while the rest is still downloaded.
-        first = [each for each in wanted[:1] if each is layer.stack[0]]
-        for batch in map(Batch, filter(None, (first, wanted[len(first) :]))):
+        batch = Batch([each for each in missing(layer) if each in wanted])
+        if batch.layers:
             inputs = batch.inputs()
             with progress.step(f"Installing {batch.title}"):
                 fill(batch, inputs)

@@ -65,9 +65,9 @@ class LocalRuntime:
             self._unseal_damaged(layer)  # Nothing is built on a damaged layer.
         if unmounted := layers.highest_unmounted(layer):
             layers.ensure(self.settings.home, unmounted, self.has, self._build)
-        layers.ensure_mounted(self.settings.home, layer, self._missing, self._fill)
+        layers.ensure_mounted(self.settings.home, layer, self.missing, self._fill)
 
-    def _missing(self, layer: Layer) -> list[Layer]:
+    def missing(self, layer: Layer) -> list[Layer]:
         seals = zip(layer.stack, self._seals(layer), strict=True)
         return [under for under, sealed in seals if under.mounted and sealed is None]
 

@@ -34,6 +34,14 @@ def lab_volumes(engine: Engine, settings: Settings) -> dict[str, Mapping[str, st
     return {volume["Name"]: volume.get("Labels") or {} for volume in found["Volumes"] or []}
 
 
+def count_layers(engine: Engine, settings: Settings) -> tuple[int, int]:
+    """Return how many of lab's layers in volumes are published, and how many are not."""
+    volumes = lab_volumes(engine, settings)
+    layers = {name for name, labels in volumes.items() if HOLDS in labels}
+    published = layers & {labels.get(POINTS_TO) for labels in volumes.values()}
+    return len(published), len(layers - published)
+
+
 class MountedLayers:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine, self._settings = engine, settings

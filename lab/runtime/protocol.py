@@ -164,6 +164,9 @@ class Runtime(Protocol):
 
     def has(self, layer: Layer) -> bool: ...
 
+    def missing(self, layer: Layer) -> list[Layer]:
+        """Return the mounted layers of the stack that are not installed, lowest first."""
+
     def ensure(self, layer: Layer) -> None:
         """Build `layer` and any missing layers under it, once even if several processes ask."""
 

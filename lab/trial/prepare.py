@@ -121,8 +121,7 @@ def prepare(plan: Plan, settings: Settings, to_run: bool = True) -> Prepared:
     Without `to_run`, it is installed as one whole image, and needs no GPU.
     Raise Skipped if the trial cannot run here, and Unbuildable if the environment cannot be built.
     """
-    runtime, source = open_runtime(settings, plan.trusted), plan.setup.trial.source
+    runtime = open_runtime(settings, plan.trusted)
     gpus = usable_gpus(plan.setup, plan.spec.lock.request, runtime, settings) if to_run else ()
-    mounted = bool(source and source.mounted)
-    installed = install(settings, runtime, plan.spec, mounted, as_image=not to_run)
+    installed = install(settings, runtime, plan.spec, as_image=not to_run)
     return Prepared(plan, settings, runtime, installed, gpus)

@@ -222,11 +222,9 @@ def _environment_facts(
 ) -> EnvironmentFacts:
     """Describe a run's environment. `reported` has the versions that the harness found there."""
     installed, runtime = prepared.installed, prepared.runtime
-    has_image = runtime.name == "docker" and not installed.layer.stack[0].mounted
     commit = installed.commit or reported.get("tvm_commit")
     return EnvironmentFacts(
         runtime=runtime.name,
-        image=runtime.locate(installed.layer) if has_image else None,
         base=installed.base.pinned,
         device=prepared.setup.device,
         gpu=card,

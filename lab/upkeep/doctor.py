@@ -1,5 +1,6 @@
 """Check that the machine has what lab needs, and suggest a fix for each problem."""
 
+import os
 import platform
 import shutil
 import tempfile
@@ -18,15 +19,16 @@ from lab.net.index import wheels_of
 from lab.net.sources import sources
 from lab.project.releases import PROJECT, wheel_table
 from lab.project.repository import address_for
-from lab.runtime import bubblewrap, gpu, registry
+from lab.runtime import bubblewrap, gpu, registry, seal
 from lab.runtime.choose import open_runtime
 from lab.runtime.docker import DockerRuntime
+from lab.runtime.mounted import count_layers
 from lab.settings import Settings
 from lab.text import format_size, redact
 
 State = Literal["ok", "warning", "error"]
 
-# A wheel's environment takes about 1.5 GB, and a source build's many times that.
+# A wheel's environment takes about 1 GB, and a source build's many times that.
 _LEAST_DISK, _AMPLE_DISK = 3 << 30, 20 << 30
 _AMPLE_MEMORY = 8 << 30  # a run's default limit
 
@@ -57,6 +59,7 @@ def run_checks(settings: Settings) -> list[Check]:
         ("sandbox", _check_sandbox, "warning"),
         ("limits", _check_limits, "warning"),
         ("disk", _check_disk, "error"),
+        ("layers", _check_layers, "warning"),
         ("memory", _check_memory, "warning"),
         ("GPU", _check_gpu, "warning"),
     ]
@@ -134,6 +137,28 @@ def _check_disk(settings: Settings) -> str:
         kind = MachineError if free < _LEAST_DISK else _Warning
         raise kind(f"Only {detail}.", "Run `lab prune --budget SIZE`, or move LAB_HOME.")
     return detail
+
+
+def _check_layers(settings: Settings) -> str:
+    """Check the store of installed layers, which in Docker is not in lab's home."""
+    runtime = open_runtime(settings)
+    if isinstance(runtime, DockerRuntime):
+        place, engine = "the engine's volumes", runtime.engine
+        complete, unfinished = count_layers(engine, settings)
+        root = Path(engine.info.get("DockerRootDir", ""))
+        if engine.is_on_this_host and os.path.isdir(root):
+            if (free := shutil.disk_usage(root).free) < _LEAST_DISK:
+                raise _Warning(
+                    f"Only {format_size(free)} free for {place}, in {root}.",
+                    "Run `lab prune --budget SIZE`, or move the engine's data.",
+                )
+            place += f", with {format_size(free)} free"
+    else:
+        place = str(settings.home / "local/layers")
+        sealed = [seal.sealed_at(folder) is not None for folder in Path(place).glob("*")]
+        complete, unfinished = sealed.count(True), sealed.count(False)
+    detail = f"{complete} installed in {place}"
+    return detail + (f"; {unfinished} unfinished, which no run uses" if unfinished else "")
 
 
 def _check_memory(settings: Settings) -> str:

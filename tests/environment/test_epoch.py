@@ -8,15 +8,15 @@ from lab.runtime.protocol import Base
 from lab.settings import Settings
 from tests.support.cli import ROOT
 
-COMMENTS = {"toolchain.sh": r"(?m)^\s*# .*", "crash.c": r"(?s)/\*.*?\*/"}
+COMMENT = r"(?m)^\s*# .*"
 
 
 def test_the_epoch_was_considered_when_the_toolchains_recipe_changed():
     code = [
-        re.sub(comment, "", (ROOT / "images" / name).read_text()).split()
-        for name, comment in COMMENTS.items()
+        re.sub(COMMENT, "", (ROOT / "images" / name).read_text()).split()
+        for name in ("toolchain.sh", "install.sh", "crash.s")
     ]
-    assert (TOOLCHAIN_EPOCH, state.digest(code)) == (3, "aa1cbc054dfcc0a14bc9"), (
+    assert (TOOLCHAIN_EPOCH, state.digest(code)) == (4, "5872775934c58e3265e9"), (
         "If the layer's content changes, raise TOOLCHAIN_EPOCH. Then record both values here."
     )
 

@@ -58,5 +58,8 @@ def test_a_shared_layer_serves_any_parent_and_any_home_and_is_pruned(lab, settin
         assert not first.has(broken)
 
         lab = lab.using(LAB_HOME=tmp_path / "c", LAB_IMAGE_PREFIX=prefix)
+        checks = lab("doctor", "--offline", "--json").json["checks"]
+        (layers,) = (check["detail"] for check in checks if check["check"] == "layers")
+        assert layers.startswith("3 installed in the engine's volumes")
         assert len(lab("prune", "--budget", "0", "--json").json["removed"]) == 3
         assert lab_volumes(first.engine, first.settings) == {}

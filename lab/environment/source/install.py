@@ -45,20 +45,21 @@ if [ -d "$LAB_INPUT/generated" ]; then cp -r "$LAB_INPUT/generated/." .; fi
 for name in topi nnvm vta; do
     if [ -d $name/python/$name ]; then ln -s ../$name/python/$name python/$name; fi
 done
+compile_bytecode .
 """
 
 
 def tree_layers(
-    settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, packages: Layer, mounted: bool
+    settings: Settings, runtime: Runtime, recipe: Recipe, tree: Tree, packages: Layer
 ) -> tuple[Layer, Build]:
     """Return the top layer of a source-built TVM, and the build that the layer uses.
 
-    TVM is compiled if no cached build fits. Raise Unbuildable if it does not compile.
+    TVM is compiled if no cached build fits. Raise Unbuildable if it does not compile. Its layers
+    are mounted if `packages` is.
     """
     builder = builder_for(settings, runtime, recipe, tree, packages.stack[0])
     build = builder.provide((tree.library or tree).commit)
-    library = replace(_library_layer(packages, build), mounted=mounted)
-    return replace(_python_layer(library, builder.repository, tree), mounted=mounted), build
+    return _python_layer(_library_layer(packages, build), builder.repository, tree), build
 
 
 def builder_for(
@@ -96,6 +97,8 @@ def _library_layer(parent: Layer, build: Build) -> Layer:
         identity=str(build.record.content),
         inputs=lambda: {"build.tar": build.entry.tar()},
         title=f"the libraries of TVM {build.record.commit[:10]}",
+        mounted=parent.mounted,
+        shared="any" if parent.mounted else None,
     )
 
 
@@ -110,9 +113,11 @@ def _python_layer(library: Layer, repository: Repository, tree: Tree) -> Layer:
         generated = {f"generated/{versions.GENERATED}": text} if version else {}
         return {"python.tar": archive.getvalue(), **generated}
 
-    identity = state.digest(vars(tree.fingerprint), version)
+    # The toolchain's Python writes the bytecode.
+    identity = state.digest(vars(tree.fingerprint), version, library.stack[0].key)
     title = f"the Python code of TVM {tree.commit[:10]}"
-    return Layer("tvm", library, _PYTHON, identity, inputs, title)
+    script = with_functions(_PYTHON)
+    return Layer("tvm", library, script, identity, inputs, title, mounted=library.mounted)
 
 
 def _is_packaged(path: str) -> bool:

@@ -20,9 +20,6 @@ class SourceOptions:
     library_from: str | None = None
     # Use this toolchain in place of the commit's own. A case's pins still override it.
     toolchain: "Toolchain | None" = None
-    # Mount TVM into each run instead of making an image of it, which is faster for a few short
-    # runs.
-    mounted: bool = False
 
     def __post_init__(self) -> None:
         require_choice("profile", self.profile, get_args(Profile))
