@@ -27,6 +27,9 @@ PILE = {
 OTHERS = {
     "nan": f"{NAN} y = Neg(f)",
     "integer-power": "n = Neg(x) i = Cast<to = 6>(n) a = Abs(i) p = Pow(a, a) y = Neg(p)",
+    # onnxruntime writes the new statistics over `w`, which is also the scale and the bias.
+    "training": "w = Constant<value = float[1] {2}>() "
+    "y, m, v = BatchNormalization<training_mode = 1>(x, w, w, w, w)",
     "float8": "b = Mul(x, large) y = Cast<to = 17, saturate = 0>(b)",
 }
 
@@ -76,6 +79,12 @@ def test_rounding_and_undefined_behaviour_pass(results, name):
 )
 def test_a_failure_is_traced_to_its_node(results, name, category, operator):
     assert (results[name]["category"], results[name]["operator"]) == (category, operator)
+
+
+def test_a_reference_that_overwrites_its_inputs_widens_no_tolerance(results):
+    result = results["training"]
+    assert (result["category"], result["operator"]) == ("wrong result", "BatchNormalization")
+    assert result["max_error"] > 1000  # The tolerance is that of rounding.
 
 
 def test_a_failure_shows_nothing_of_labs_own_source(results):

@@ -115,7 +115,8 @@ def reference_lines(model, inputs, index, expected, spread):
 
     line = "expected = ort.InferenceSession(model.SerializeToString(){}).run(None, inputs)[{}]"
     try:
-        plain = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)[index]
+        copies = {name: array.copy() for name, array in inputs.items()}  # It may overwrite them.
+        plain = onnxruntime.InferenceSession(model.SerializeToString()).run(None, copies)[index]
         if not differences([plain], [expected], [spread])[0].kind:
             return [line.format("", index)]
     except Exception:

@@ -75,8 +75,32 @@ def session_for(model):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    source = model if isinstance(model, str) else model.SerializeToString()
+    source = model if isinstance(model, str) else _without_side_effects(model).SerializeToString()
     return Session(source, options, providers=["CPUExecutionProvider"])
+
+
+def _overwrites_inputs(node):
+    """onnxruntime writes a training BatchNormalization's new statistics over the old ones."""
+    return node.op_type == "BatchNormalization" and len(node.output) > 1
+
+
+def _without_side_effects(model):
+    """Return the model, with private copies of the values that onnxruntime would overwrite."""
+    if not any(map(_overwrites_inputs, model.graph.node)):
+        return model
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    del copy.graph.node[:]
+    for number, node in enumerate(model.graph.node):
+        inputs = list(node.input)
+        for at in (3, 4) if _overwrites_inputs(node) else ():
+            for step in (1, 2):  # An Identity would share its input's memory.
+                name = "lab_copy_{}_{}_{}".format(number, at, step)
+                copy.graph.node.append(onnx.helper.make_node("Neg", [inputs[at]], [name]))
+                inputs[at] = name
+        copy.graph.node.append(node)
+        copy.graph.node[-1].input[:] = inputs
+    return copy
 
 
 def _with_declared_type(value, declaration):
@@ -168,8 +192,10 @@ def examples(model):
             reason = failure.args[1] or failure.args[0]
             raise stop("onnxruntime rejects the model: " + reason) from None
 
+    source = model if any(map(_overwrites_inputs, model.graph.node)) else MODEL
+
     def computed(inputs):
-        return checked(lambda: (inputs, evaluate(MODEL, inputs)))
+        return checked(lambda: (inputs, evaluate(source, inputs)))
 
     if os.path.exists(INPUTS):
         return [computed(stored_inputs(model))]
@@ -179,4 +205,4 @@ def examples(model):
     ]
     for value in [] if found else fed_inputs(model):
         declared(value)  # This refuses an input that is not a tensor.
-    return found or [checked(lambda: generated(model, MODEL))]
+    return found or [checked(lambda: generated(model, source))]
