@@ -58,6 +58,7 @@ def build_context(prepared: Prepared, case: Case, under_pytest: bool) -> Files:
     The Dockerfile installs each layer with the same script that lab uses.
     """
     job = _job(prepared, case, "", under_pytest)
+    job = replace(job, layer=prepared.installed.compiler or job.layer)  # Nothing installs it later.
     base = prepared.installed.base.pinned or prepared.setup.pins.base or prepared.settings.base
     files: Files = {
         "Dockerfile": _dockerfile(base, job).encode(),
@@ -111,7 +112,7 @@ def _install_script(layer: Layer) -> str:
         f"# Installs {layer.title}.",
         "set -e",
         *(f"export {name}={shlex.quote(value)}" for name, value in env.items()),
-        'export HOME="$(mktemp -d)"',
+        'export HOME="$(mktemp -d)"; export TMPDIR="$HOME"',
         "trap 'rm -rf \"$HOME\"' EXIT",
         f'mkdir -p {layer.folder}; cd "$HOME"',
     ]

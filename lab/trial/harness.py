@@ -81,6 +81,7 @@ class Execution:
     facts: dict[str, Any] = field(default_factory=dict)  # the versions that are installed
     coverage: tuple[str, ...] = ()
     files: dict[str, bytes] = field(default_factory=dict)
+    install_seconds: float = 0  # spent before it, on installing what the script asked for
     used_up: bool = False  # whether the run left something that could change a later run
 
 

@@ -1,5 +1,6 @@
 """Installs a plan's environment, and starts jobs and the harness inside it."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -69,11 +70,13 @@ class Prepared:
 
     def with_compiler_if_wanted(self, run: Callable[[], Execution]) -> Execution:
         """Call `run`, and if its script asks for the compiler, install that and call it again."""
+        started = time.monotonic()
         try:
             return run()
         except CompilerWanted:
             self.install_compiler()
-            return run()
+            lost = time.monotonic() - started
+            return replace(run(), install_seconds=lost)
 
     def job(self, command: str, gpus: Sequence[str]) -> Job:
         """Return a job that runs a shell command with the script's files and variables."""

@@ -77,6 +77,7 @@ class _Repeats:
     best: Attempt  # the attempt that is reported
     tallies: list[Tally]
     kept: tuple[str, ...]
+    install_seconds: float
 
 
 def run_prepared(
@@ -93,7 +94,7 @@ def run_prepared(
             execute = WarmContainer(prepared, card, stack).run
         execute = execute or partial(_in_new_container, prepared, card)
         repeats = _repeat(prepared.plan, execute)
-        seconds = time.monotonic() - started
+        seconds = time.monotonic() - started - repeats.install_seconds
         of_model = _model_fields(prepared.plan, repeats.best, execute)
     best, spec = repeats.best, setup.case.spec
     execution, verdict, reason = best.execution, best.judgement.verdict, best.judgement.reason
@@ -121,7 +122,7 @@ def run_prepared(
         build=prepared.installed.build,
         deviations=prepared.deviations,
         seconds=Seconds(
-            prepare=round(prepare_seconds, 2),
+            prepare=round(prepare_seconds + repeats.install_seconds, 2),
             run=round(seconds, 2),
             script=round(execution.seconds, 4),
         ),
@@ -165,6 +166,7 @@ def _repeat(plan: Plan, execute: Executor) -> _Repeats:
     )
     failures_by_ending: dict[tuple[Verdict, Signature | None], list[str | None]] = defaultdict(list)
     best: tuple[Attempt, Path | None] | None = None
+    install_seconds = 0.0
     with (
         keep.staging(trial.keep) as staging,
         progress.step(title, trial.repeat if trial.repeat > 1 else None) as step,
@@ -179,6 +181,7 @@ def _repeat(plan: Plan, execute: Executor) -> _Repeats:
                 keep=written,
             )
             current = attempt(setup, execute, invocation)
+            install_seconds += current.execution.install_seconds
             verdict, outcome = current.judgement.verdict, current.outcome
             check_model_ending(trial.case, outcome, current.output)
             if verdict == "unbuildable":
@@ -197,7 +200,8 @@ def _repeat(plan: Plan, execute: Executor) -> _Repeats:
         Tally(runs=len(failures), verdict=verdict, failure=failures[0])
         for (verdict, _), failures in failures_by_ending.items()
     ]
-    return _Repeats(best[0], sorted(tallies, key=lambda tally: tally.runs, reverse=True), kept)
+    tallies.sort(key=lambda tally: tally.runs, reverse=True)
+    return _Repeats(best[0], tallies, kept, install_seconds)
 
 
 def _base_result(setup: Setup, verdict: Verdict) -> Result:
