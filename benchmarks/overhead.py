@@ -20,6 +20,7 @@ from lab import state
 
 LAB = [sys.executable, "-m", "lab"]
 CASE, SECOND = "case-20117", "case-20217"
+LOCAL = "lab run --runtime local"
 # As lab exits it prints its own peak, in which no child of it is counted.
 MEASURED = (
     "import atexit, resource, sys; from lab.cli.app import main; "
@@ -34,13 +35,15 @@ def timed(command: list[str], stdin: bytes = b"") -> tuple[float, bytes]:
 
 
 def compare(title: str, target: list[str], script: Path, ending: bytes, rounds: int) -> None:
-    subprocess.run([*LAB, "run", *target], stdout=subprocess.PIPE, check=True)
+    for runtime in ("--runtime=docker", "--runtime=local"):
+        subprocess.run([*LAB, "run", *target, runtime], stdout=subprocess.PIPE, check=True)
     built = subprocess.run([*LAB, "build", *target, "--json"], stdout=subprocess.PIPE, check=True)
     image = json.loads(built.stdout)["image"]
     plain = ["docker", "run", "--rm", "--interactive"]
     # Lab sets up no network, so the last of these is the harder one to match.
     sides = {
         "lab run": [*LAB, "run", *target],
+        LOCAL: [*LAB, "run", *target, "--runtime=local"],
         "docker run": [*plain, image, "python", "-"],
         "docker run --network=none": [*plain, "--network=none", image, "python", "-"],
     }
@@ -52,8 +55,10 @@ def compare(title: str, target: list[str], script: Path, ending: bytes, rounds: 
             seconds[name].append(took)
     print(title)
     for name, times in seconds.items():
-        extra = statistics.median(map(operator.sub, seconds["lab run"], times))
-        adds = "" if name == "lab run" else f", lab adds {extra:.2f} s"
+        extra, local = (
+            statistics.median(map(operator.sub, seconds[x], times)) for x in ("lab run", LOCAL)
+        )
+        adds = "" if name.startswith("lab") else f", lab adds {extra:.2f} s, or {local:.2f} locally"
         print(f"  {name:<26}{statistics.median(times):.2f} s{adds}")
 
 

@@ -16,12 +16,20 @@ install_conda() {
 }
 
 # compile_bytecode FOLDER...: a run cannot write bytecode, so it is written here. Packages' own tests
-# are left out. xargs exits with 123 if a file does not compile, and some packages ship such files.
+# are left out, and so is any file that does not compile.
 compile_bytecode() {
-    find "$@" -type d \( -name test -o -name tests -o -name idlelib -o -name lib2to3 \) -prune \
-        -o -name '*.py' -print0 |
-        xargs -0 -r -n 256 -P "$(nproc)" "$LAB_TOOLCHAIN/bin/python" -I -m compileall -qq \
-            >/dev/null 2>&1 || [ $? -eq 123 ]
+    "$LAB_TOOLCHAIN/bin/python" -I -W ignore - "$@" <<'END'
+import compileall, functools, multiprocessing, os, sys
+paths = []
+for top in set(map(os.path.realpath, sys.argv[1:])):
+    for folder, folders, files in os.walk(top):
+        folders[:] = set(folders) - {"test", "tests", "idlelib", "lib2to3"}
+        paths += [os.path.join(folder, name) for name in files if name.endswith(".py")]
+compile_file = functools.partial(compileall.compile_file, quiet=2)
+workers = min(len(os.sched_getaffinity(0)), len(paths) // 200)
+each = multiprocessing.get_context("fork").Pool(workers).map if workers > 1 else map
+list(each(compile_file, paths))
+END
 }
 
 # conda's compilers have only prefixed names, and TVM looks for the short names, such as g++. This
@@ -30,4 +38,6 @@ link_short_names() {
     for tool in x86_64-conda*-linux-gnu-*; do
         [ -e "${tool#*-linux-gnu-}" ] || ln -s "$tool" "${tool#*-linux-gnu-}"
     done
+    [ -e cc ] || [ ! -e gcc ] || ln -s gcc cc
+    [ -e c++ ] || [ ! -e g++ ] || ln -s g++ c++
 }

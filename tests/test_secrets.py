@@ -68,8 +68,9 @@ def test_a_search_of_all_that_lab_made_finds_no_planted_secret(new_lab, tvm):
     texts = [each.stdout + each.stderr for each in done]
     with zipfile.ZipFile(lab.cwd / "out/attachment.zip") as attachment:
         texts += (attachment.read(name).decode() for name in attachment.namelist())
-    image = lab("build", script, *at_bad, *flags, "--json").json["image"]
-    texts.append(subprocess.check_output(["docker", "inspect", image], text=True))
+    # A run adds its layers to the toolchain's image as volumes, and makes no image of its own.
+    images = subprocess.check_output(["docker", "images", "-q", "tvm-lab/toolchain"], text=True)
+    texts.append(subprocess.check_output(["docker", "inspect", *images.split()], text=True))
     assert [text for text in texts if token in text or password in text] == []
     made = [lab.cwd / "junit.xml", *(lab.cwd / "small").rglob("*"), *(lab.cwd / "out").rglob("*")]
     files = [*(path for path in made if path.is_file()), *readable_by_others(lab.home)]

@@ -36,7 +36,8 @@ link_short_names
 printf '*link:\\n+ %%{{!static:-rpath %s/lib}}\\n\\n' "$LAB_TOOLCHAIN" >../lib/lab.specs
 """
 # As if it were installed in the toolchain, g++ links against the toolchain's libraries, and its
-# programs find them when they run. It looks for lab.specs on LIBRARY_PATH.
+# programs find them when they run. It looks for lab.specs on LIBRARY_PATH. A compiler that lacks a
+# package must fail here, where that is an error, and not in a script, where it would be a verdict.
 _COMPILER = """\
 install_conda "$LAB_COMPILER"
 cd "$LAB_COMPILER/bin"
@@ -44,6 +45,7 @@ link_short_names
 for specs in ../lib/gcc/*/*/specs; do
     if [ -f "$specs" ]; then printf '\\n%%include_noerr <lab.specs>\\n' >>"$specs"; fi
 done
+echo '#include <string>' | ./g++ -xc++ -shared -fPIC - -o "$TMPDIR/works.so"
 """
 
 

@@ -37,7 +37,7 @@ python -m pip install --quiet --isolated --no-index --no-deps --target "{0}/pyth
 _UV_OLDEST = Version("3.7")
 # The wheel's LLVM version is in the name that LLVM writes into bitcode.
 RECORD_LLVM_VERSION = """\
-find "$LAB_TVM/python/tvm" -name 'libtvm*.so' -exec grep -aohE 'LLVM[0-9]+\\.[0-9]+\\.[0-9]' {} + |
+grep -raohE --include='libtvm*.so' 'LLVM[0-9]+\\.[0-9]+\\.[0-9]' "$LAB_TVM/python/tvm" |
     sed -n '1s/LLVM\\([0-9]*\\).*/\\1/p' >"$LAB_TVM/llvm-version"
 """
 
