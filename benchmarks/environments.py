@@ -52,22 +52,26 @@ def new_lab(program, runtime):
     subprocess.run(["docker", "rmi", bases[1]], capture_output=True)
 
 
-def with_uv(packages):
+def with_uv(packages, cache):
     pins = [f"--with={name}=={version}" for name, version in packages.items()]
     script = state.bundled("cases") / CASE / "repro.py"
     command = [uv.find_uv_bin(), "run", "--no-project", "--system-certs", "--python=3.11"]
     started = time.monotonic()
-    done = subprocess.run([*command, *pins, script], capture_output=True, cwd="/")
+    done = subprocess.run([*command, f"--cache-dir={cache}", *pins, script], capture_output=True, cwd="/")
     assert b"TypeError" in done.stderr, done.stderr
     return time.monotonic() - started
 
 
 def beside_uv(lab):
-    """The medians of the two sides. The first round only fills uv's cache."""
+    """The medians of the two sides. The first round only fills uv's cache.
+
+    The cache is new, since uv also keeps whole environments, and an earlier benchmark made these.
+    """
     rounds = []
-    for name in SMALL_WHEELS:
-        seconds, result = lab("run", CASE, "--with", name)
-        rounds.append((seconds, with_uv(result["environment"]["packages"])))
+    with tempfile.TemporaryDirectory() as cache:
+        for name in SMALL_WHEELS:
+            seconds, result = lab("run", CASE, "--with", name)
+            rounds.append((seconds, with_uv(result["environment"]["packages"], cache)))
     return map(statistics.median, zip(*rounds[1:], strict=True))
 
 
