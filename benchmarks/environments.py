@@ -57,7 +57,9 @@ def with_uv(packages, cache):
     script = state.bundled("cases") / CASE / "repro.py"
     command = [uv.find_uv_bin(), "run", "--no-project", "--system-certs", "--python=3.11"]
     started = time.monotonic()
-    done = subprocess.run([*command, f"--cache-dir={cache}", *pins, script], capture_output=True, cwd="/")
+    done = subprocess.run(
+        [*command, f"--cache-dir={cache}", *pins, script], capture_output=True, cwd="/"
+    )
     assert b"TypeError" in done.stderr, done.stderr
     return time.monotonic() - started
 

@@ -53,6 +53,9 @@ def install(
     if missing := runtime.missing(top):
         with downloading_ahead(settings, lock, missing):
             runtime.ensure(toolchain)
+        # A tree or a patch may be anyone's, so it is unpacked with no other layer writable.
+        for layer in top.stack[len(packages.stack) - 1 : -1]:
+            runtime.ensure(layer)
     runtime.ensure(top)
     deferred = compiler.compiler_layer(settings, top, lock) if defers_compiler else None
     return replace(installed, layer=top, compiler=deferred)

@@ -15,13 +15,8 @@ from lab.text import decode_output, last_lines, listed
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # TMPDIR is inside the layer, so that an installer can link what it has unpacked, and need not copy.
 _FILL = """\
-(
-export LAB_INPUT="$LAB_INPUT/{0}" TMPDIR="$LAB_{1}/.tmp"; mkdir "$TMPDIR"
-(cd "$TMPDIR"
-{2}
-)
-rm -rf "$TMPDIR"
-) & pids="$pids $!"
+(export LAB_INPUT="$LAB_INPUT/{0}" TMPDIR="$LAB_{1}/.tmp"; mkdir "$TMPDIR"
+(cd "$TMPDIR"; sh -e "$LAB_INPUT.sh"); rm -rf "$TMPDIR") & pids="$pids $!"
 """
 
 
@@ -74,7 +69,9 @@ class Batch:
         return listed([layer.title for layer in self.layers], 4, ", ")
 
     def inputs(self) -> Files:
-        return {f"{x.name}/{name}": file for x in self.layers for name, file in x.inputs().items()}
+        """Return the job's files. The scripts are among them, since a command's size is limited."""
+        files = {f"{x.name}/{name}": file for x in self.layers for name, file in x.inputs().items()}
+        return files | {f"{layer.name}.sh": layer.script.encode() for layer in self.layers}
 
     def script(self) -> str:
         """Return the job's script. Neighbours that are shared alike are filled at the same time."""
@@ -82,7 +79,7 @@ class Batch:
         for _, together in groupby(self.layers, lambda layer: layer.shared or layer.key):
             lines.append("pids=")
             for layer in together:
-                lines.append(_FILL.format(layer.name, layer.name.upper(), layer.script))
+                lines.append(_FILL.format(layer.name, layer.name.upper()))
             lines.append('for pid in $pids; do wait "$pid"; done')
         return "\n".join(lines) + "\n"
 

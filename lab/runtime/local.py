@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lab import progress, state
@@ -128,7 +129,8 @@ class LocalRuntime:
             return subprocess.call(argv, env=env)
 
     def _build(self, layer: Layer, inputs: Files) -> None:
-        self._fill(layers.Batch([layer]), {f"{layer.name}/{x}": file for x, file in inputs.items()})
+        batch = layers.Batch([replace(layer, inputs=lambda: inputs)])
+        self._fill(batch, batch.inputs())
 
     def _fill(self, batch: layers.Batch, inputs: Files) -> None:
         # A layer is built in its final folder, since conda writes that path into files. It counts

@@ -1,10 +1,12 @@
 import subprocess
 import uuid
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
 from lab.errors import MachineError
+from lab.runtime.choose import open_runtime
 from lab.runtime.docker import DockerRuntime
 from lab.runtime.mounted import lab_volumes
 from lab.runtime.protocol import Base, Job, Layer, execute
@@ -63,3 +65,18 @@ def test_a_shared_layer_serves_any_parent_and_any_home_and_is_pruned(lab, settin
         assert layers.startswith("3 installed in the engine's volumes")
         assert len(lab("prune", "--budget", "0", "--json").json["removed"]) == 3
         assert lab_volumes(first.engine, first.settings) == {}
+
+
+def test_more_layers_than_one_command_could_describe_are_filled_together(
+    runtime, settings, tmp_path
+):
+    base = Base(engine.usual_base(settings) if runtime == "docker" else "")
+    with engine.own_images() if runtime == "docker" else nullcontext("lab") as prefix:
+        used = open_runtime(replace(settings, runtime=runtime, image_prefix=prefix, home=tmp_path))
+        top, said = base, bytearray()
+        for name in "ABC":
+            script = f"# {'x' * 50_000}\necho {name} >$TMPDIR/x; mv $TMPDIR/x $LAB_{name}"
+            top = Layer(name.lower(), top, script, "", dict, mounted=True, shared="3")
+        used.ensure(top)
+        execute(used, Job(top, "cat $LAB_A/x $LAB_B/x $LAB_C/x; ls -d $LAB_A/.tmp"), said.extend)
+        assert said.split() == [b"A", b"B", b"C"]
